@@ -1,0 +1,1 @@
+"""A BiLSTM-CRF sequence tagger, and a CRF for Keras 3."""

@@ -1,0 +1,3 @@
+from kerascrf.cli import main
+
+raise SystemExit(main())
