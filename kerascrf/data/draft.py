@@ -1,0 +1,43 @@
+"""What a format's reader hands back: sentences whose labels are still as the file wrote them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kerascrf.data.corpus import Problem
+
+
+class Fault(Exception):
+    """A broken file. `read` adds the file's name and raises it as a KerasCRFError."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Row(NamedTuple):
+    tokens: list[str]
+    labels: list[str]
+    lines: list[int]  # the line of each token, or one line for them all
+    document: int | None = None
+
+    def line(self, position: int) -> int:
+        return self.lines[min(position, len(self.lines) - 1)]
+
+
+@dataclass
+class Draft:
+    description: str
+    rows: list[Row]
+    problems: list[Problem] = field(default_factory=list)
+    scheme: str | None = None  # set where the reader made the labels itself
+
+
+def pair(tokens: list[str], labels: list[str], line: int, document: int | None = None) -> Row:
+    """The row of a sentence that is written on one line, or in one record."""
+    if len(tokens) != len(labels):
+        raise Fault(f"there are {len(tokens)} tokens but {len(labels)} labels. Give each token one label.", line)
+    if "" in tokens:
+        raise Fault(f"token {tokens.index('') + 1} is empty. Write it, or remove it with its label.", line)
+    if "" in labels:
+        raise Fault(f"label {labels.index('') + 1} is empty. Give each token a label, O outside entities.", line)
+    return Row(tokens, labels, [line], document)

@@ -1,0 +1,1 @@
+"""One reader a format. Each gives a Draft or raises a Fault."""

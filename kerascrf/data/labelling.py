@@ -1,0 +1,108 @@
+"""From the labels that a file wrote to legal, canonical ones."""
+
+from collections import Counter
+from itertools import chain
+
+from kerascrf.data.corpus import Corpus, Problem, Sentence
+from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.options import ReadOptions
+from kerascrf.data.schemes import closest_scheme, entities, output_scheme, spell
+from kerascrf.data.spelling import canonical
+from kerascrf.terminal import quote
+
+
+def settle(draft: Draft, name: str, unit: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
+    """Recognise the scheme, repair illegal sequences, and spell the labels as `like` does, if it is given."""
+    rows = [row for row in draft.rows if row.tokens]
+    if not rows:
+        raise Fault("there are no labelled sentences in it. Give tokens with their labels, such as 'Oslo B-LOC'.")
+    if options.label_names:
+        rows = _name_numbers(rows, [label.strip() for label in options.label_names.split(",")])
+    expected = like.scheme if isinstance(like, Corpus) else like
+    counts = Counter(chain.from_iterable(row.labels for row in rows))
+    names = _span_names(counts, draft.scheme or options.scheme, expected)
+    if names is None:
+        sentences = [Sentence(row.tokens, row.labels, row.lines[0], row.document) for row in rows]
+        return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", draft.problems, unit)
+
+    _refuse_strays(rows, counts.keys() - names.keys())
+    written = [row.labels for row in rows]
+    if any(label != name for label, name in names.items()):
+        written = [[names[label] for label in labels] for labels in written]
+    own = draft.scheme or (closest_scheme(written) if options.scheme == "auto" else options.scheme)
+    scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
+    output = output_scheme(scheme)
+    sentences, problems = [], list(draft.problems)
+    for row, labels in zip(rows, written, strict=True):
+        found = entities(labels)
+        legal = spell(found, len(labels), own)
+        if legal != labels:
+            problems.append(_illegal(row, labels, legal, own))
+        if output != own:
+            legal = spell(found, len(labels), output)
+        sentences.append(Sentence(row.tokens, legal, row.lines[0], row.document))
+
+    task = "segmentation" if all(len(label) == 1 and label != "O" for label in names.values()) else "entities"
+    if isinstance(like, Corpus) and task != like.task:
+        if any(len(label) > 1 for label in names.values()) or any(len(s.labels[0]) > 1 for s in like.sentences):
+            raise Fault(f"it is labelled for {task}, but {quote(like.name)} for {like.task}. Give files of one task.")
+        task = like.task
+    description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
+    return Corpus(name, sentences, scheme, task, description, sorted(problems), unit)
+
+
+def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict[str, str] | None:
+    """The canonical form of each label, or None if the labels are plain."""
+    spans = chosen not in ("auto", "plain") or expected not in (None, "plain")
+    names = None if chosen == "plain" else canonical(counts, spans)
+    common = ", ".join(quote(label) for label, _ in counts.most_common(4))
+    if names is None and spans:
+        if chosen == "IO":
+            return {label: f"I-{label}" for label in counts}
+        raise Fault(
+            f"its labels ({common}) are plain, where entity labels such as B-PER are expected. "
+            "Give a file of the same task, or choose another --label-column or --scheme."
+        )
+    if names is not None and expected == "plain":
+        if any(len(name) == len(label) > 1 for label, name in names.items()):
+            raise Fault(
+                f"its labels ({common}) mark entities, where plain labels are expected. "
+                "Give a file of the same task, or choose another --label-column, or --scheme plain."
+            )
+        return None
+    if names is None and chosen == "auto" and expected is None and all(label.isdecimal() for label in counts):
+        raise Fault(
+            f"its labels are numbers ({common}), with nothing to say what they mean. Name them from 0 with "
+            "--label-names, such as O,B-PER,I-PER, or keep them as they are with --scheme plain."
+        )
+    return names
+
+
+def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
+    by_number = {str(number): name for number, name in enumerate(names)}
+    for row in rows:
+        for position, label in enumerate(row.labels):
+            if label not in by_number and label.lstrip("-").isdecimal():
+                message = f"label {quote(label)} has no name. Give --label-names a name for each number from 0."
+                raise Fault(message, row.line(position))
+    return [row._replace(labels=[by_number.get(label, label) for label in row.labels]) for row in rows]
+
+
+def _refuse_strays(rows: list[Row], strays: set[str]) -> None:
+    for row in rows if strays else ():
+        for position, label in enumerate(row.labels):
+            if label in strays:
+                raise Fault(
+                    f"the label {quote(label)} of {quote(row.tokens[position])} is not written like the others. "
+                    "Write the letter O or a label such as B-PER, or read all labels as they are with --scheme plain.",
+                    row.line(position),
+                )
+
+
+def _illegal(row: Row, labels: list[str], legal: list[str], scheme: str) -> Problem:
+    first, *more = [position for position, label in enumerate(labels) if label != legal[position]]
+    message = (
+        f"{quote(labels[first])} on {quote(row.tokens[first])} is illegal there in {scheme}, "
+        f"and is read as {quote(legal[first])}{f' ({len(more)} more in this sentence)' if more else ''}."
+    )
+    return Problem(row.line(first), "illegal sequence", message)

@@ -1,0 +1,30 @@
+"""The choices that a user makes where a file is ambiguous."""
+
+from dataclasses import dataclass, field
+
+from kerascrf.data.schemes import SCHEMES
+
+FORMATS = ("columns", "conllu", "csv", "json", "parquet", "parallel", "slashed", "segmented")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    encoding: str = field(default="utf-8", metadata={"help": "the encoding of text files, such as gbk or utf-16"})
+    format: str = field(default="auto", metadata={"help": "the format of the files", "choices": ("auto", *FORMATS)})
+    scheme: str = field(default="auto", metadata={"help": "the files' label scheme", "choices": ("auto", *SCHEMES)})
+    token_column: str = field(
+        default="auto", metadata={"help": "the column or JSON key of the tokens: its name, or its number from 1"}
+    )
+    label_column: str = field(
+        default="auto", metadata={"help": "the column or JSON key of the labels: its name, or its number from 1"}
+    )
+    label_names: str = field(
+        default="", metadata={"help": "the names of integer labels from 0, between commas, such as O,B-PER,I-PER"}
+    )
+    span_offsets: str = field(
+        default="auto",
+        metadata={
+            "help": "how character spans count: code points with the end exclusive or inclusive, or UTF-16 units",
+            "choices": ("auto", "exclusive", "inclusive", "utf-16"),
+        },
+    )

@@ -1,0 +1,42 @@
+"""The ways in which files write span labels (B-PER, b_PER, PER-B, PER), and their one canonical form."""
+
+import re
+from collections.abc import Mapping
+
+_JOINT = r" ?[-_\u2010-\u2015\u2212\uff0d] ?"  # a word processor turns a hyphen into a dash
+_PREFIXED = re.compile(rf"(?P<prefix>[BIMESLU]){_JOINT}(?P<type>.+)", re.IGNORECASE)
+_SUFFIXED = re.compile(rf"(?P<type>.+?){_JOINT}(?P<prefix>[BIMESLU])", re.IGNORECASE)
+_UNTYPED = re.compile(r"(?P<prefix>[BIMESLU])(?P<type>)", re.IGNORECASE)
+_OUTSIDE = ("O", "o")
+
+
+def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] | None:
+    """Map the labels of a file, given with their counts, to their canonical form; None if they are plain labels.
+
+    A stray label among span labels is left out of the map. Bare types beside O are the IO scheme if O is the
+    commonest label, or if `spans` says that entities are expected.
+    """
+    outside = {label: "O" for label in _OUTSIDE if label in counts}
+    others = [label for label in counts if label not in outside]
+    readings = [_read(others, form) for form in (_PREFIXED, _SUFFIXED, _UNTYPED)]
+    names = max(readings, key=lambda reading: sum(counts[label] for label in reading))
+    if len(names) == len(others):
+        return outside | names
+    opens = any(name[0] in "BI" for name in names.values())
+    if opens and 2 * sum(counts[label] for label in names) >= sum(counts[label] for label in others):
+        typed = any(len(name) > 1 for name in names.values())
+        if typed or 10 * sum(counts[label] for label in outside | names) >= 9 * sum(counts.values()):
+            return outside | names
+    if "O" in counts and (spans or counts["O"] == max(counts.values())):
+        return outside | (readings[0] or {label: f"I-{label}" for label in others})
+    return None
+
+
+def is_span_label(label: str) -> bool:
+    """Whether the label, seen alone, is O or a type with its prefix."""
+    return label in _OUTSIDE or bool(_PREFIXED.fullmatch(label) or _SUFFIXED.fullmatch(label))
+
+
+def _read(labels: list[str], form: re.Pattern[str]) -> dict[str, str]:
+    matches = filter(None, map(form.fullmatch, labels))
+    return {match[0]: match["prefix"].upper() + (match["type"] and f"-{match['type']}") for match in matches}

@@ -1,0 +1,78 @@
+"""Holding out a tenth of a corpus, so that the score on it is honest."""
+
+import random
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from kerascrf.data.corpus import Corpus
+from kerascrf.errors import KerasCRFError
+from kerascrf.terminal import printable
+
+Groups = list[list[int]]  # indices of sentences that stay together
+
+
+def hold_out(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
+    """Split into (train, dev). Duplicate sentences always stay on one side, and documents do wherever they can.
+
+    If shared sentences (bylines, table headings) chain most documents together, those sentences go to train and the
+    rest of each document stays whole. If most of the corpus lies in documents too large for dev, they are cut.
+    """
+    total = len(corpus.sentences)
+    target = max(1, round(total / 10))
+    largest = target + max(1, target // 4)
+    duplicates = _group(tuple(sentence.tokens) for sentence in corpus.sentences)
+    if len(duplicates) < 2:
+        raise KerasCRFError(
+            f"{printable(corpus.name)}: one distinct sentence is too few to hold any out. "
+            "Put a blank line between sentences, add more of them, or give --dev."
+        )
+    home = [
+        ~index if sentence.document is None else sentence.document for index, sentence in enumerate(corpus.sentences)
+    ]
+    shared = {index for group in duplicates if len({home[index] for index in group}) > 1 for index in group}
+    documents = _group(home)
+    unshared = [[index for index in document if index not in shared] for document in documents]
+
+    for groups in (_merge(documents + duplicates, total), unshared, duplicates):
+        small = [group for group in groups if len(group) <= largest]
+        held = _draw(small, target, largest, seed)
+        if 2 * sum(map(len, small)) >= total > len(held) >= 0.7 * target:
+            break
+    held = held or set(min(duplicates, key=len))
+    train = [sentence for index, sentence in enumerate(corpus.sentences) if index not in held]
+    dev = [corpus.sentences[index] for index in sorted(held)]
+    return replace(corpus, sentences=train), replace(
+        corpus, name=f"{corpus.name} (held out)", sentences=dev, problems=[]
+    )
+
+
+def _draw(groups: Groups, target: int, largest: int, seed: int) -> set[int]:
+    held: set[int] = set()
+    for group in random.Random(seed).sample(groups, len(groups)):
+        if len(held) < target and len(held) + len(group) <= largest:
+            held.update(group)
+    return held
+
+
+def _group(keys: Iterable[Hashable]) -> Groups:
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
+    return list(groups.values())
+
+
+def _merge(groups: Groups, total: int) -> Groups:
+    """Join the groups that share a sentence, by union-find."""
+    parent = list(range(total))
+
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
+        return index
+
+    for first, *rest in groups:
+        for index in rest:
+            parent[root(index)] = root(first)
+    return _group(map(root, range(total)))

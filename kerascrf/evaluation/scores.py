@@ -1,0 +1,92 @@
+"""Precision, recall and F1, overall and by type."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import eq
+from typing import Any
+
+from kerascrf.data.schemes import Entity, entities, spell
+from kerascrf.terminal import table
+
+Labels = Sequence[Sequence[str]]  # a list for each sentence
+
+
+@dataclass(frozen=True)
+class Counts:
+    correct: int
+    found: int
+    support: int  # how many the gold labels hold
+
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.found, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.support, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.found + self.support, 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("precision", "recall", "f1", "support", "found", "correct")}
+
+    def cells(self) -> list[str]:
+        return [*(f"{100 * share:.2f}" for share in (self.precision, self.recall, self.f1)), f"{self.support:,}"]
+
+
+@dataclass(frozen=True)
+class Scores(Counts):
+    accuracy: float  # the share of tokens whose label is right
+    types: dict[str, Counts]
+
+    def to_dict(self) -> dict[str, Any]:
+        types = {kind: counts.to_dict() for kind, counts in self.types.items()}
+        return super().to_dict() | {"accuracy": self.accuracy, "types": types}
+
+    def table(self) -> str:
+        types = [[kind, *counts.cells()] for kind, counts in self.types.items() if kind]
+        return table([["", "precision", "recall", "F1", "support"], *types, ["overall", *self.cells()]])
+
+
+def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[Entity]:
+    """What is counted in a sentence: its entities or words, or each token if the labels are plain.
+
+    conlleval counts whatever it can make of an illegal sequence. Strict counting leaves it out.
+    """
+    if scheme == "plain":
+        return [(position, position + 1, label) for position, label in enumerate(labels)]
+    found = entities(labels)
+    if not strict:
+        return found
+    legal = spell(found, len(labels), scheme)
+    return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
+
+
+def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Scores:
+    """Score labels against the gold ones. An entity is right if its start, end and type all are."""
+    correct: list[Entity] = []
+    missed: list[Entity] = []
+    spurious: list[Entity] = []
+    right = 0
+    for wanted, given in zip(gold, found, strict=True):
+        if len(wanted) != len(given):
+            raise ValueError(f"expected {len(wanted)} labels for a sentence, but got {len(given)}")
+        if wanted == given:
+            correct += units(wanted, scheme, strict)
+            right += len(wanted)
+        else:
+            wanted_units, given_units = set(units(wanted, scheme, strict)), set(units(given, scheme, strict))
+            correct += wanted_units & given_units
+            missed += wanted_units - given_units
+            spurious += given_units - wanted_units
+            right += sum(map(eq, wanted, given))
+    hits, misses, extras = (Counter(kind for _, _, kind in group) for group in (correct, missed, spurious))
+    types = {
+        kind: Counts(hits[kind], hits[kind] + extras[kind], hits[kind] + misses[kind])
+        for kind in sorted({*hits, *misses, *extras})
+    }
+    accuracy = right / max(sum(map(len, gold)), 1)
+    return Scores(len(correct), len(correct) + len(spurious), len(correct) + len(missed), accuracy, types)
