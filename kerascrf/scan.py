@@ -1,0 +1,55 @@
+"""The one loop over time, which the chain and the recurrent layers share."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import keras
+
+Tensor = Any
+Tensors = Sequence[Tensor]
+Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+
+# An exporter sets this while it traces, to write each loop as its own format's operator.
+native_scan: ContextVar[Callable[..., tuple[Tensors, Tensors]] | None] = ContextVar("native_scan", default=None)
+
+
+def scan(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
+    """Run `state, outputs = step(state, inputs at one time)` along axis 0, and return the last state and all outputs.
+
+    Time comes first here alone, because a loop reads and writes whole slices of it. The outputs stand in the order
+    of the inputs, in reverse too. `like` holds a tensor with the shape and dtype of each of one step's outputs.
+    """
+    if native := native_scan.get():
+        return native(step, state, inputs, like, reverse)
+    if keras.backend.backend() == "tensorflow":
+        return _scan_tensorflow(step, state, inputs, like, reverse)
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.lax.scan(lambda s, x: tuple(map(tuple, step(s, x))), tuple(state), tuple(inputs), reverse=reverse)
+    order = slice(None, None, -1 if reverse else 1)
+    rows = []
+    for now in list(zip(*inputs, strict=True))[order]:
+        state, outputs = step(state, now)
+        rows.append(outputs)
+    return state, [keras.ops.stack(column) for column in zip(*rows[order], strict=True)]
+
+
+def _scan_tensorflow(
+    step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
+) -> tuple[Tensors, Tensors]:
+    """`keras.ops.scan` ties the outputs to the state's shape and copies its inputs, so this is a loop of its own."""
+    import tensorflow as tf
+
+    steps = keras.ops.shape(inputs[0])[0]
+
+    def body(done: Tensor, state: Tensors, arrays: Tensors) -> tuple[Tensor, Tensors, Tensors]:
+        t = steps - 1 - done if reverse else done
+        after, outputs = step(state, [tf.gather(x, t) for x in inputs])
+        after = [tf.ensure_shape(new, old.shape) for new, old in zip(after, state, strict=True)]
+        return done + 1, after, [array.write(t, x) for array, x in zip(arrays, outputs, strict=True)]
+
+    arrays = [tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in like]
+    _, state, arrays = tf.while_loop(lambda done, *_: done < steps, body, (0, list(state), arrays))
+    return state, [array.stack() for array in arrays]
