@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from kerascrf.errors import KerasCRFError
 
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["inspect", "convert"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

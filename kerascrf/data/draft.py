@@ -1,5 +1,7 @@
 """What a format's reader hands back: sentences whose labels are still as the file wrote them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +14,17 @@ class Fault(Exception):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+        self.unit = "line"
+
+
+@contextmanager
+def counted_in(unit: str) -> Iterator[None]:
+    """Say that the faults of this block count records or rows, where a file has no lines to speak of."""
+    try:
+        yield
+    except Fault as fault:
+        fault.unit = unit
+        raise
 
 
 class Row(NamedTuple):
@@ -30,14 +43,16 @@ class Draft:
     rows: list[Row]
     problems: list[Problem] = field(default_factory=list)
     scheme: str | None = None  # set where the reader made the labels itself
+    label_names: list[str] = field(default_factory=list)  # of integer labels, where the file has them
+    unit: str = "line"
 
 
-def pair(tokens: list[str], labels: list[str], line: int, document: int | None = None) -> Row:
+def pair(tokens: list[str], labels: list[str], line: int) -> Row:
     """The row of a sentence that is written on one line, or in one record."""
     if len(tokens) != len(labels):
-        raise Fault(f"there are {len(tokens)} tokens but {len(labels)} labels. Give each token one label.", line)
+        raise Fault(f"the tokens number {len(tokens)} and the labels {len(labels)}. Give each token one label.", line)
     if "" in tokens:
         raise Fault(f"token {tokens.index('') + 1} is empty. Write it, or remove it with its label.", line)
     if "" in labels:
         raise Fault(f"label {labels.index('') + 1} is empty. Give each token a label, O outside entities.", line)
-    return Row(tokens, labels, [line], document)
+    return Row(tokens, labels, [line])

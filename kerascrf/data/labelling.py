@@ -1,8 +1,11 @@
 """From the labels that a file wrote to legal, canonical ones."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 
+from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
@@ -10,20 +13,23 @@ from kerascrf.data.schemes import closest_scheme, entities, output_scheme, spell
 from kerascrf.data.spelling import canonical
 from kerascrf.terminal import quote
 
+_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 
-def settle(draft: Draft, name: str, unit: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
+
+def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
     """Recognise the scheme, repair illegal sequences, and spell the labels as `like` does, if it is given."""
     rows = [row for row in draft.rows if row.tokens]
     if not rows:
         raise Fault("there are no labelled sentences in it. Give tokens with their labels, such as 'Oslo B-LOC'.")
-    if options.label_names:
-        rows = _name_numbers(rows, [label.strip() for label in options.label_names.split(",")])
+    if label_names := options.label_names.replace(",", " ").split() or draft.label_names:
+        rows = _name_numbers(rows, label_names)
     expected = like.scheme if isinstance(like, Corpus) else like
     counts = Counter(chain.from_iterable(row.labels for row in rows))
     names = _span_names(counts, draft.scheme or options.scheme, expected)
     if names is None:
         sentences = [Sentence(row.tokens, row.labels, row.lines[0], row.document) for row in rows]
-        return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", draft.problems, unit)
+        problems = sorted(draft.problems + _slips(rows, counts, {label: label for label in counts}, plain=True))
+        return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
 
     _refuse_strays(rows, counts.keys() - names.keys())
     written = [row.labels for row in rows]
@@ -32,7 +38,8 @@ def settle(draft: Draft, name: str, unit: str, options: ReadOptions, like: Corpu
     own = draft.scheme or (closest_scheme(written) if options.scheme == "auto" else options.scheme)
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
     output = output_scheme(scheme)
-    sentences, problems = [], list(draft.problems)
+    types = {label: name[2:] for label, name in names.items() if name != "O"}
+    sentences, problems = [], draft.problems + _slips(rows, counts, types, plain=False)
     for row, labels in zip(rows, written, strict=True):
         found = entities(labels)
         legal = spell(found, len(labels), own)
@@ -48,7 +55,7 @@ def settle(draft: Draft, name: str, unit: str, options: ReadOptions, like: Corpu
             raise Fault(f"it is labelled for {task}, but {quote(like.name)} for {like.task}. Give files of one task.")
         task = like.task
     description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
-    return Corpus(name, sentences, scheme, task, description, sorted(problems), unit)
+    return Corpus(name, sentences, scheme, task, description, sorted(problems), draft.unit)
 
 
 def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict[str, str] | None:
@@ -70,7 +77,7 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
                 "Give a file of the same task, or choose another --label-column, or --scheme plain."
             )
         return None
-    if names is None and chosen == "auto" and expected is None and all(label.isdecimal() for label in counts):
+    if names is None and chosen == "auto" and expected is None and all(map(_NUMBER.fullmatch, counts)):
         raise Fault(
             f"its labels are numbers ({common}), with nothing to say what they mean. Name them from 0 with "
             "--label-names, such as O,B-PER,I-PER, or keep them as they are with --scheme plain."
@@ -79,24 +86,42 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
 
 
 def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
-    by_number = {str(number): name for number, name in enumerate(names)}
-    for row in rows:
-        for position, label in enumerate(row.labels):
-            if label not in by_number and label.lstrip("-").isdecimal():
-                message = f"label {quote(label)} has no name. Give --label-names a name for each number from 0."
-                raise Fault(message, row.line(position))
+    by_number = {f"{number}{point}": name for number, name in enumerate(names) for point in ("", ".0")}
+    numbers = set(filter(_NUMBER.fullmatch, set(chain.from_iterable(row.labels for row in rows))))
+    for label, _, line in _occurrences(rows, numbers - by_number.keys()):
+        raise Fault(f"label {quote(label)} has no name. Give --label-names a name for each number from 0.", line)
     return [row._replace(labels=[by_number.get(label, label) for label in row.labels]) for row in rows]
 
 
 def _refuse_strays(rows: list[Row], strays: set[str]) -> None:
-    for row in rows if strays else ():
+    for label, token, line in _occurrences(rows, strays):
+        raise Fault(
+            f"the label {quote(label)} of {quote(token)} is not written like the others. "
+            "Write the letter O or a label such as B-PER, or read all labels as they are with --scheme plain.",
+            line,
+        )
+
+
+def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: bool) -> list[Problem]:
+    """The first use of each type whose name is nearly another's. `types` gives the type of each label."""
+    sizes: Counter[str] = Counter()
+    for label, kind in types.items():
+        sizes[kind] += counts[label]
+    meant = dict(near_duplicates(sizes, plain))
+    problems = []
+    for label, _, line in _occurrences(rows, {label for label, kind in types.items() if kind in meant}):
+        if usual := meant.pop(kind := types[label], None):
+            message = f"{quote(kind)} ({sizes[kind]:,} tokens) is learnt apart from {quote(usual)} ({sizes[usual]:,})."
+            problems.append(Problem(line, "near-duplicate type", f"{message} Spell them alike if they are one type."))
+    return problems
+
+
+def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, int]]:
+    """Each use of these labels, with its token and line."""
+    for row in rows if labels else ():
         for position, label in enumerate(row.labels):
-            if label in strays:
-                raise Fault(
-                    f"the label {quote(label)} of {quote(row.tokens[position])} is not written like the others. "
-                    "Write the letter O or a label such as B-PER, or read all labels as they are with --scheme plain.",
-                    row.line(position),
-                )
+            if label in labels:
+                yield label, row.tokens[position], row.line(position)
 
 
 def _illegal(row: Row, labels: list[str], legal: list[str], scheme: str) -> Problem:

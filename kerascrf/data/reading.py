@@ -1,37 +1,90 @@
 """`read`: any supported file, or pairs of tokens and labels, as a corpus."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from os import PathLike, fspath
 from pathlib import Path
 
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.draft import Draft, Fault, pair
+from kerascrf.data.draft import Draft, Fault, counted_in
+from kerascrf.data.formats import lines
 from kerascrf.data.formats.columns import read_columns
-from kerascrf.data.formats.text import read_text
+from kerascrf.data.formats.grid import find_header
+from kerascrf.data.formats.json_file import read_json
+from kerascrf.data.formats.parquet import read_parquet
+from kerascrf.data.formats.records import read_pairs
+from kerascrf.data.formats.text import decode, first_lines, read_bytes
 from kerascrf.data.labelling import settle
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.tokenise import WORDS, token_pattern
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable
+from kerascrf.terminal import printable, quote
 
 Source = str | PathLike[str] | Iterable[tuple[Sequence[str], Sequence[str]]]
 _DEFAULTS = ReadOptions()
+_JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\[]))')
 
 
 def read(
-    source: Source, options: ReadOptions = _DEFAULTS, *, name: str | None = None, like: Corpus | str | None = None
+    source: Source,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    name: str | None = None,
+    like: Corpus | str | None = None,
+    pattern: str | None = None,
 ) -> Corpus:
-    """Read a path or (tokens, labels) pairs. `like` is the training corpus, or a scheme, to spell the labels in."""
-    unit = "line"
+    """Read a path, or (tokens, labels) pairs.
+
+    `like` is the training corpus or a model's scheme: labels are read in its light and come back in its scheme.
+    `pattern` splits the text of span formats; by default that is split as the corpus `like` is, or into words.
+    """
+    _check(options)
+    name = name or (fspath(source) if isinstance(source, str | PathLike) else "the given sentences")
     try:
         if isinstance(source, str | PathLike):
-            name = name or fspath(source)
-            if not Path(source).is_file():
-                raise Fault("there is no such file. Check the path.")
-            draft = read_columns(read_text(Path(source), options.encoding), options)
+            pattern = pattern or (token_pattern(like.sentences) if isinstance(like, Corpus) else WORDS)
+            draft = _read_file(Path(source).expanduser(), options, pattern)
         else:
-            name, unit = name or "the given sentences", "sentence"
-            draft = Draft("pairs", [pair(list(t), list(g), n) for n, (t, g) in enumerate(source, 1)])
-        return settle(draft, name, unit, options, like)
+            draft = read_pairs(source)
+        with counted_in(draft.unit):
+            return settle(draft, name, options, like)
     except Fault as fault:
-        place = f"{name}, {unit} {fault.line}" if fault.line else name
+        place = f"{name}, {fault.unit} {fault.line}" if fault.line else name
         raise KerasCRFError(printable(f"{place}: {fault}")) from None
+
+
+def _check(options: ReadOptions) -> None:
+    for option in fields(ReadOptions):
+        value, choices = getattr(options, option.name), option.metadata.get("choices")
+        if choices and value not in choices:
+            raise KerasCRFError(f"{option.name} cannot be {quote(value)}. Choose one of {', '.join(choices)}.")
+
+
+def _read_file(path: Path, options: ReadOptions, pattern: str) -> Draft:
+    if options.format == "parallel" or path.is_dir() or (options.format == "auto" and path.name in lines.PARALLEL):
+        return lines.read_parallel(path, options.encoding)
+    content = read_bytes(path)
+    if options.format == "parquet" or (content.startswith(b"PAR1") and b"\0" in content):
+        return read_parquet(content, options, pattern)
+    text = decode(content, options.encoding)
+    match _text_format(text, path.suffix.lower(), options):
+        case "json":
+            return read_json(text, options, pattern)
+        case "slashed":
+            return lines.read_slashed(text)
+        case "segmented":
+            return lines.read_segmented(text)
+        case _:
+            return read_columns(text, options, pattern)
+
+
+def _text_format(text: str, suffix: str, options: ReadOptions) -> str:
+    if options.format != "auto":
+        return options.format
+    if _JSON.match(text) or suffix in (".json", ".jsonl", ".ndjson"):
+        return "json"
+    sample = first_lines(text)
+    if find_header(sample, options):
+        return "columns"
+    return "slashed" if lines.is_slashed(sample) else "segmented" if lines.is_segmented(sample) else "columns"

@@ -1,0 +1,145 @@
+"""Which column holds the tokens, which the labels, and which tells where sentences start."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from kerascrf.data.draft import Fault
+from kerascrf.data.formats import names
+from kerascrf.data.formats.grid import Grid
+from kerascrf.data.options import ReadOptions
+from kerascrf.data.spelling import canonical, is_span_label
+
+CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # the ID of a multiword token or an empty node
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
+_ENTITIES, _ONLY_OUTSIDE, _OTHER_SPANS, _PLAIN, _FILLER = range(5)  # what a column holds, the likeliest labels first
+_UNLABELLED = "it looks like text without labels. Give a token and its label on each line, or choose a --format."
+
+Column = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: tuple[str, ...]  # a name for each column, which may be empty
+    token: int
+    label: int
+    labels: Counter[str]  # those of the first rows
+    conllu: bool
+    sentence: int | None  # its value changes where a sentence starts
+    position: int | None  # it counts the tokens of a sentence
+    document: int | None
+
+    def title(self, column: int) -> str:
+        return self.header[column] or f"column {column + 1}"
+
+
+def lay_out(grid: Grid, options: ReadOptions) -> Layout:
+    sample = grid.sample()
+    rows = [cells for cells in sample if cells]
+    if not rows:
+        raise Fault("there are no tokens in it. Add a row for each token and its label.")
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    width = len(grid.header) or max(widths, key=lambda width: widths[width], default=2)
+    whole = [cells for cells in rows if len(cells) == width or grid.header]
+    columns = [[cells[index] if index < len(cells) else "" for cells in whole] for index in range(width)]
+    kinds = [_kind(column) for column in columns]
+
+    numbered = bool(whole) and all(cell.isdecimal() or NO_WORD.fullmatch(cell) for cell in columns[0])
+    conllu = options.format == "conllu" or (width == len(CONLLU) and numbered and _ENTITIES not in kinds)
+    if conllu and width != len(CONLLU):
+        raise Fault(f"it has {width} columns, and CoNLL-U has ten. Leave out --format, or give a CoNLL-U file.")
+    header = grid.header or (CONLLU if conllu else ("",) * width)
+    token = names.chosen(header, options.token_column, "--token-column")
+    label = names.chosen(header, options.label_column, "--label-column")
+    if label is None:
+        label = _label_column(header, columns, kinds, token)
+        guessed = grid.delimiter == " " and kinds[label] == _PLAIN and not any(header) and options.format == "auto"
+        if guessed and (2 * len(whole) < len(rows) or (width > 2 and _reads_as_prose(columns[label]))):
+            raise Fault(_UNLABELLED)
+    if token is None:
+        token = _token_column(header, columns, label)
+    if token == label:
+        raise Fault(f"column {token + 1} is given for both tokens and labels. Choose another --label-column.")
+
+    spare = [index for index in range(width) if index not in (token, label)]
+    document = next((index for index in names.matching(header, names.DOCUMENT) if index in spare), None)
+    sentence = next((index for index in names.matching(header, names.SENTENCE) if index in spare), None)
+    position = None
+    if sentence is None and not any(not above and below for above, below in pairwise(sample[sample.index(rows[0]) :])):
+        position = next((index for index in spare if _counts_tokens(columns[index])), None)
+        sentence = next((index for index in spare if index < token and _names_sentences(columns[index])), None)
+    labels = Counter(filter(None, columns[label]))
+    return Layout(header, token, label, labels, conllu, sentence if position is None else None, position, document)
+
+
+def _kind(column: Column) -> int:
+    counts = Counter(column)
+    if counts.keys() <= {"", "-", "_"}:
+        return _FILLER
+    if 2 * sum(count for cell, count in counts.items() if is_span_label(cell)) <= len(column):
+        return _PLAIN if canonical(counts) is None else _OTHER_SPANS
+    types = {label[2:] for label in (canonical(counts, spans=True) or {}).values() if label != "O"}
+    return _ONLY_OUTSIDE if not types else _OTHER_SPANS if types <= _CHUNKS else _ENTITIES
+
+
+def _label_column(header: tuple[str, ...], columns: list[Column], kinds: list[int], token: int | None) -> int:
+    named = [index for index in names.matching(header, names.LABELS) if index != token]
+    if named:
+        twins = [index for index in named if names.fold(header[index]) == names.fold(header[named[0]])]
+        return _only(twins, columns)
+    candidates = [index for index in range(len(columns)) if index != token]
+    best = min(kinds[index] for index in candidates if index or len(candidates) == 1)
+    if best >= _PLAIN and token != 0 and (kinds[0] <= _OTHER_SPANS or _plain_labels_first(columns)):
+        if kinds[0] == _ENTITIES or not all(cell.isupper() for cell in columns[-1]):
+            return 0
+    candidates = [index for index in candidates if kinds[index] == best and index] or candidates
+    return _only(candidates, columns) if best == _ENTITIES else candidates[-1]
+
+
+def _only(candidates: list[int], columns: list[Column]) -> int:
+    if any(columns[index] != columns[candidates[0]] for index in candidates):
+        numbers = " and ".join(str(index + 1) for index in candidates)
+        raise Fault(f"columns {numbers} each hold labels. Choose one with --label-column {candidates[0] + 1}.")
+    return candidates[0]
+
+
+def _plain_labels_first(columns: list[Column]) -> bool:
+    first, last = set(columns[0]), set(columns[-1])
+    if len(columns) > 2 or not first:
+        return False
+    capitals = all(cell == cell.upper() and cell.isascii() and not cell.isdecimal() for cell in first)
+    return 3 * len(first) < len(last) or (capitals and len(first) > 2 and len(first) < len(last))
+
+
+def _token_column(header: tuple[str, ...], columns: list[Column], label: int) -> int:
+    others = [index for index, column in enumerate(columns) if index != label]
+    named = [index for index in names.matching(header, names.TOKENS) if index != label]
+    wordy = [
+        index
+        for index in others
+        if not all(cell.isdecimal() or not cell for cell in columns[index]) and not _names_sentences(columns[index])
+    ]
+    return (named or wordy or others)[0]
+
+
+def _reads_as_prose(column: Column) -> bool:
+    return all(cell != cell.upper() or cell in ".!?" for cell in column) and (
+        len(set(column) - set(".!?")) == sum(cell not in ".!?" for cell in column)
+    )
+
+
+def _counts_tokens(column: Column) -> bool:
+    """Whether it runs 1, 2, 3, 1, 2, ..., or the same from 0."""
+    if not all(cell.isdecimal() and len(cell) < 9 for cell in column):
+        return False
+    steps = [(int(above), int(below)) for above, below in pairwise(column)]
+    restarts = [below for above, below in steps if below != above + 1]
+    return 0 < 2 * len(restarts) <= len(steps) and set(restarts) == {int(column[0])}
+
+
+def _names_sentences(column: Column) -> bool:
+    """Whether each value fills one run of rows, or stands on the first row of its run."""
+    runs = [value for value, _ in groupby(filter(None, column))]
+    return bool(runs) and bool(column[0]) and 2 * len(runs) <= len(column) and len(set(runs)) == len(runs)

@@ -1,0 +1,78 @@
+"""A sentence a line: parallel files, word/TAG, and Chinese words between spaces."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise, zip_longest
+from pathlib import Path
+
+from kerascrf.data.draft import Draft, Fault, Row, pair
+from kerascrf.data.formats.records import split_words
+from kerascrf.data.formats.text import decode, read_bytes
+from kerascrf.data.schemes import spell
+from kerascrf.data.spelling import is_span_label
+from kerascrf.terminal import quote
+
+PARALLEL = ("seq.in", "seq.out")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
+# The People's Daily corpus brackets compounds, as in [中央/n 电视台/n]nt.
+_SLASHED = re.compile(r"(?:\[(?=[^/]+/))?(?P<token>.+)/(?P<label>[^/\]]+|\])(?:\][a-z]+)?")
+
+
+def read_parallel(path: Path, encoding: str) -> Draft:
+    """Read the tokens of seq.in and the labels of seq.out, given either file or their folder."""
+    files = [path / name for name in PARALLEL] if path.is_dir() else [path.with_suffix(end) for end in (".in", ".out")]
+    if path.is_dir() and not any(file.exists() for file in files):
+        raise Fault("it is a folder without seq.in and seq.out. Give the path of a file in it.")
+    texts = []
+    for file in files:
+        try:
+            texts.append(decode(read_bytes(file), encoding).split("\n"))
+        except Fault as fault:
+            raise Fault(f"in {file.name}, {fault}", fault.line) from None
+    lines = enumerate(zip_longest(*texts, fillvalue=""), 1)
+    rows = [pair(split_words(tokens), split_words(labels), number) for number, (tokens, labels) in lines]
+    return Draft(f"tokens in {files[0].name}, labels in {files[1].name}", rows)
+
+
+def is_slashed(lines: list[str]) -> bool:
+    words = [word for line in lines for word in line.split()]
+    return sum("/" in word[1:-1] for word in words) > 0.7 * len(words)
+
+
+def read_slashed(text: str) -> Draft:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        matches = list(_slashed(line, number))
+        rows.append(Row([match["token"] for match in matches], [match["label"] for match in matches], [number]))
+    return Draft("word/TAG lines", rows)
+
+
+def _slashed(line: str, number: int) -> Iterator[re.Match[str]]:
+    for word in split_words(line):
+        if not (match := _SLASHED.fullmatch(word)):
+            raise Fault(f"{quote(word)} has no label. Write it as word/TAG.", number)
+        yield match
+
+
+def is_segmented(lines: list[str]) -> bool:
+    """Whether these are words between spaces, in a script that has none, with no labels at the lines' ends."""
+    rows = [words for words in map(str.split, lines) if words]
+    labelled = sum(
+        any(map(is_span_label, words[:4])) or (words[-1].isascii() and words[-1].isalpha()) for words in rows
+    )
+    widths = {len(words) for words in rows}
+    in_columns = max(widths, default=0) <= 3 and len({words[-1] for words in rows}) < len(rows) > 4
+    unspaced = sum(bool(_UNSPACED.search(word)) for words in rows for word in words)
+    return (
+        2 * unspaced > sum(map(len, rows)) and 2 * labelled < len(rows) < 2 * sum(len(words) > 1 for words in rows)
+    ) and not in_columns
+
+
+def read_segmented(text: str) -> Draft:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        words = line.split()
+        characters = list("".join(words))
+        spans = [(start, end, "") for start, end in pairwise(accumulate(map(len, words), initial=0))]
+        rows.append(Row(characters, spell(spans, len(characters), "BMES"), [number]))
+    return Draft("words between spaces, as characters to segment; BMES labels", rows, scheme="BMES")

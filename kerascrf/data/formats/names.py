@@ -1,0 +1,58 @@
+"""What people call their columns and JSON keys. Each tuple is in order of preference."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from kerascrf.data.draft import Fault
+from kerascrf.terminal import quote
+
+_WORD = "token word form tokentext wordform char character 词 词语 单词 字 字符"
+_TEXT = "text sentence content data texta seqin utterance 文本 句子"
+_LABELS = """
+    nertags nertag ner nerlabels nerlabel netags netag biotags biotag biolabels biolabel iobtags iobtag bio iob iob2
+    labels label tags tag slots seqout entities entity entitytag entitylabel spans annotations annotation completions
+    标签 标注 upos postags postag pos xpos 词性
+"""
+_SENTENCE = """
+    sentenceid sentid sentenceidx sentidx sentenceindex sentencenumber sentencenum sentenceno sentnum sentno sid
+    sentence sent 句子编号 句子 句号
+"""
+
+WORD = tuple(_WORD.split())
+TEXT = tuple(_TEXT.split())
+TOKENS = ("tokens", "words", "chars", "characters", *WORD, *TEXT)
+LABELS = tuple(_LABELS.split())
+SENTENCE = tuple(_SENTENCE.split())
+DOCUMENT = ("documentid", "docid", "document", "doc", "文档")
+
+
+def fold(name: str) -> str:
+    """A name without its case, width, spaces and punctuation, so that 'Sentence #' is 'sentence'."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def matching(names: Sequence[str], usual: Sequence[str]) -> list[int]:
+    """The positions of the names that are among the usual ones, the most preferred first."""
+    return [
+        position
+        for _, position in sorted(
+            (usual.index(name), position) for position, name in enumerate(map(fold, names)) if name in usual
+        )
+    ]
+
+
+def chosen(names: Sequence[str], choice: str, flag: str) -> int | None:
+    """The position that an option names, by name or by number from 1. None if the option is 'auto'."""
+    if choice == "auto":
+        return None
+    if found := matching(names, [fold(choice)]):
+        return found[0]
+    if choice in map(str, range(1, len(names) + 1)):
+        return int(choice) - 1
+    known = f"one of {listed(names)}, or " if any(names) else ""
+    raise Fault(f"it has no column {quote(choice)}. Give {flag} {known}a number from 1 to {len(names)}.")
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(quote(name, 30) for name in names[:12]) + ", …" * (len(names) > 12)

@@ -1,0 +1,87 @@
+"""What `kerascrf inspect` shows of a corpus."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from statistics import fmean
+from typing import Any
+
+from kerascrf.data.checks import conflicts, overlap
+from kerascrf.data.corpus import Corpus, Problem
+from kerascrf.data.schemes import entities
+from kerascrf.terminal import table
+
+
+@dataclass(frozen=True)
+class Profile:
+    corpus: Corpus
+    labels: Counter[str]
+    types: Counter[str]  # of entities; words have the type ""
+    lengths: list[int]  # of the sentences, sorted
+    problems: list[Problem]
+
+    def to_dict(self) -> dict[str, Any]:
+        corpus = self.corpus
+        return {
+            "file": corpus.name,
+            "format": corpus.description,
+            "task": corpus.task,
+            "scheme": corpus.scheme,
+            **self._counts(),
+            "lengths": self._lengths(),
+            "entities": dict(self.types.most_common()) if corpus.task == "entities" else {},
+            "labels": dict(self.labels.most_common()),
+            "problems": [asdict(problem) for problem in self.problems],
+        }
+
+    def text(self, limit: int) -> str:
+        """The profile for a terminal, with at most `limit` problems of each kind."""
+        counts = [[name.replace("_", " "), f"{count:,}"] for name, count in self._counts().items()]
+        lengths = ", ".join(f"{name} {length:,}" for name, length in self._lengths().items())
+        parts = [self.corpus.summary(), table(counts), f"Tokens a sentence: {lengths}"]
+        if self.corpus.task == "entities" and self.types:
+            parts.append(_shares("type", "entities", self.types))
+        parts.append(_shares("label", "tokens", self.labels))
+        for kind, count in Counter(problem.kind for problem in self.problems).items():
+            shown = [problem for problem in self.problems if problem.kind == kind][:limit]
+            lines = [f"{kind.capitalize()}: {count:,}"]
+            lines += [f"  {self.corpus.unit} {problem.line}: {problem.message}" for problem in shown]
+            parts.append("\n".join(lines + [f"  ... and {count - limit:,} more; --all lists them."] * (count > limit)))
+        return "\n\n".join(parts + ["No problems found."] * (not self.problems))
+
+    def _counts(self) -> dict[str, int]:
+        sentences = self.corpus.sentences
+        counts = {
+            "documents": len({sentence.document for sentence in sentences} - {None}),
+            "sentences": len(sentences),
+            "distinct_sentences": len({tuple(sentence.tokens) for sentence in sentences}),
+            "tokens": self.corpus.token_count,
+            "distinct_tokens": len(set(chain.from_iterable(sentence.tokens for sentence in sentences))),
+        }
+        return counts | ({"words": self.types[""]} if self.corpus.task == "segmentation" else {})
+
+    def _lengths(self) -> dict[str, float]:
+        lengths = self.lengths
+        median, p99 = (lengths[int(share * len(lengths))] for share in (0.5, 0.99))
+        return {"min": lengths[0], "median": median, "mean": round(fmean(lengths), 1), "p99": p99, "max": lengths[-1]}
+
+
+def profile(corpus: Corpus, earlier: Sequence[Corpus] = ()) -> Profile:
+    """Count and check a corpus. `earlier` are the other splits, with which it should share no sentence."""
+    labels = [sentence.labels for sentence in corpus.sentences]
+    found = () if corpus.scheme == "plain" else chain.from_iterable(map(entities, labels))
+    leaks = [problem for other in earlier for problem in overlap(corpus, other)]
+    return Profile(
+        corpus,
+        Counter(chain.from_iterable(labels)),
+        Counter(kind for _, _, kind in found),
+        sorted(map(len, labels)),
+        sorted(corpus.problems + conflicts(corpus) + leaks),
+    )
+
+
+def _shares(what: str, unit: str, counts: Counter[str]) -> str:
+    total = counts.total()
+    rows = [[name or "(no type)", f"{count:,}", f"{count / total:.1%}"] for name, count in counts.most_common()]
+    return table([[what, unit, "share"], *rows])

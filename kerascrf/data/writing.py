@@ -1,0 +1,80 @@
+"""Writing a corpus as JSON Lines or as columns."""
+
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+from kerascrf.data.corpus import Corpus, Sentence
+from kerascrf.data.formats.grid import DOCSTART
+from kerascrf.data.options import ReadOptions
+from kerascrf.data.reading import read
+from kerascrf.data.schemes import entities, respell
+from kerascrf.errors import KerasCRFError
+from kerascrf.files import publish
+from kerascrf.terminal import printable, quote
+
+log = logging.getLogger(__name__)
+
+
+def write(corpus: Corpus, path: Path, scheme: str = "BIO") -> None:
+    """Write JSON Lines if the name ends in .jsonl or .json, and else columns. Plain labels stay as they are."""
+    name, suffix = printable(str(path)), path.suffix.lower()
+    if suffix in (".csv", ".parquet", ".xlsx", ".conllu", ".gz") or path.is_dir():
+        raise KerasCRFError(f"{name}: only JSON Lines and columns are written. Name a .jsonl, .txt or .tsv file.")
+    if not path.parent.is_dir():
+        raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
+    scheme = "plain" if corpus.scheme == "plain" else scheme
+    sentences = [replace(sentence, labels=respell(sentence.labels, scheme)) for sentence in corpus.sentences]
+    as_json = suffix in (".jsonl", ".json", ".ndjson")
+    with publish(path) as draft:
+        # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            file.writelines(_json_lines(sentences) if as_json else _columns(sentences))
+        if not as_json:
+            _check_columns(draft, corpus, sentences)
+    if scheme == "IO":
+        merged = sum(
+            len(entities(before.labels)) - len(entities(after.labels))
+            for before, after in zip(corpus.sentences, sentences, strict=True)
+        )
+        if merged:
+            log.warning("IO cannot part neighbours of one type: %d entities joined the one before them.", merged)
+
+
+def _json_lines(sentences: list[Sentence]) -> Iterator[str]:
+    for sentence in sentences:
+        yield json.dumps({"tokens": sentence.tokens, "labels": sentence.labels}, ensure_ascii=False) + "\n"
+
+
+def _columns(sentences: list[Sentence]) -> Iterator[str]:
+    document = None
+    for sentence in sentences:
+        if sentence.document != document:
+            document = sentence.document
+            yield f"{DOCSTART}\tO\n\n"
+        yield "".join(f"{token}\t{label}\n" for token, label in zip(sentence.tokens, sentence.labels, strict=True))
+        yield "\n"
+
+
+def _check_columns(draft: Path, corpus: Corpus, sentences: list[Sentence]) -> None:
+    """Columns have no escapes, so read them back to see that every token survived."""
+    options = ReadOptions(format="columns", scheme="plain", token_column="1", label_column="2")
+    try:
+        back = [(sentence.tokens, sentence.labels) for sentence in read(draft, options).sentences]
+    except KerasCRFError:
+        back = []
+    lost = [
+        ours for ours, theirs in zip_longest(sentences, back[: len(sentences)]) if (ours.tokens, ours.labels) != theirs
+    ]
+    if lost:
+        odd = (
+            (ours, token) for ours in lost for token in ours.tokens if not token.isprintable() or token != token.strip()
+        )
+        sentence, token = next(odd, (lost[0], " ".join(lost[0].tokens)))
+        raise KerasCRFError(
+            f"{printable(corpus.name)}, {corpus.unit} {sentence.line}: {quote(token)} would not be read back the same "
+            "from columns, which cannot hold tabs, line breaks or spaces around a token. Convert to .jsonl."
+        )
