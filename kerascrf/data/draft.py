@@ -1,6 +1,6 @@
 """What a format's reader hands back: sentences whose labels are still as the file wrote them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -30,7 +30,7 @@ def counted_in(unit: str) -> Iterator[None]:
 class Row(NamedTuple):
     tokens: list[str]
     labels: list[str]
-    lines: list[int]  # the line of each token, or one line for them all
+    lines: Sequence[int]  # the line of each token, or one line for them all
     document: int | None = None
 
     def line(self, position: int) -> int:

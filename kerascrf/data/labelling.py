@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
 
 from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.schemes import closest_scheme, entities, output_scheme, spell
+from kerascrf.data.schemes import closest_scheme, output_scheme, respell
 from kerascrf.data.spelling import canonical
+from kerascrf.data.windows import Window, Windows
 from kerascrf.terminal import quote
 
 _NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
@@ -24,7 +25,8 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     if label_names := options.label_names.replace(",", " ").split() or draft.label_names:
         rows = _name_numbers(rows, label_names)
     expected = like.scheme if isinstance(like, Corpus) else like
-    counts = Counter(chain.from_iterable(row.labels for row in rows))
+    windows = Windows(row.labels for row in rows)
+    counts = windows.labels()
     names = _span_names(counts, draft.scheme or options.scheme, expected)
     if names is None:
         sentences = [Sentence(row.tokens, row.labels, row.lines[0], row.document) for row in rows]
@@ -32,22 +34,15 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
         return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
 
     _refuse_strays(rows, counts.keys() - names.keys())
-    written = [row.labels for row in rows]
-    if any(label != name for label, name in names.items()):
-        written = [[names[label] for label in labels] for labels in written]
-    own = draft.scheme or (closest_scheme(written) if options.scheme == "auto" else options.scheme)
+    written = windows.renamed(names)
+    own = draft.scheme or (closest_scheme(written, windows.counts) if options.scheme == "auto" else options.scheme)
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
-    output = output_scheme(scheme)
+    legal = windows.spread([respell(window, output_scheme(scheme))[1] for window in written])
+    sentences = [
+        Sentence(row.tokens, labels, row.lines[0], row.document) for row, labels in zip(rows, legal, strict=True)
+    ]
     types = {label: name[2:] for label, name in names.items() if name != "O"}
-    sentences, problems = [], draft.problems + _slips(rows, counts, types, plain=False)
-    for row, labels in zip(rows, written, strict=True):
-        found = entities(labels)
-        legal = spell(found, len(labels), own)
-        if legal != labels:
-            problems.append(_illegal(row, labels, legal, own))
-        if output != own:
-            legal = spell(found, len(labels), output)
-        sentences.append(Sentence(row.tokens, legal, row.lines[0], row.document))
+    problems = [*draft.problems, *_slips(rows, counts, types, plain=False), *_illegal(rows, windows, written, own)]
 
     task = "segmentation" if all(len(label) == 1 and label != "O" for label in names.values()) else "entities"
     if isinstance(like, Corpus) and task != like.task:
@@ -124,10 +119,14 @@ def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, 
                 yield label, row.tokens[position], row.line(position)
 
 
-def _illegal(row: Row, labels: list[str], legal: list[str], scheme: str) -> Problem:
-    first, *more = [position for position, label in enumerate(labels) if label != legal[position]]
-    message = (
-        f"{quote(labels[first])} on {quote(row.tokens[first])} is illegal there in {scheme}, "
-        f"and is read as {quote(legal[first])}{f' ({len(more)} more in this sentence)' if more else ''}."
-    )
-    return Problem(row.line(first), "illegal sequence", message)
+def _illegal(rows: list[Row], windows: Windows, written: list[Window], scheme: str) -> Iterator[Problem]:
+    """One problem for each sentence that had to be repaired."""
+    legal = [respell(window, scheme)[1] for window in written]
+    wrong = windows.find([label != window[1] for label, window in zip(legal, written, strict=True)])
+    for sentence, places in groupby(wrong, key=lambda place: place[0]):
+        row, ((_, position, window), *more) = rows[sentence], places
+        message = (
+            f"{quote(row.labels[position])} on {quote(row.tokens[position])} is illegal there in {scheme}, "
+            f"and is read as {quote(legal[window])}{f' ({len(more)} more in this sentence)' if more else ''}."
+        )
+        yield Problem(row.line(position), "illegal sequence", message)

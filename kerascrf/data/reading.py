@@ -1,7 +1,9 @@
 """`read`: any supported file, or pairs of tokens and labels, as a corpus."""
 
+import gc
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike, fspath
 from pathlib import Path
@@ -26,6 +28,19 @@ _DEFAULTS = ReadOptions()
 _JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\[]))')
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles; looking for cycles among them would add a third to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read(
     source: Source,
     options: ReadOptions = _DEFAULTS,

@@ -1,9 +1,10 @@
 """Label schemes: from labels to entities, from entities to labels, and which scheme a corpus follows."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from kerascrf.data.spelling import canonical
+from kerascrf.data.windows import Window, Windows
 
 Entity = tuple[int, int, str]  # start, exclusive end, type
 
@@ -38,10 +39,11 @@ def entities(labels: Sequence[str]) -> list[Entity]:
 def spell(entities: Iterable[Entity], length: int, scheme: str) -> list[str]:
     """The labels of `length` tokens that hold these entities, which are in order and do not overlap."""
     labels = ["O"] * length
+    previous = None
     for start, end, kind in entities:
-        suffix = f"-{kind}" if kind else ""
-        touches = start > 0 and labels[start - 1] != "O" and labels[start - 1][2:] == kind
-        labels[start:end] = [prefix + suffix for prefix in _prefixes(end - start, touches, scheme)]
+        first, inner, last, single = _labels(kind, "BIO" if scheme == "IOB1" and previous == (start, kind) else scheme)
+        labels[start:end] = [single] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
+        previous = (end, kind)
     return labels
 
 
@@ -52,35 +54,23 @@ def respell(labels: Sequence[str], scheme: str) -> list[str]:
 
 def recognise(label_sequences: Iterable[Sequence[str]]) -> str:
     """The scheme of these labels, in whichever way they are written (B-PER, b_PER, PER-B, PER)."""
-    sequences = list(label_sequences)
-    names = canonical(Counter(label for labels in sequences for label in labels))
-    if names is None:
-        return "plain"
-    return closest_scheme([names.get(label, "O") for label in labels] for labels in sequences)
+    windows = Windows(label_sequences)
+    names = canonical(windows.labels())
+    return "plain" if names is None else closest_scheme(windows.renamed(names), windows.counts)
 
 
-def closest_scheme(label_sequences: Iterable[Sequence[str]]) -> str:
-    """The span scheme in which the fewest entities of these canonical labels are misspelt."""
-    shapes: Counter[tuple[tuple[str, ...], bool]] = Counter()
-    for labels in label_sequences:
-        previous = (-1, "")
-        for start, end, kind in entities(labels):
-            shapes[tuple(labels[start:end]), previous == (start, kind)] += 1
-            previous = (end, kind)
+def closest_scheme(windows: list[Window], counts: list[int]) -> str:
+    """The span scheme in which the fewest labels are misspelt, given canonical windows and how often each occurs."""
 
     def misspelt(scheme: str) -> int:
-        return sum(
-            count
-            for (labels, touches), count in shapes.items()
-            if "".join(label[0] for label in labels) != _prefixes(len(labels), touches, scheme)
-        )
+        pairs = zip(windows, counts, strict=True)
+        return sum(count for window, count in pairs if respell(window, scheme)[1] != window[1])
 
     scheme = min(PREFIXES, key=misspelt)
-    untyped = all(len(labels[0]) == 1 for labels, _ in shapes)
+    untyped = all(len(label) == 1 for _, label, _ in windows)
     return min("BMES", scheme, key=misspelt) if untyped and scheme == "BIOES" else scheme
 
 
-def _prefixes(length: int, touches: bool, scheme: str) -> str:
-    """The prefixes of one entity's tokens. `touches` says that an entity of its type ends where it starts."""
-    first, inner, last, single = PREFIXES["BIO" if touches and scheme == "IOB1" else scheme]
-    return single if length == 1 else first + inner * (length - 2) + last
+@lru_cache(maxsize=4096)
+def _labels(kind: str, scheme: str) -> list[str]:
+    return [f"{prefix}-{kind}" if kind else prefix for prefix in PREFIXES[scheme]]

@@ -5,34 +5,44 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from operator import methodcaller
+from functools import cached_property
+from itertools import chain, islice, repeat
 
 from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
-from kerascrf.data.formats.text import MAX_BYTES, SAMPLE_LINES
+from kerascrf.data.formats.text import MAX_BYTES, SAMPLE_LINES, first_lines
 from kerascrf.data.options import ReadOptions
 
 Rows = Iterator[tuple[int, list[str]]]  # a line number, and its cells
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces", "|": "bars"}
 DOCSTART = "-DOCSTART-"
 _TITLE_LINES = 30  # how far down a header is looked for
+_PART = re.compile(r"(.{0,50000}[^\n]*)\n?", re.DOTALL)
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 @dataclass(frozen=True)
 class Grid:
-    lines: list[str]
+    text: str
     delimiter: str  # a space stands for any run of white space
     quoted: bool  # as spreadsheets quote
     start: int = 0  # the lines to pass over: a title and the header
     header: tuple[str, ...] = ()
 
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def body(self) -> Iterator[str]:
+        """The lines below the header. Splitting off a part at a time saves memory, and with it time."""
+        parts = (part[1].split("\n") for part in _PART.finditer(self.text))
+        return islice(chain.from_iterable(parts), self.start, None)
+
     def rows(self) -> Rows:
-        body = islice(self.lines, self.start, None)
+        body = self.body()
         if self.quoted:
             return self._unquote(body)
-        return enumerate(map(methodcaller("split", self.delimiter.strip(" ") or None), body), self.start + 1)
+        return enumerate(map(str.split, body, repeat(self.delimiter.strip(" ") or None)), self.start + 1)
 
     def sample(self) -> list[list[str]]:
         """The first rows without their trailing empty cells, leaving out those that may be comments or marks."""
@@ -67,15 +77,15 @@ def trim(cells: list[str]) -> list[str]:
 
 
 def as_grid(text: str, options: ReadOptions) -> Grid:
-    lines = text.split("\n")
+    lines = first_lines(text)
     if header := find_header(lines, options):
-        grid = replace(header, lines=lines)
+        grid = replace(header, text=text)
     else:
         start = int(bool(re.match("sep=.$", lines[0])))  # Excel's hint
-        filled = [line for line in lines[start:SAMPLE_LINES] if line.strip() and not line.startswith("#")] or lines[:9]
+        filled = [line for line in lines[start:] if line.strip() and not line.startswith("#")] or lines[:9]
         delimiter = max("\t,;" if options.format == "csv" else DELIMITERS, key=lambda mark: _evenness(filled, mark))
-        grid = Grid(lines, delimiter if _evenness(filled, delimiter) else " ", False, start)
-    quoted = grid.delimiter in ",;" or (grid.delimiter != " " and _saved_by_spreadsheet(text, grid))
+        grid = Grid(text, delimiter if _evenness(filled, delimiter) else " ", False, start)
+    quoted = grid.delimiter in ",;" or (grid.delimiter != " " and _saved_by_spreadsheet(grid))
     return replace(grid, quoted=quoted)
 
 
@@ -85,13 +95,13 @@ def find_header(lines: list[str], options: ReadOptions) -> Grid | None:
     labels = (*names.LABELS, *[names.fold(options.label_column)] * options.label_column.isidentifier())
     top = [(number, line) for number, line in enumerate(lines[:_TITLE_LINES], 1) if line.strip() and len(line) < 5000]
     for delimiter in "\t,;| ":
-        # Spaces also part the words of titles and sentences, so there a header is the first line and as wide as the next.
+        # Spaces also part the words of titles, so such a header is the first line and as wide as the next.
         for number, line in [entry for entry in top if entry[1][0] != "#"][:1] if delimiter == " " else top:
             cells = _cells(line, delimiter)
             if delimiter == " " and len(cells) != len(" ".join(lines[number : number + 1]).split()):
                 continue
             if names.matching(cells, tokens) and names.matching(cells, labels) and not line.startswith("# "):
-                return Grid(lines, delimiter, False, number, tuple(cell.strip() for cell in cells))
+                return Grid("\n".join(lines), delimiter, False, number, tuple(cell.strip() for cell in cells))
     return None
 
 
@@ -109,12 +119,12 @@ def _evenness(lines: list[str], delimiter: str) -> int:
     return max(Counter(len(cells) for cells in rows if sum(map(bool, cells)) > 1).values(), default=0)
 
 
-def _saved_by_spreadsheet(text: str, grid: Grid) -> bool:
+def _saved_by_spreadsheet(grid: Grid) -> bool:
     """Whether quotation marks quote cells, as in a spreadsheet's TSV, or are tokens, as in a column file."""
-    if '"' not in text:
+    if '"' not in grid.text:
         return False
     needed = False
-    for line in islice(grid.lines, grid.start, None):
+    for line in grid.body():
         if '"' in line:
             cells = line.split(grid.delimiter)
             marked = [cell for cell in cells if '"' in cell]

@@ -65,10 +65,8 @@ def _too_deep(source: str) -> bool:
 def _unwrap(value: Any) -> list[Any] | None:
     """The records in a file's only value, or None if that is itself a record."""
     if isinstance(value, list):
-        one_record = len(value) == 2 and (
-            isinstance(value[0], str) or _holds(value[0], str) and not _holds(value[0], dict)
-        )
-        return None if one_record else value
+        first = value[0] if len(value) == 2 else None  # of [text, annotation] or [tokens, labels]
+        return None if isinstance(first, str) or (_holds(first, str) and not _holds(first, dict)) else value
     if not isinstance(value, dict):
         return None
     nested = {key: item for key, item in value.items() if _holds(item, list | dict)}

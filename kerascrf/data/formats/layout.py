@@ -91,9 +91,8 @@ def _label_column(header: tuple[str, ...], columns: list[Column], kinds: list[in
         return _only(twins, columns)
     candidates = [index for index in range(len(columns)) if index != token]
     best = min(kinds[index] for index in candidates if index or len(candidates) == 1)
-    if best >= _PLAIN and token != 0 and (kinds[0] <= _OTHER_SPANS or _plain_labels_first(columns)):
-        if kinds[0] == _ENTITIES or not all(cell.isupper() for cell in columns[-1]):
-            return 0
+    if best >= _PLAIN and token != 0 and _labels_first(columns, kinds[0]):
+        return 0
     candidates = [index for index in candidates if kinds[index] == best and index] or candidates
     return _only(candidates, columns) if best == _ENTITIES else candidates[-1]
 
@@ -105,12 +104,14 @@ def _only(candidates: list[int], columns: list[Column]) -> int:
     return candidates[0]
 
 
-def _plain_labels_first(columns: list[Column]) -> bool:
+def _labels_first(columns: list[Column], kind: int) -> bool:
+    """Whether the first column holds the labels, where no other holds span labels."""
     first, last = set(columns[0]), set(columns[-1])
-    if len(columns) > 2 or not first:
-        return False
+    if kind == _ENTITIES or all(cell.isupper() for cell in last):
+        return kind == _ENTITIES
     capitals = all(cell == cell.upper() and cell.isascii() and not cell.isdecimal() for cell in first)
-    return 3 * len(first) < len(last) or (capitals and len(first) > 2 and len(first) < len(last))
+    few = 3 * len(first) < len(last) or (capitals and 2 < len(first) < len(last))
+    return kind <= _OTHER_SPANS or (len(columns) == 2 and few)
 
 
 def _token_column(header: tuple[str, ...], columns: list[Column], label: int) -> int:

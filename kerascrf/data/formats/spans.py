@@ -91,10 +91,10 @@ def _fault(span: Span, text: str) -> str | None:
         return f"runs outside the text, which has {len(text)} characters. Correct its offsets."
     if span.start >= span.end:
         return "is empty. Correct its offsets, or give --span-offsets inclusive if ends are inclusive."
-    if span.quoted and text[span.start : span.end].split() != span.quoted.replace("\\n", "\n").split():
-        if text[span.start : span.end] != span.quoted:
-            covered = quote(text[span.start : span.end])
-            return f"covers {covered}, but its text is given as {quote(span.quoted)}. Correct the offsets or the text."
+    covered = text[span.start : span.end]
+    # Label Studio writes a line break in a span's text as a backslash and an n.
+    if span.quoted and covered.split() not in (span.quoted.split(), span.quoted.replace("\\n", "\n").split()):
+        return f"covers {quote(covered)}, but its text is given as {quote(span.quoted)}. Correct one of the two."
     return None
 
 

@@ -7,7 +7,7 @@ from kerascrf.data.draft import Fault
 from kerascrf.terminal import quote
 
 MAX_BYTES = 512 * 2**20
-SAMPLE_LINES = 2000  # a file's format and columns are judged from this many lines
+SAMPLE_LINES = 500  # a file's format and columns are judged from this many lines
 TOO_LARGE = f"it holds more than the limit of {MAX_BYTES >> 20} MiB. Give a part of it."
 _ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
 
@@ -43,4 +43,4 @@ def decode(content: bytes, encoding: str) -> str:
 
 
 def first_lines(text: str) -> list[str]:
-    return text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+    return text[: 2**18].split("\n", SAMPLE_LINES)[:SAMPLE_LINES]

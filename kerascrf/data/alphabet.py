@@ -1,0 +1,66 @@
+"""What the network knows of each character: how it folds, what kind it is, and which embedding it has."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+
+KINDS = "XxC0.$"  # upper case, lower case, a letter without case, digit, punctuation, anything else
+_KIND_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "0", "L": "C", "M": "C", "P": "."}
+_BASIC_PLANE = 0x10000
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Characters that the network cannot tell apart share a class, so that the table of code points stays small."""
+
+    classes: np.ndarray  # [code points]; the last entry stands for all beyond it
+    traits: np.ndarray  # [classes, 3]: the folded character, the shape, and the embedding row; all 0 for padding
+
+    @property
+    def rows(self) -> int:
+        return int(self.traits[:, 2].max()) + 1
+
+
+def learn_alphabet(codes: np.ndarray, counts: np.ndarray) -> Alphabet:
+    """The alphabet of distinct tokens `codes` [tokens, chars], which occur `counts` times each.
+
+    Characters seen once share the embedding of their kind with those never seen, which is how that one gets trained.
+    """
+    seen = np.bincount(codes.ravel(), np.repeat(counts, codes.shape[1]), _BASIC_PLANE)
+    characters = [_narrow(chr(code)) for code in range(len(seen))] + ["\U0010ffff"]
+    seen = np.bincount([ord(character) for character in characters[1:-1]], seen[1:])
+    rows = {chr(code): row for row, code in enumerate(np.flatnonzero(seen > 1), 1 + len(KINDS))}
+    known = {_fold(chr(code)) for code in np.flatnonzero(seen)}
+    classes = {(0, 0, 0): 0}
+    table = [0]
+    for character in characters[1:]:
+        kind, folded = _kind(character), _fold(character)
+        shape = character if kind in ".$" and folded in known else kind
+        traits = (
+            _scatter(folded if folded in known else "\U0010ffff"),
+            _scatter(shape),
+            rows.get(character, 1 + KINDS.index(kind)),
+        )
+        table.append(classes.setdefault(traits, len(classes)))
+    return Alphabet(np.array(table, np.int32), np.array(list(classes), np.int32))
+
+
+def _narrow(character: str) -> str:
+    """The ordinary form of a full-width or half-width character."""
+    form, _, code = unicodedata.decomposition(character).partition(" ")
+    return chr(int(code, 16)) if form in ("<wide>", "<narrow>") else character
+
+
+def _fold(character: str) -> str:
+    return "0" if character.isdecimal() else character.lower()[0]
+
+
+def _kind(character: str) -> str:
+    category = unicodedata.category(character)
+    return _KIND_OF_CATEGORY.get(category) or _KIND_OF_CATEGORY.get(category[0], "$")
+
+
+def _scatter(character: str) -> int:
+    """A 21-bit number of the character's own, far from its neighbours', so that sums of them seldom collide."""
+    return ord(character) * 0x9E3779B1 % 2097143

@@ -1,0 +1,67 @@
+"""Which labels may start a sentence, follow each other, and end it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kerascrf.data.schemes import PREFIXES, SCHEMES
+from kerascrf.data.spelling import canonical
+from kerascrf.errors import KerasCRFError
+
+
+class Legal(NamedTuple):
+    pairs: np.ndarray  # bool [labels, labels]: label i may be followed by label j
+    first: np.ndarray  # bool [labels]
+    last: np.ndarray  # bool [labels]
+
+
+def legal(labels: Sequence[str], scheme: str | None = None, forbid: Iterable[Sequence[str]] = ()) -> Legal:
+    """The constraints of a scheme, which is recognised from the names if not given, less the pairs in `forbid`."""
+    labels = list(labels)
+    if len(set(labels)) != len(labels):
+        raise KerasCRFError(f"labels: expected distinct names, but got {labels}")
+    scheme, names = read_labels(labels, scheme)
+    # A sentence's edges behave like the label O.
+    padded = [*names, "O"]
+    table = np.array([[_may_follow(before, after, scheme) for after in padded] for before in padded])
+    for pair in forbid:
+        if isinstance(pair, str) or len(pair) != 2 or not set(pair) <= set(labels):
+            raise KerasCRFError(f"forbid: expected pairs of the labels {labels}, but got {pair!r}")
+        table[labels.index(pair[0]), labels.index(pair[1])] = False
+    return Legal(table[:-1, :-1], table[-1, :-1], table[:-1, -1])
+
+
+def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, list[str]]:
+    """The scheme, and the labels in canonical spelling. Among span labels, a stray such as `<pad>` reads as O."""
+    if scheme not in (None, *SCHEMES):
+        raise KerasCRFError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
+    names = None if scheme == "plain" else _span_names(labels, bare=scheme == "IO")
+    prefixes = {name[0] for name in (names or {}).values()} - {"O"}
+    if scheme is None:
+        # Names alone cannot tell IOB1 from BIO. Letters such as S and M, with no B, are plain labels.
+        fitting = [scheme for scheme in ("IO", "BIO", "BIOES", "BMES", "BILOU") if prefixes <= set(PREFIXES[scheme])]
+        closed = prefixes & set("EL") or not prefixes & set("MSU")
+        scheme = fitting[0] if fitting and prefixes & set("BI") and closed else "plain"
+    if scheme == "plain":
+        return scheme, list(labels)
+    if names is None or not prefixes <= set(PREFIXES["BIO" if scheme == "IOB1" else scheme]):
+        raise KerasCRFError(f"labels: expected labels of the scheme {scheme}, but got {list(labels)}")
+    return scheme, [names.get(label, "O") for label in labels]
+
+
+def _span_names(labels: Sequence[str], bare: bool) -> dict[str, str] | None:
+    """Without counts, O beside bare types says IO only if the caller does."""
+    return canonical({label: 1 if label == "O" else 2 for label in labels}, spans=bare)
+
+
+def _may_follow(before: str, after: str, scheme: str) -> bool:
+    if scheme in ("plain", "IO"):
+        return True
+    continues = before != "O" and before[2:] == after[2:]
+    if scheme in ("BIO", "IOB1"):
+        return continues or after[0] != ("I" if scheme == "BIO" else "B")
+    first, inner, last, _ = PREFIXES[scheme]
+    if before[0] in (first, inner):
+        return continues and after[0] in (inner, last)
+    return after[0] not in (inner, last)
