@@ -23,7 +23,7 @@ def scan(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bo
     if native := native_scan.get():
         return native(step, state, inputs, like, reverse)
     if keras.backend.backend() == "tensorflow":
-        return _scan_tensorflow(step, state, inputs, like, reverse)
+        return scan_tensorflow(step, state, inputs, like, reverse)
     if keras.backend.backend() == "jax":
         import jax
 
@@ -36,13 +36,17 @@ def scan(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bo
     return state, [keras.ops.stack(column) for column in zip(*rows[order], strict=True)]
 
 
-def _scan_tensorflow(
-    step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
+def scan_tensorflow(
+    step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool, steps: Tensor | None = None
 ) -> tuple[Tensors, Tensors]:
-    """`keras.ops.scan` ties the outputs to the state's shape and copies its inputs, so this is a loop of its own."""
+    """`keras.ops.scan` ties the outputs to the state's shape and copies its inputs, so this is a loop of its own.
+
+    It reads only the first `steps` times, if told so.
+    """
     import tensorflow as tf
 
-    steps = keras.ops.shape(inputs[0])[0]
+    size = keras.ops.shape(inputs[0])[0]
+    steps = size if steps is None else steps
 
     def body(done: Tensor, state: Tensors, arrays: Tensors) -> tuple[Tensor, Tensors, Tensors]:
         t = steps - 1 - done if reverse else done
@@ -50,6 +54,6 @@ def _scan_tensorflow(
         after = [tf.ensure_shape(new, old.shape) for new, old in zip(after, state, strict=True)]
         return done + 1, after, [array.write(t, x) for array, x in zip(arrays, outputs, strict=True)]
 
-    arrays = [tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in like]
+    arrays = [tf.TensorArray(x.dtype, size, element_shape=x.shape) for x in like]
     _, state, arrays = tf.while_loop(lambda done, *_: done < steps, body, (0, list(state), arrays))
     return state, [array.stack() for array in arrays]

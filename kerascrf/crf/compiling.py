@@ -1,0 +1,107 @@
+"""What gets compiled, and when. On TensorFlow:
+
+- with static shapes, a whole function is one XLA program;
+- with unknown shapes, and eagerly, only the loops are, padded to a few sizes, so that a new length costs no compiling;
+- inside a caller's own XLA program, and while exporting, functions are traced in place.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+import keras
+
+from kerascrf.crf.indexing import TENSORFLOW
+from kerascrf.scan import Step, Tensor, Tensors, native_scan, scan, scan_tensorflow
+
+if TENSORFLOW:
+    import tensorflow as tf
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_xla_off = ContextVar("xla_off", default=False)
+
+
+@contextmanager
+def without_xla() -> Iterator[None]:
+    """Trace plain operators only, for a runtime that has no XLA, such as TensorFlow Serving."""
+    token = _xla_off.set(True)
+    try:
+        yield
+    finally:
+        _xla_off.reset(token)
+
+
+def exporting() -> bool:
+    return _xla_off.get() or native_scan.get() is not None
+
+
+def in_place() -> bool:
+    """Whether TensorFlow's operators must go into the caller's graph as they are."""
+    return exporting() or tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function of nested tensors, which the caller does not differentiate."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return cast(Function, jax.jit(function))
+    if not TENSORFLOW:
+        return function
+    whole = tf.function(function, jit_compile=True, autograph=False)
+    graph = tf.function(function, autograph=False)
+
+    @functools.cache
+    def for_any_shape(kinds: Any) -> Any:
+        return graph.get_concrete_function(*kinds)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if in_place():
+            return tf.autograph.experimental.do_not_convert(function)(*arguments)
+        if tf.executing_eagerly():
+            return for_any_shape(tf.nest.map_structure(_any_shape, arguments))(*arguments)
+        if all(x is None or x.shape.is_fully_defined() for x in tf.nest.flatten(arguments)):
+            return whole(*arguments)
+        return tf.autograph.experimental.do_not_convert(function)(*arguments)
+
+    return cast(Function, call)
+
+
+def loop(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
+    """`scan`, compiled. States are [batch, ...] and inputs [tokens, batch, ...]; `step` captures nothing by batch."""
+    if not TENSORFLOW or in_place():
+        return scan(step, state, inputs, like, reverse)
+
+    @tf.function(jit_compile=True, autograph=False)
+    def run(steps: Tensor, state: Tensors, inputs: Tensors, like: Tensors) -> tuple[Tensors, Tensors]:
+        return scan_tensorflow(step, state, inputs, like, reverse, steps)
+
+    size = tf.shape(inputs[0])[:2]
+    steps, batch = tf.unstack(size)
+    spare = _bucket(size) - size
+    rest = [[0, 0]] * 4
+    widths = tf.concat([tf.stack([[0, 0], spare], 1), rest], 0)
+    state_after, outputs = run(
+        steps,
+        [tf.pad(x, widths[1 : x.shape.rank + 1]) for x in state],
+        [tf.pad(x, widths[: x.shape.rank]) for x in inputs],
+        [tf.pad(x, widths[1 : x.shape.rank + 1]) for x in like],
+    )
+    return (
+        [tf.ensure_shape(x[:batch], old.shape) for x, old in zip(state_after, state, strict=True)],
+        [tf.ensure_shape(x[:steps, :batch], [None, *one.shape]) for x, one in zip(outputs, like, strict=True)],
+    )
+
+
+def _bucket(size: Tensor) -> Tensor:
+    """Tokens rounded up to 64 times a power of 4, and the batch to a power of 2. The loop skips the spare tokens."""
+    sizes = tf.constant([[min(64 * 4**n, 2**30), 2**n] for n in range(31)])
+    return tf.reduce_min(tf.where(sizes >= size, sizes, 2**30), 0)
+
+
+def _any_shape(x: Tensor) -> Any:
+    return None if x is None else tf.TensorSpec([None] * x.shape.rank, x.dtype)
