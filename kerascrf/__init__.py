@@ -1,1 +1,7 @@
-"""A BiLSTM-CRF sequence tagger, and a CRF for Keras 3."""
+"""A BiLSTM-CRF sequence tagger, and a CRF for Keras 3. Importing this package does not import TensorFlow."""
+
+from kerascrf.errors import KerasCRFError
+from kerascrf.inference import Tagger, load
+from kerascrf.job import train
+
+__all__ = ["KerasCRFError", "Tagger", "load", "train"]

@@ -1,5 +1,7 @@
 """Keras layers. Importing this package registers them, so that a saved model loads with no `custom_objects`."""
 
+from kerascrf.layers import decoder, features, spelling  # noqa: F401  # the parts of a tagger
 from kerascrf.layers.crf import CRF
+from kerascrf.layers.recurrent import Bidirectional
 
-__all__ = ["CRF"]
+__all__ = ["CRF", "Bidirectional"]

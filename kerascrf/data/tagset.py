@@ -1,0 +1,117 @@
+"""The labels that a user sees, and the states that the network uses for them.
+
+Entities are BIOES inside, whatever the file's scheme: it learns better, and an entity's probability is then that
+of one run of states.
+"""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kerascrf.data.constraints import legal
+from kerascrf.data.corpus import Corpus
+from kerascrf.data.schemes import PREFIXES, entities, output_scheme, respell
+from kerascrf.errors import KerasCRFError
+from kerascrf.terminal import printable, quote
+
+MAX_STATES = 2000  # the transitions, and the time to decode a token, grow with the square of this
+
+
+@dataclass(frozen=True)
+class Tagset:
+    scheme: str  # of the labels that come back
+    states: tuple[str, ...]
+    forbid: tuple[tuple[str, str], ...] = ()  # pairs of labels
+
+    @property
+    def inner_scheme(self) -> str:
+        return "plain" if self.scheme == "plain" else "BIOES"
+
+    @cached_property
+    def state_labels(self) -> list[str]:
+        """The label of each state."""
+        if self.scheme == "plain":
+            return list(self.states)
+        prefixes = dict(zip("BIESO", PREFIXES[self.scheme] + "O", strict=True))
+        return [prefixes[state[0]] + state[1:] for state in self.states]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(self.state_labels))
+
+    @property
+    def continues(self) -> list[bool]:
+        """Whether each state goes on with the entity of the token before."""
+        return [self.scheme != "plain" and state[0] in "IE" for state in self.states]
+
+    @property
+    def forbidden_states(self) -> list[tuple[str, str]]:
+        named = list(zip(self.states, self.state_labels, strict=True))
+        return [
+            (a, b) for first, second in self.forbid for a, x in named if x == first for b, y in named if y == second
+        ]
+
+    def encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        """The states of all these sentences' labels, end to end."""
+        number = {state: index for index, state in enumerate(self.states)}
+        return np.array([number[s] for labels in sentences for s in respell(labels, self.inner_scheme)], np.int32)
+
+
+def learn_tagset(corpus: Corpus, forbid: Sequence[str] = ()) -> Tagset:
+    """The tagset of a training corpus. Each of `forbid` is two labels with a space between."""
+    scheme = output_scheme(corpus.scheme)
+    seen = {label for sentence in corpus.sentences for label in sentence.labels}
+    states = sorted(seen)
+    if scheme != "plain":
+        spans = {(kind, end - start > 1) for s in corpus.sentences for start, end, kind in entities(s.labels)}
+        states = ["O"] * ("O" in seen or corpus.task == "entities") + [
+            f"{prefix}-{kind}" if kind else prefix
+            for kind in sorted({kind for kind, _ in spans})
+            for prefix in ("BIES" if (kind, True) in spans else "S")
+        ]
+    if not 2 <= len(states) <= MAX_STATES:
+        found = f"only the label {quote(states[0])}" if len(states) == 1 else f"{len(seen):,} different labels"
+        raise KerasCRFError(
+            f"{printable(corpus.name)}: the training sentences have {found}, and a tagger takes from 2 to "
+            f"{MAX_STATES:,} (an entity type counts as 4). If the labels are in another column, set label_column."
+        )
+    labels = Tagset(scheme, tuple(states)).labels
+    tagset = Tagset(scheme, tuple(states), tuple(_pair(text, labels) for text in forbid))
+    if forbid:
+        _check_gold(corpus, tagset)
+        _check_every_length(tagset)
+    return tagset
+
+
+def _pair(text: str, labels: list[str]) -> tuple[str, str]:
+    names = text.replace(",", " ").split() if len(text.split()) == 1 else text.split()
+    if len(names) != 2:
+        raise KerasCRFError(f"forbid takes two labels with a space between, such as 'B-PER B-LOC', not {quote(text)}.")
+    for name in names:
+        if name not in labels:
+            nearest = difflib.get_close_matches(name, labels, 1, 0)[0]
+            raise KerasCRFError(f"forbid names {quote(name)}, which is no training label. Is it {quote(nearest)}?")
+    return names[0], names[1]
+
+
+def _check_gold(corpus: Corpus, tagset: Tagset) -> None:
+    for sentence in corpus.sentences:
+        for pair in zip(sentence.labels, sentence.labels[1:], strict=False):
+            if pair in tagset.forbid:
+                raise KerasCRFError(
+                    f"{printable(corpus.name)}, {corpus.unit} {sentence.line}: in this sentence {quote(pair[1])} "
+                    f"follows {quote(pair[0])}, which forbid rules out. Mend the labels, or allow the pair."
+                )
+
+
+def _check_every_length(tagset: Tagset) -> None:
+    rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    reached, history = rules.first, set()
+    while reached.tobytes() not in history:
+        history.add(reached.tobytes())
+        if not (reached & rules.last).any():
+            raise KerasCRFError(f"forbid leaves no way to label a sentence of {len(history)} tokens. Allow more pairs.")
+        reached = rules.pairs[reached].any(axis=0)

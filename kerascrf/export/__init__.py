@@ -1,0 +1,5 @@
+"""The SavedModel and ONNX writers, and the check that they agree with the Keras model."""
+
+from kerascrf.export.model import export_model
+
+__all__ = ["export_model"]

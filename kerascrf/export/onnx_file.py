@@ -1,0 +1,70 @@
+"""A TensorFlow function as an ONNX model, through tf2onnx."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import onnx
+import tensorflow as tf
+import tf2onnx
+from tf2onnx import optimizer
+from tf2onnx.onnx_opset.controlflow import Select
+
+from kerascrf.export.native import MARKER, Markers
+from kerascrf.export.tracing import Signature, overriding, trace
+from kerascrf.layers.recurrent import native_recurrence
+from kerascrf.scan import Tensor, native_scan
+
+OPSET, IR_VERSION = 17, 8  # what ONNX Runtime has read since 1.13
+OPTIMIZERS = {
+    "constants": optimizer.ConstFoldOptimizer,
+    "duplicates": optimizer.MergeDuplicatedNodesOptimizer,
+    "identities": optimizer.IdentityOptimizer,
+    "pairs": optimizer.BackToBackOptimizer,
+}
+
+
+def to_onnx(
+    serve: Callable[..., dict[str, Tensor]], signature: Signature, metadata: Mapping[str, str]
+) -> onnx.ModelProto:
+    markers = Markers(lambda body: _convert(body.graph.as_graph_def(), body.inputs, body.outputs).make_graph(""))
+    with overriding(native_scan, markers.scan), overriding(native_recurrence, markers.recurrence):
+        function = trace(serve, signature)
+    inputs, outputs = function.inputs[: len(signature)], function.structured_outputs
+    outputs = dict(zip(sorted(outputs), function.outputs, strict=True))
+    names = {x.name: spec.name for x, spec in zip(inputs, signature, strict=True)}
+    frozen = tf2onnx.tf_loader.from_function(function, list(names), [x.name for x in outputs.values()])
+    names |= {x.name: name for name, x in outputs.items()}
+    graph = _convert(frozen, inputs, [outputs[name] for name in function.structured_outputs], names).make_graph("")
+    markers.resolve(graph)
+    opsets = [onnx.helper.make_opsetid("", OPSET)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="kerascrf")
+    onnx.helper.set_model_props(model, dict(metadata))
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def _convert(definition: Any, inputs: list[Tensor], outputs: list[Tensor], names: dict[str, str] | None = None) -> Any:
+    with tf.Graph().as_default() as source:
+        tf.import_graph_def(definition, name="")
+        graph = tf2onnx.tfonnx.process_tf_graph(
+            source,
+            opset=OPSET,
+            input_names=[x.name for x in inputs],
+            output_names=[x.name for x in outputs],
+            tensors_to_rename=names,
+            custom_op_handlers={MARKER: (_leave_marker, []), "SelectV2": (_select, [])},
+        )
+    # Without catch_errors, which copies the graph and its weights before every pass.
+    return optimizer.optimize_graph(graph, catch_errors=False, optimizers=OPTIMIZERS)
+
+
+def _leave_marker(graph: Any, node: Any, *_: Any) -> None:
+    node.domain = "kerascrf"
+
+
+def _select(graph: Any, node: Any, *_: Any) -> None:
+    """tf2onnx selects by multiplying with 0 and 1, which turns a forbidden transition's infinity into NaN."""
+    if graph.get_dtype(node.output[0]) == onnx.TensorProto.BOOL:
+        Select.version_9(graph, node)
+    else:
+        node.type = "Where"

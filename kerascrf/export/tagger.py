@@ -1,0 +1,54 @@
+"""A run's model.keras as its two artifacts."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerascrf.data.codepoints import pad
+from kerascrf.export.artifacts import write_artifacts
+from kerascrf.export.tracing import trace
+from kerascrf.model.storage import load_model
+from kerascrf.run_folder import RunFolder
+from kerascrf.scan import Tensor
+
+LENGTHS = tf.TensorSpec([None], tf.int32, "lengths")
+SIGNATURE = (tf.TensorSpec([None, None, None], tf.int32, "tokens"), LENGTHS)
+STRING_SIGNATURE = (tf.TensorSpec([None, None], tf.string, "tokens"), LENGTHS)
+AWKWARD = [[], ["a"], ["Ｚoë", "", "\0", "🙂", "北", "京", "3,141.59", "x" * 100]]
+CHECKED_SENTENCES, CHECKED_TOKENS = 100, 40
+
+
+def export_run(folder: RunFolder, sentences: Sequence[list[str]]) -> None:
+    """Export the run's best model, once the artifacts agree with it on a sample of `sentences`."""
+    model = load_model(folder.keras if folder.keras.exists() else folder.checkpoint)
+    metadata = dict(model.get_layer("crf").metadata)
+    sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
+    example = pad(AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample], metadata["max_chars"])
+
+    def on_strings(serving: Any) -> dict[str, Any]:
+        return {"tag": trace(partial(_tag_strings, serving, metadata), STRING_SIGNATURE)}
+
+    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder.path, metadata, on_strings)
+
+
+def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    """The model, for inputs that may have an axis of size 0, which runtimes' loops do not take."""
+    shape = tf.shape(tokens)
+    missing = tf.stack([[0, 0, 0], tf.maximum(1 - shape, 0)], axis=1)
+    outputs = model({"tokens": tf.pad(tokens, missing), "lengths": tf.pad(lengths, missing[:1])})
+    return {name: tf.slice(output, [0, 0], shape[:2]) for name, output in outputs.items()}
+
+
+def _tag_strings(serving: Any, metadata: dict[str, Any], tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    """From UTF-8 `tokens` [batch, tokens] to `labels` of that shape, which are empty beyond `lengths`."""
+    shape, width = tf.shape(tokens), metadata["max_chars"]
+    flat = tf.strings.substr(tf.reshape(tokens, [-1]), 0, 4 * width)
+    decoded = tf.raw_ops.UnicodeDecode(input=flat, input_encoding="UTF-8")
+    codes = tf.where(decoded.char_values == 0, 0xFFFD, decoded.char_values)
+    codes = tf.RaggedTensor.from_row_splits(codes, decoded.row_splits, validate=False).to_tensor(shape=[None, width])
+    outputs = serving(tf.reshape(codes, [shape[0], shape[1], width]), lengths)
+    labels = tf.gather(list(metadata["labels"]), outputs["tags"])
+    return outputs | {"labels": tf.where(tf.sequence_mask(lengths, shape[1]), labels, "")}

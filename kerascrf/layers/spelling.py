@@ -1,0 +1,61 @@
+"""A token's vector from its characters: a convolution of width 3, and the maximum over the token."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from kerascrf.layers.features import lookup
+from kerascrf.scan import Tensor
+
+FLOOR = -10.0  # the maximum over no characters
+
+
+@keras.saving.register_keras_serializable(package="kerascrf")
+class Spelling(keras.layers.Layer):
+    """Rows of characters [batch, tokens, chars], padded with 0, to [batch, tokens, filters]."""
+
+    def __init__(self, rows: int, dim: int, filters: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.embeddings = self.add_weight((rows, dim), "uniform", name="embeddings")
+        self.kernel = self.add_weight((3, dim, filters), "glorot_uniform", name="kernel")
+        self.bias = self.add_weight((filters,), "zeros", name="bias")
+        self.built = True
+
+    def call(self, characters: Tensor) -> Tensor:
+        around = ops.pad(characters, [(0, 0), (0, 0), (1, 1)])
+        windows = self._convolve(around[:, :, :-2], characters, around[:, :, 2:])
+        return ops.maximum(ops.max(windows, axis=2), FLOOR) + self.bias
+
+    def stream(self, characters: Tensor, owners: Tensor, tokens: Tensor) -> Tensor:
+        """The same as [tokens, filters], with no padding to pay for, from all tokens' characters end to end.
+
+        `owners` numbers the token of each character. Unused places hold character 0.
+        """
+        import tensorflow as tf
+
+        joined = ops.cast(owners[1:] == owners[:-1], "int32")
+        left, right = ops.pad(characters[:-1] * joined, [(1, 0)]), ops.pad(characters[1:] * joined, [(0, 1)])
+
+        @tf.custom_gradient
+        def pool(windows: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            # Tied maxima each get the whole gradient. To share it out would cost two more passes.
+            best = tf.maximum(tf.math.unsorted_segment_max(tf.stop_gradient(windows), owners, tokens), FLOOR)
+            return best, lambda d_best: tf.where(windows == lookup(best, owners), lookup(d_best, owners), 0.0)
+
+        return pool(self._convolve(left, characters, right)) + self.bias
+
+    def _convolve(self, *window: Tensor) -> Tensor:
+        """The sum of a table row for each place in the window. A window around padding loses every maximum."""
+        tables = [ops.matmul(self.embeddings, kernel) for kernel in ops.unstack(self.kernel)]
+        tables[1] = ops.where(ops.arange(self.embeddings.shape[0])[:, None] > 0, tables[1], -1e9)
+        left, middle, right = (lookup(table, rows) for table, rows in zip(tables, window, strict=True))
+        return left + middle + right
+
+    def compute_output_spec(self, characters: Tensor) -> Tensor:
+        return keras.KerasTensor((*characters.shape[:2], self.bias.shape[0]), self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        rows, dim = self.embeddings.shape
+        return super().get_config() | {"rows": rows, "dim": dim, "filters": self.bias.shape[0]}

@@ -1,0 +1,47 @@
+"""What an artifact says about itself."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kerascrf.data import Corpus
+from kerascrf.data.tagset import Tagset
+from kerascrf.data.tokenise import token_pattern
+from kerascrf.errors import KerasCRFError
+from kerascrf.terminal import printable
+
+FORMAT_VERSION = 1  # of the run folder and of each model in it
+MAX_TOKENS = 4096
+_AS_JSON = ("format_version", "labels", "max_chars", "max_tokens")
+
+
+def describe(corpus: Corpus, tagset: Tagset, max_chars: int) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": corpus.task,
+        "scheme": tagset.scheme,
+        "labels": tagset.labels,
+        "max_chars": max_chars,
+        "max_tokens": MAX_TOKENS,
+        "token_pattern": token_pattern(corpus.sentences),
+    }
+
+
+def to_strings(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """The metadata as ONNX holds it."""
+    return {key: json.dumps(value) if key in _AS_JSON else value for key, value in metadata.items()}
+
+
+def from_strings(strings: Mapping[str, str]) -> dict[str, Any]:
+    return {key: json.loads(value) if key in _AS_JSON else value for key, value in strings.items()}
+
+
+def check_version(metadata: Mapping[str, Any], path: Path) -> None:
+    if not {"format_version", "labels"} <= metadata.keys():
+        raise KerasCRFError(printable(f"{path} is not a kerascrf tagger: it lacks our metadata."))
+    if metadata["format_version"] != FORMAT_VERSION:
+        raise KerasCRFError(
+            printable(f"{path} has format version {metadata['format_version']}, and this kerascrf reads ")
+            + f"{FORMAT_VERSION}. Upgrade kerascrf."
+        )

@@ -1,0 +1,154 @@
+"""Every setting of a run. The flags, config.toml and the settings page of the docs all come from here."""
+
+import difflib
+import math
+import tomllib
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import Field, asdict, dataclass, field, fields
+from numbers import Integral, Real
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from kerascrf.data.options import ReadOptions
+from kerascrf.errors import KerasCRFError
+from kerascrf.terminal import printable, quote
+
+SPLITS = ("train", "dev", "test")
+BIGRAMS = ("left", "right")
+FEATURES = ("word", "shape", "prefix", "suffix", *BIGRAMS)
+MAX_CHARS = 64  # a key sums characters of 21 bits times factors of 26 bits, and must be exact in a float64 too
+
+
+def _setting(default: Any, help: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"help": help, **limits})
+
+
+@dataclass(frozen=True)
+class Settings(ReadOptions):
+    """None means that the run chooses to suit the corpus, and writes its choice in config.toml."""
+
+    train: str = _setting("", "the training file; without one, the demo corpus")
+    dev: str = _setting("", "the file that chooses the best epoch; without one, a tenth of the training file")
+    test: str = _setting("", "a file to score the exported model on")
+    forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
+
+    features: tuple[str, ...] | None = _setting(
+        None, "what is looked up for each token; left and right are its bigrams", choices=FEATURES
+    )
+    feature_dim: int = _setting(50, "the width of each feature's embedding", least=1, most=2048)
+    max_vocabulary: int = _setting(250_000, "how many of the most frequent features are kept", least=1, most=10**7)
+    max_chars: int = _setting(24, "how many characters of a token count", least=1, most=MAX_CHARS)
+    char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
+    char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
+    cell: str = _setting("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
+    units: int = _setting(128, "the width of a recurrent layer, in each direction", least=1, most=4096)
+    layers: int = _setting(1, "how many recurrent layers are stacked", least=1, most=100)
+    bidirectional: bool = _setting(True, "read each sentence in both directions")
+    head: str = _setting("crf", "a CRF, or a softmax at each token", choices=("crf", "softmax"))
+
+    epochs: int | None = _setting(None, "passes over the corpus; if given, exactly so many", least=1, most=10**6)
+    patience: int | None = _setting(None, "epochs without a better dev score before stopping; 0 never stops", least=0)
+    batch_size: int | None = _setting(None, "sentences in a step, on average and over all replicas", least=1)
+    learning_rate: float = _setting(8e-3, "Adam's highest rate, which falls linearly to 0", above=0)
+    weight_decay: float = _setting(0.05, "decay of the dense weights, as in AdamW", least=0, most=10)
+    clip_norm: float = _setting(5.0, "the largest norm of a step's gradient", above=0)
+    dropout: float = _setting(0.5, "dropout before and after each recurrent layer", least=0, below=1)
+    word_dropout: float | None = _setting(None, "how often any word is taken for unknown", least=0, below=1)
+    rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
+    swap_entities: float | None = _setting(
+        None, "how often an entity is swapped for another of its type and length", least=0, most=1
+    )
+    seed: int = _setting(0, "the seed of every random choice", least=0, most=2**32 - 1)
+    strategy: str = _setting("auto", "mirrored keeps a replica on each local device", choices=("auto", "mirrored"))
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+        if not self.train and (self.dev or self.test):
+            raise KerasCRFError("dev or test is given without train. Name the training file too.")
+        if self.features is not None:
+            if "word" not in self.features or len(set(self.features) & set(BIGRAMS)) == 1:
+                raise KerasCRFError("features must hold word, and both or neither of left and right.")
+            object.__setattr__(self, "features", tuple(name for name in FEATURES if name in self.features))
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps({name: value for name, value in asdict(self).items() if value is not None})
+
+
+def gather_settings(config: str | PathLike[str] | None, given: Mapping[str, Any]) -> Settings:
+    """The settings of a TOML file, if any, with `given` on top."""
+    stored = _read_config(Path(config)) if config else {}
+    if "epochs" in given:
+        stored.pop("patience", None)
+    values = stored | dict(given)
+    for name in values:
+        check_name(name)
+    return Settings(**values)
+
+
+def check_name(name: str) -> None:
+    names = [setting.name for setting in fields(Settings)]
+    if name not in names:
+        nearest = difflib.get_close_matches(name.lower(), [*names, "lr", "out", "config"], 1, 0)[0]
+        nearest = "learning_rate" if nearest == "lr" else nearest
+        advice = "It is an option of the command only." if nearest == name else f"Did you mean {nearest}?"
+        raise KerasCRFError(f"There is no setting {quote(name)}. {advice}")
+
+
+def value_type(setting: Field[Any]) -> type:
+    """The type of a setting's values, None aside: bool, int, float, str, or tuple for a list of strings."""
+    kind = typing.get_args(setting.type)[0] if isinstance(setting.type, types.UnionType) else setting.type
+    return typing.cast(type, typing.get_origin(kind) or kind)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise KerasCRFError(printable(f"{path} cannot be read as a UTF-8 TOML file of settings: {error}")) from None
+    values = {name.replace("-", "_"): value for name, value in values.items()}
+    paths = {split: values[split] for split in SPLITS if values.get(split) and isinstance(values[split], str)}
+    return values | {split: str(path.parent / Path(name).expanduser()) for split, name in paths.items()}
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    """The value in its plain type, if it is of the right kind and in range."""
+    kind, limits = value_type(setting), setting.metadata
+    if setting.default is None and (value is None or value == "auto"):
+        return None
+    if kind is tuple and isinstance(value, list | tuple):
+        return tuple(_chosen(setting, " ".join(x) if isinstance(x, list | tuple) else str(x)) for x in value)
+    if kind is str and isinstance(value, str | PathLike | Integral) and not isinstance(value, bool):
+        return _chosen(setting, fspath(value) if isinstance(value, PathLike) else str(value))
+    if kind is bool and isinstance(value, bool):
+        return value
+    if kind in (int, float) and isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool):
+        number = kind(value)
+        within = limits.get("least", -math.inf) <= number <= limits.get("most", math.inf)
+        if within and limits.get("above", -math.inf) < number < limits.get("below", math.inf):
+            return number
+    raise KerasCRFError(f"{setting.name} must be {describe_values(setting)}, not {quote(value)}.")
+
+
+def _chosen(setting: Field[Any], value: str) -> str:
+    if "choices" not in setting.metadata:
+        return value
+    for choice in setting.metadata["choices"]:
+        if choice.lower() == value.lower():
+            return choice
+    raise KerasCRFError(f"{setting.name} must be {describe_values(setting)}, not {quote(value)}.")
+
+
+def describe_values(setting: Field[Any]) -> str:
+    kind, limits = value_type(setting), setting.metadata
+    if "choices" in limits:
+        return f"{'a list from' if kind is tuple else 'one of'} {', '.join(limits['choices'])}"
+    words = {"least": "at least", "above": "above", "most": "at most", "below": "below"}
+    bounds = [f"{word} {limits[key]:,}" for key, word in words.items() if key in limits]
+    name = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}[kind]
+    return f"{name}, {' and '.join(bounds)}" if bounds else name

@@ -1,0 +1,60 @@
+"""AdamW on the dense weights, and Adam on only those rows of the embedding table that a step used."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from kerascrf.scan import Tensor, Tensors
+
+BETAS, EPSILON = (0.9, 0.999), 1e-7
+
+
+class Adam:
+    """Keras' optimizers update a whole table at every step, and one variable at a time. Make it in a strategy's scope.
+
+    Each dense weight has a multiplier for the learning rate, and its own weight decay.
+    """
+
+    def __init__(
+        self, table: tf.Variable, dense: Sequence[tf.Variable], boosts: Sequence[float], decays: Sequence[float]
+    ) -> None:
+        self.boosts, self.decays = boosts, decays
+        self.table, *self.dense = (
+            [weight, *(tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in BETAS)]
+            for weight in (table, *dense)
+        )
+        self._update_dense = tf.function(self._dense, jit_compile=True, autograph=False)
+
+    def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensors, scale: Tensor, rate: Tensor, step: Tensor) -> None:
+        """Update every local replica's copy by `scale` times these gradients. `rows` are distinct; `step` is from 1."""
+        strategy = tf.distribute.get_strategy()
+        pace = rate * tf.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+        for replica, copy in enumerate(strategy.experimental_local_results(self.table[0])):
+            table, *dense = (
+                [strategy.experimental_local_results(variable)[replica] for variable in variables]
+                for variables in (self.table, *self.dense)
+            )
+            with tf.device(copy.device):
+                self._update_dense(dense, d_dense, scale, rate, pace)
+                weight, *moments = table
+                mean, square, direction = _moments(*(tf.gather(moment, rows) for moment in moments), d_rows * scale)
+                for moment, value in zip(moments, (mean, square), strict=True):
+                    moment.scatter_update(tf.IndexedSlices(value, rows))
+                weight.scatter_sub(tf.IndexedSlices(pace * direction, rows))
+
+    def _dense(
+        self, variables: Sequence[Tensors], gradients: Tensors, scale: Tensor, rate: Tensor, pace: Tensor
+    ) -> None:
+        for (weight, mean, square), gradient, boost, decay in zip(
+            variables, gradients, self.boosts, self.decays, strict=True
+        ):
+            new_mean, new_square, direction = _moments(mean, square, gradient * scale)
+            mean.assign(new_mean)
+            square.assign(new_square)
+            weight.assign(weight * (1 - decay * rate) - boost * pace * direction)
+
+
+def _moments(mean: Tensor, square: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    mean = BETAS[0] * mean + (1 - BETAS[0]) * gradient
+    square = BETAS[1] * square + (1 - BETAS[1]) * gradient * gradient
+    return mean, square, mean / (tf.sqrt(square) + EPSILON)
