@@ -14,6 +14,7 @@ class Sentence:
     labels: list[str]  # legal and canonical, in the output scheme of the corpus
     line: int = 0  # where it starts in its file, from 1
     document: int | None = None
+    strict: list[str] | None = None  # if labels were repaired: those of the entities that needed no repair
 
 
 @dataclass(frozen=True, order=True)

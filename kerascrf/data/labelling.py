@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, groupby
+from unicodedata import is_normalized, normalize
 
 from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.schemes import closest_scheme, output_scheme, respell
+from kerascrf.data.schemes import closest_scheme, legal_entities, output_scheme, respell, spell
 from kerascrf.data.spelling import canonical
 from kerascrf.data.windows import Window, Windows
-from kerascrf.terminal import quote
+from kerascrf.terminal import printable, quote
 
 _NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 
@@ -27,10 +29,13 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     expected = like.scheme if isinstance(like, Corpus) else like
     windows = Windows(row.labels for row in rows)
     counts = windows.labels()
+    for label, _, line in _occurrences(rows, {label for label in counts if printable(label) != label}):
+        raise Fault(f"the label {quote(label)} holds a control character or a line break. Remove that.", line)
+    noted = draft.problems + _decomposed(rows)
     names = _span_names(counts, draft.scheme or options.scheme, expected)
     if names is None:
         sentences = [Sentence(row.tokens, row.labels, row.lines[0], row.document) for row in rows]
-        problems = sorted(draft.problems + _slips(rows, counts, {label: label for label in counts}, plain=True))
+        problems = sorted(noted + _slips(rows, counts, {label: label for label in counts}, plain=True))
         return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
 
     _refuse_strays(rows, counts.keys() - names.keys())
@@ -42,7 +47,11 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
         Sentence(row.tokens, labels, row.lines[0], row.document) for row, labels in zip(rows, legal, strict=True)
     ]
     types = {label: name[2:] for label, name in names.items() if name != "O"}
-    problems = [*draft.problems, *_slips(rows, counts, types, plain=False), *_illegal(rows, windows, written, own)]
+    problems = noted + _slips(rows, counts, types, plain=False)
+    for index, problem in _illegal(rows, windows, written, own):
+        sound = legal_entities([names[label] for label in rows[index].labels], own)
+        sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
+        problems.append(problem)
 
     task = "segmentation" if all(len(label) == 1 and label != "O" for label in names.values()) else "entities"
     if isinstance(like, Corpus) and task != like.task:
@@ -111,6 +120,18 @@ def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: 
     return problems
 
 
+def _decomposed(rows: list[Row]) -> list[Problem]:
+    """The first token whose accents are characters of their own, which a model takes for another spelling."""
+    for row in rows:
+        if not is_normalized("NFC", " ".join(row.tokens)):
+            for position, token in enumerate(row.tokens):
+                if len(normalize("NFC", token)) < len(token):
+                    message = f"{quote(token)} has its accents as separate characters (NFD), and is kept so."
+                    advice = "Normalise the file to NFC, unless the text to be tagged is written this way too."
+                    return [Problem(row.line(position), "decomposed accents", f"{message} {advice}")]
+    return []
+
+
 def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, int]]:
     """Each use of these labels, with its token and line."""
     for row in rows if labels else ():
@@ -119,8 +140,8 @@ def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, 
                 yield label, row.tokens[position], row.line(position)
 
 
-def _illegal(rows: list[Row], windows: Windows, written: list[Window], scheme: str) -> Iterator[Problem]:
-    """One problem for each sentence that had to be repaired."""
+def _illegal(rows: list[Row], windows: Windows, written: list[Window], scheme: str) -> Iterator[tuple[int, Problem]]:
+    """The index of each sentence that had to be repaired, with its problem."""
     legal = [respell(window, scheme)[1] for window in written]
     wrong = windows.find([label != window[1] for label, window in zip(legal, written, strict=True)])
     for sentence, places in groupby(wrong, key=lambda place: place[0]):
@@ -129,4 +150,4 @@ def _illegal(rows: list[Row], windows: Windows, written: list[Window], scheme: s
             f"{quote(row.labels[position])} on {quote(row.tokens[position])} is illegal there in {scheme}, "
             f"and is read as {quote(legal[window])}{f' ({len(more)} more in this sentence)' if more else ''}."
         )
-        yield Problem(row.line(position), "illegal sequence", message)
+        yield sentence, Problem(row.line(position), "illegal sequence", message)

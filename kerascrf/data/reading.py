@@ -25,6 +25,7 @@ from kerascrf.terminal import printable, quote
 
 Source = str | PathLike[str] | Iterable[tuple[Sequence[str], Sequence[str]]]
 _DEFAULTS = ReadOptions()
+_FENCED = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)  # as copied from Markdown
 _JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\[]))')
 
 
@@ -83,6 +84,8 @@ def _read_file(path: Path, options: ReadOptions, pattern: str) -> Draft:
     if options.format == "parquet" or (content.startswith(b"PAR1") and b"\0" in content):
         return read_parquet(content, options, pattern)
     text = decode(content, options.encoding)
+    if text.startswith("```") and (fenced := _FENCED.fullmatch(text)):
+        text = fenced[1]
     match _text_format(text, path.suffix.lower(), options):
         case "json":
             return read_json(text, options, pattern)

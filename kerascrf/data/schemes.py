@@ -36,6 +36,13 @@ def entities(labels: Sequence[str]) -> list[Entity]:
     return found
 
 
+def legal_entities(labels: Sequence[str], scheme: str) -> list[Entity]:
+    """Only the entities that are spelt as the scheme asks."""
+    found = entities(labels)
+    legal = spell(found, len(labels), scheme)
+    return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
+
+
 def spell(entities: Iterable[Entity], length: int, scheme: str) -> list[str]:
     """The labels of `length` tokens that hold these entities, which are in order and do not overlap."""
     labels = ["O"] * length

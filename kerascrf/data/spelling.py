@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from unicodedata import normalize
 
+_PREFIX = "(?P<prefix>[BIMESLUbimeslu])"
 _JOINT = r" ?[-_\u2010-\u2015\u2212\uff0d] ?"  # a word processor turns a hyphen into a dash
-_PREFIXED = re.compile(rf"(?P<prefix>[BIMESLU]){_JOINT}(?P<type>.+)", re.IGNORECASE)
-_SUFFIXED = re.compile(rf"(?P<type>.+?){_JOINT}(?P<prefix>[BIMESLU])", re.IGNORECASE)
-_UNTYPED = re.compile(r"(?P<prefix>[BIMESLU])(?P<type>)", re.IGNORECASE)
+_PREFIXED = re.compile(rf"{_PREFIX}{_JOINT}(?P<type>.+)")
+_SUFFIXED = re.compile(rf"(?P<type>.+?){_JOINT}{_PREFIX}")
+_UNTYPED = re.compile(rf"{_PREFIX}(?P<type>)")
 _OUTSIDE = ("O", "o")
 
 
@@ -39,4 +41,7 @@ def is_span_label(label: str) -> bool:
 
 def _read(labels: list[str], form: re.Pattern[str]) -> dict[str, str]:
     matches = filter(None, map(form.fullmatch, labels))
-    return {match[0]: match["prefix"].upper() + (match["type"] and f"-{match['type']}") for match in matches}
+    return {
+        match[0]: match["prefix"].upper() + (match["type"] and "-" + normalize("NFC", match["type"]))
+        for match in matches
+    }

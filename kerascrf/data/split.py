@@ -39,7 +39,7 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
         held = _draw(small, target, largest, seed)
         if 2 * sum(map(len, small)) >= total > len(held) >= 0.7 * target:
             break
-    held = held or set(min(duplicates, key=len))
+    held = held or {*min(duplicates, key=len)}
     train = [sentence for index, sentence in enumerate(corpus.sentences) if index not in held]
     dev = [corpus.sentences[index] for index in sorted(held)]
     return replace(corpus, sentences=train), replace(

@@ -21,6 +21,9 @@ _LETTER, _EDGE, _APOSTROPHE = f"[{_LETTERS}]", f"(?![{_LETTERS}])", r"['\u2019]"
 _NOT = f"[nN]{_APOSTROPHE}[tT]{_EDGE}"
 _CLITIC = f"{_APOSTROPHE}(?:[sdmSDM]|re|ve|ll|RE|VE|LL){_EDGE}"
 
+# A character of a script that is written without spaces.
+UNSPACED = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
+
 # One token a character. The surrogate pair is one character where strings are UTF-16.
 CHARACTERS = rf"[\ud800-\udbff][\udc00-\udfff]|[^{_SPACE}]"
 # Runs of letters and digits; every other character, Chinese ones too, stands alone.

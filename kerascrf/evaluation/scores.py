@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import eq
 from typing import Any
 
-from kerascrf.data.schemes import Entity, entities, spell
+from kerascrf.data.schemes import Entity, entities, legal_entities
 from kerascrf.terminal import table
 
 Labels = Sequence[Sequence[str]]  # a list for each sentence
@@ -58,11 +58,7 @@ def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[Enti
     """
     if scheme == "plain":
         return [(position, position + 1, label) for position, label in enumerate(labels)]
-    found = entities(labels)
-    if not strict:
-        return found
-    legal = spell(found, len(labels), scheme)
-    return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
+    return legal_entities(labels, scheme) if strict else entities(labels)
 
 
 def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Scores:

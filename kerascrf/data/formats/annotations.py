@@ -11,6 +11,7 @@ from kerascrf.terminal import quote
 
 Record = tuple[int, dict[str, Any]]  # a line, and its values by folded key
 
+TASK = "Label Studio task"  # a key that is added to such records
 _STARTS = ("start", "startoffset", "startidx", "startindex", "startpos", "startchar", "begin")
 _ENDS = ("end", "endoffset", "endidx", "endindex", "endpos", "endchar")
 _TYPES = ("label", "labels", "type", "entitytype", "tag", "entitygroup", "category", "entity")
@@ -58,7 +59,7 @@ def annotated_texts(records: list[Record], text_key: str, span_key: str) -> tupl
 def _is_task(record: dict[str, Any], value: Any) -> bool:
     """Whether this is a task in Label Studio's full export."""
     if not value:
-        return bool(record.keys() & {"predictions", "totalannotations", "project"})
+        return fold(TASK) in record
     return isinstance(value, list) and all(isinstance(entry, dict) and "result" in entry for entry in value)
 
 

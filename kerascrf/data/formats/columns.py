@@ -1,9 +1,11 @@
 """A token a row: column files in their dialects, CoNLL-U, and spreadsheets."""
 
 from dataclasses import replace
+from unicodedata import normalize
 
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.formats import names
 from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, UNCLOSED, Grid, Rows, as_grid, trim
 from kerascrf.data.formats.layout import NO_WORD, Layout, lay_out
 from kerascrf.data.formats.sentence_rows import holds_sentences, read_sentence_rows
@@ -33,7 +35,7 @@ def read_columns(text: str, options: ReadOptions, pattern: str) -> Draft:
     sentences = Gatherer(grid, layout).gather(rows)
     if grid.quoted:
         _check_cells(sentences, problems)
-    if len(sentences) == 1 and len(sentences[0].tokens) > 500:
+    if len(sentences) == 1 and len(sentences[0].tokens) > (20 if grid.header and layout.sentence is None else 500):
         message = "the whole file is one sentence. Part sentences with a blank line, or with a column 'sentence'."
         problems.append(Problem(sentences[0].line(0), "no sentence breaks", message))
     kind = "CoNLL-U" if layout.conllu else f"{len(layout.header)} columns between {DELIMITERS[grid.delimiter]}"
@@ -52,8 +54,10 @@ def _with_breaks(rows: Rows, layout: Layout, problems: list[Problem]) -> Rows:
             document, sentence, finished = name, "", set()
             yield number, [DOCSTART]
         if (name := _cell(cells, layout.sentence)) and name != sentence:
-            if name in finished:
-                message = f"sentence {quote(name)} was named before, and starts anew here. Is the sheet out of order?"
+            if name in finished or (sentence and name.isdecimal() != sentence.isdecimal()):
+                message = (
+                    f"a sentence {quote(name)} starts after {quote(sentence)}. Check its name and the rows' order."
+                )
                 problems.append(Problem(number, "sentence order", message))
             finished.add(sentence := name)
             yield number, []
@@ -65,7 +69,7 @@ def _with_breaks(rows: Rows, layout: Layout, problems: list[Problem]) -> Rows:
 
 
 def _cell(cells: list[str], column: int | None) -> str:
-    return cells[column].strip() if column is not None and column < len(cells) else ""
+    return normalize("NFKC", cells[column]).strip() if column is not None and column < len(cells) else ""
 
 
 def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:
@@ -74,7 +78,9 @@ def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:
     if len(odd) != 1 or len(odd[0]) < 4 or layout.labels[odd[0]] > 1 or layout.labels.total() < 3 or layout.conllu:
         return None
     number, cells = next((row for row in grid.rows() if len(trim(row[1])) == len(layout.header)), (0, list[str]()))
-    if _cell(cells, layout.label) != odd[0] or (number > 1 and not grid.quoted):
+    if len(cells) <= layout.label or cells[layout.label].strip() != odd[0]:
+        return None
+    if not (grid.quoted or (number == 1 and names.matching(cells, names.TOKENS + names.LABELS))):
         return None
     return replace(grid, start=number, header=tuple(cell.strip() for cell in cells))
 

@@ -83,6 +83,8 @@ def as_grid(text: str, options: ReadOptions) -> Grid:
     else:
         start = int(bool(re.match("sep=.$", lines[0])))  # Excel's hint
         filled = [line for line in lines[start:] if line.strip() and not line.startswith("#")] or lines[:9]
+        tabbed = [line for line in filled if "\t" in line.strip()]
+        filled = tabbed if 2 * len(tabbed) >= len(filled) else filled  # there, a line without a tab is the odd one
         delimiter = max("\t,;" if options.format == "csv" else DELIMITERS, key=lambda mark: _evenness(filled, mark))
         grid = Grid(text, delimiter if _evenness(filled, delimiter) else " ", False, start)
     quoted = grid.delimiter in ",;" or (grid.delimiter != " " and _saved_by_spreadsheet(grid))
@@ -90,7 +92,7 @@ def as_grid(text: str, options: ReadOptions) -> Grid:
 
 
 def find_header(lines: list[str], options: ReadOptions) -> Grid | None:
-    """The grid whose header, near the top, names a column of tokens and one of labels."""
+    """The grid whose header, near the top, names a column of tokens, and one of labels or of sentences."""
     tokens = (*names.TOKENS, *[names.fold(options.token_column)] * options.token_column.isidentifier())
     labels = (*names.LABELS, *[names.fold(options.label_column)] * options.label_column.isidentifier())
     top = [(number, line) for number, line in enumerate(lines[:_TITLE_LINES], 1) if line.strip() and len(line) < 5000]
@@ -100,7 +102,11 @@ def find_header(lines: list[str], options: ReadOptions) -> Grid | None:
             cells = _cells(line, delimiter)
             if delimiter == " " and len(cells) != len(" ".join(lines[number : number + 1]).split()):
                 continue
-            if names.matching(cells, tokens) and names.matching(cells, labels) and not line.startswith("# "):
+            named = {names.fold(cell) for cell in cells}
+            others = named.intersection(labels) or (
+                named.intersection(names.WORD) and named.intersection(names.SENTENCE)
+            )
+            if named.intersection(tokens) and others and not line.startswith("# ") and "O" not in cells:
                 return Grid("\n".join(lines), delimiter, False, number, tuple(cell.strip() for cell in cells))
     return None
 
@@ -130,5 +136,7 @@ def _saved_by_spreadsheet(grid: Grid) -> bool:
             marked = [cell for cell in cells if '"' in cell]
             if not all(map(_QUOTED.fullmatch, marked)):
                 return False
-            needed = needed or len(marked) > 1 or any('"' in cell[1:-1] or "," in cell for cell in marked)
+            if len(marked) > 1:  # no column file has a label in quotation marks
+                return True
+            needed = needed or '"' in marked[0][1:-1] or "," in marked[0]
     return needed

@@ -14,7 +14,7 @@ from kerascrf.data.options import ReadOptions
 MAX_DEPTH = 100
 _TOO_DEEP = f"the JSON nests deeper than the limit of {MAX_DEPTH} levels. Give flat records of tokens and labels."
 _DECODER = json.JSONDecoder(parse_float=str, strict=False)  # a token 1.50 keeps its zero
-_VALUE_START = re.compile(r"[^\s,]")
+_VALUE_START = re.compile(r"(?:[\s,]|(?://|#).*)*+(.)")  # after commas and comment lines
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|([][{}])')
 
 
@@ -24,7 +24,7 @@ def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
     if len(records) == 1 and (inner := _unwrap(records[0][1])) is not None:
         kind = "JSON"
         if inner is records[0][1] and "\n" in text.strip():
-            records = list(_values(text, text.index("[") + 1, text.rindex("]")))
+            records = list(_values(text, next(_VALUE_START.finditer(text)).end(), text.rindex("]")))
         else:
             records, unit = list(enumerate(inner, 1)), "record"
     with counted_in(unit):
@@ -36,14 +36,16 @@ def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
 def _values(text: str, position: int, end: int) -> Iterator[tuple[int, Any]]:
     """Each JSON value between two positions, with the line where it starts."""
     line, counted = 1, 0
-    while start := _VALUE_START.search(text, position, end):
-        line, counted = line + text.count("\n", counted, start.start()), start.start()
+    while start := _VALUE_START.match(text, position, end):
+        line, counted = line + text.count("\n", counted, start.start(1)), start.start(1)
         try:
             value, position = _DECODER.raw_decode(text, counted)
         except json.JSONDecodeError as error:
             # In JSON Lines, the parser notices a record that is cut off only on the next line.
             at = line if text.startswith('{"', counted) else error.lineno
             cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+            if text.startswith(("]", "}"), error.pos) and text[counted : error.pos].rstrip().endswith(","):
+                at, cause = error.lineno, "a comma before a closing bracket"
             where = f", at character {error.colno}" if at == error.lineno else ""
             raise Fault(f"the JSON is broken or cut off ({cause}{where}). Mend or remove this record.", at) from None
         except RecursionError:

@@ -89,9 +89,12 @@ def _label_column(header: tuple[str, ...], columns: list[Column], kinds: list[in
     if named:
         twins = [index for index in named if names.fold(header[index]) == names.fold(header[named[0]])]
         return _only(twins, columns)
-    candidates = [index for index in range(len(columns)) if index != token]
+    taken = [token, *names.matching(header, names.WORD + names.SENTENCE + names.DOCUMENT)]
+    candidates = [index for index in range(len(columns)) if index not in taken]
+    if not candidates:
+        raise Fault(f"none of its columns ({names.listed(header)}) holds labels. Add a column 'label'.")
     best = min(kinds[index] for index in candidates if index or len(candidates) == 1)
-    if best >= _PLAIN and token != 0 and _labels_first(columns, kinds[0]):
+    if best >= _PLAIN and 0 in candidates and _labels_first(columns, kinds[0]):
         return 0
     candidates = [index for index in candidates if kinds[index] == best and index] or candidates
     return _only(candidates, columns) if best == _ENTITIES else candidates[-1]
@@ -116,12 +119,15 @@ def _labels_first(columns: list[Column], kind: int) -> bool:
 
 def _token_column(header: tuple[str, ...], columns: list[Column], label: int) -> int:
     others = [index for index, column in enumerate(columns) if index != label]
-    named = [index for index in names.matching(header, names.TOKENS) if index != label]
+    numbers = [index for index in names.matching(header, names.SENTENCE) if _names_sentences(columns[index])]
+    named = [index for index in names.matching(header, names.TOKENS) if index not in (label, *numbers)]
     wordy = [
         index
         for index in others
         if not all(cell.isdecimal() or not cell for cell in columns[index]) and not _names_sentences(columns[index])
     ]
+    if not wordy and all(index in names.matching(header, names.SENTENCE) for index in others):
+        raise Fault(f"none of its columns ({names.listed(header)}) holds tokens. Add a column 'token'.")
     return (named or wordy or others)[0]
 
 

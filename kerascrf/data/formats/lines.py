@@ -10,10 +10,10 @@ from kerascrf.data.formats.records import split_words
 from kerascrf.data.formats.text import decode, read_bytes
 from kerascrf.data.schemes import spell
 from kerascrf.data.spelling import is_span_label
+from kerascrf.data.tokenise import UNSPACED
 from kerascrf.terminal import quote
 
 PARALLEL = ("seq.in", "seq.out")
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 # The People's Daily corpus brackets compounds, as in [中央/n 电视台/n]nt.
 _SLASHED = re.compile(r"(?:\[(?=[^/]+/))?(?P<token>.+)/(?P<label>[^/\]]+|\])(?:\][a-z]+)?")
 
@@ -62,7 +62,7 @@ def is_segmented(lines: list[str]) -> bool:
     )
     widths = {len(words) for words in rows}
     in_columns = max(widths, default=0) <= 3 and len({words[-1] for words in rows}) < len(rows) > 4
-    unspaced = sum(bool(_UNSPACED.search(word)) for words in rows for word in words)
+    unspaced = sum(bool(UNSPACED.search(word)) for words in rows for word in words)
     return (
         2 * unspaced > sum(map(len, rows)) and 2 * labelled < len(rows) < 2 * sum(len(words) > 1 for words in rows)
     ) and not in_columns

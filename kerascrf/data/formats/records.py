@@ -7,7 +7,7 @@ from typing import Any
 
 from kerascrf.data.draft import Draft, Fault, counted_in, pair
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import Record, annotated_texts
+from kerascrf.data.formats.annotations import TASK, Record, annotated_texts
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.terminal import quote
@@ -30,7 +30,7 @@ def read_pairs(pairs: Any) -> Draft:
             parts = list(item) if isinstance(item, Iterable) and not isinstance(item, Mapping) else []
             if len(parts) != 2 or not all(isinstance(part, Iterable) and not isinstance(part, str) for part in parts):
                 raise Fault(f"{quote(item)} is not a pair of lists. Give (['Ada', 'left'], ['B-PER', 'O']).", number)
-            rows.append(pair(*_tokens_and_labels(*map(list, parts), number), number))
+            rows.append(pair(*_tokens_and_labels(list(parts[0]), list(parts[1]), number), number))
     return Draft("pairs of tokens and labels", rows, unit="sentence")
 
 
@@ -84,7 +84,7 @@ def _as_dict(value: Any, line: int) -> dict[str, Any]:
         case {"data": dict(data)}:  # Label Studio
             texts = [item for item in data.values() if isinstance(item, str)]
             unnamed = {"text": texts[0]} if len(texts) == 1 else {}
-            return unnamed | data | {key: item for key, item in value.items() if key != "data"}
+            return unnamed | data | {key: item for key, item in value.items() if key != "data"} | {TASK: True}
         case dict():
             return value
         case [str(text), dict(annotation)]:  # spaCy

@@ -65,7 +65,9 @@ class Gatherer:
             return self.layout.token > 0 or "##" in line or (" " in line and not self._is_label(line.split()[-1]))
         label = cells[min(self.layout.label, len(cells) - 1)].strip()
         if len(cells) == self.width:
-            plain_tag = label.isupper() and not all(map(is_span_label, self.layout.labels))
+            plain_tag = (
+                label == label.upper() and not label.isdecimal() and not all(map(is_span_label, self.layout.labels))
+            )
             if self.grid.delimiter != " " or plain_tag:
                 return False
         return not self._is_label(label) and (cells[0] == "#" or " " in cells[0] or len(cells) > self.width)

@@ -1,0 +1,104 @@
+"""A report as one HTML page that needs no other file and runs no script."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from kerascrf.data.schemes import Entity
+from kerascrf.data.tokenise import UNSPACED
+from kerascrf.evaluation.confusion import confusion
+from kerascrf.evaluation.mistakes import Mistake
+from kerascrf.evaluation.report import UNITS, Outcome, Report
+from kerascrf.files import publish
+from kerascrf.terminal import printable
+
+MOST_PASSAGES = 150  # of each kind of mistake
+_CONTEXT = 20  # tokens on either side of a mistake
+_LONGEST_PASSAGE = 120
+
+
+class Piece(NamedTuple):
+    text: str
+    style: str = ""  # "right" or "wrong" for an entity
+    type: str = ""
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch of a sentence that holds mistakes."""
+
+    outcome: Outcome
+    start: int
+    end: int
+    mistakes: list[Mistake]
+
+    @property
+    def kinds(self) -> list[str]:
+        return sorted({mistake.kind for mistake in self.mistakes})
+
+    @property
+    def confidence(self) -> float:
+        return max((self.outcome.found[mistake.found] for mistake in self.mistakes if mistake.found), default=0)
+
+    def pieces(self, entities: Iterable[Entity], with_confidence: bool = False) -> Iterator[Piece]:
+        tokens, correct, position = self.outcome.sentence.tokens, self.outcome.correct, self.start
+        yield Piece("… " * (self.start > 0))
+        for entity in entities:
+            start, end = max(entity[0], self.start), min(entity[1], self.end)
+            if start < end:
+                wrong = entity not in correct
+                confidence = self.outcome.found[entity] if wrong and with_confidence else None
+                yield Piece(_join(tokens[position:start]))
+                yield Piece(_join(tokens[start:end]), "wrong" if wrong else "right", entity[2], confidence)
+                position = end
+        yield Piece(_join(tokens[position : self.end]) + " …" * (self.end < len(tokens)))
+
+
+def write_page(report: Report, model: str, path: Path) -> None:
+    import jinja2
+
+    passages = [passage for outcome in report.outcomes for passage in _passages(outcome)]
+    passages.sort(key=lambda passage: -passage.confidence)
+    shown: set[int] = set()
+    for kind in report.errors:
+        shown.update([index for index, passage in enumerate(passages) if kind in passage.kinds][:MOST_PASSAGES])
+    environment = jinja2.Environment(
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+        report=report,
+        model=model,
+        units=UNITS[report.corpus.task],
+        confusion=confusion(report),
+        passages=[passages[index] for index in sorted(shown)],
+        passage_count=len(passages),
+    )
+    with publish(path) as draft:
+        draft.write_text(page, "utf-8")
+
+
+def _passages(outcome: Outcome) -> Iterator[Passage]:
+    groups: list[list[Mistake]] = []
+    for mistake in outcome.mistakes:
+        start = mistake.extent[0]
+        near = groups and start - groups[-1][-1].extent[1] <= 2 * _CONTEXT
+        if near and start - groups[-1][0].extent[0] < _LONGEST_PASSAGE:
+            groups[-1].append(mistake)
+        else:
+            groups.append([mistake])
+    for group in groups:
+        end = max(mistake.extent[1] for mistake in group) + _CONTEXT
+        yield Passage(outcome, max(group[0].extent[0] - _CONTEXT, 0), min(end, len(outcome.sentence.tokens)), group)
+
+
+def _join(tokens: list[str]) -> str:
+    """Tokens between spaces, but Chinese characters side by side. A very long token is cut short."""
+    parts = [token if UNSPACED.fullmatch(token) else f" {token[:80]}{'…' * (len(token) > 80)} " for token in tokens]
+    return "".join(parts).replace("  ", " ")

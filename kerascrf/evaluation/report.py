@@ -1,0 +1,157 @@
+"""All that `kerascrf evaluate` tells of a model on a corpus."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
+
+from kerascrf.data import Corpus, Sentence
+from kerascrf.data.schemes import Entity, output_scheme
+from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.calibration import Calibration, calibrate
+from kerascrf.evaluation.intervals import bootstrap
+from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
+from kerascrf.evaluation.scores import Counts, Scores, score, units
+from kerascrf.terminal import printable, quote, table
+
+log = logging.getLogger(__name__)
+UNITS = {"entities": "entities", "segmentation": "words", "tags": "tokens"}  # what each task counts
+
+
+class Prediction(Protocol):
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def span_confidence(self) -> Any: ...  # a float for each token
+
+
+class Tagger(Protocol):
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def task(self) -> str: ...
+
+    def predict(self, sentences: list[list[str]], /) -> Sequence[Prediction]: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One sentence's gold entities beside the model's."""
+
+    sentence: Sentence
+    gold: list[Entity]
+    found: dict[Entity, float]  # with their confidences
+    mistakes: list[Mistake]
+
+    @property
+    def correct(self) -> set[Entity]:
+        return self.found.keys() & self.gold
+
+
+@dataclass(frozen=True)
+class Report:
+    corpus: Corpus
+    outcomes: list[Outcome]
+    scores: Scores
+    strict: Scores
+    intervals: dict[str, tuple[float, float]]
+    calibration: Calibration
+    unseen: Counts | None  # of the gold entities whose text is no entity of the training corpus
+    unknown: dict[str, int]  # the types that only the file has, with their counts
+
+    @property
+    def errors(self) -> dict[str, int]:
+        counts = Counter(mistake.kind for outcome in self.outcomes for mistake in outcome.mistakes)
+        return {kind: counts[kind] for kind in KINDS}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.scores.to_dict() | {
+            "task": self.corpus.task,
+            "sentences": len(self.corpus.sentences),
+            "tokens": self.corpus.token_count,
+            "strict": self.strict.to_dict(),
+            "intervals": self.intervals,
+            "unseen": self.unseen and {"recall": self.unseen.recall, "support": self.unseen.support},
+            "errors": self.errors,
+            "calibration": asdict(self.calibration),
+            "unknown_types": self.unknown,
+        }
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The figures beside the table of types, as names and values."""
+        task, (low, high) = self.corpus.task, self.intervals["f1"]
+        name = {"entities": "F1", "segmentation": "Word F1", "tags": "Accuracy"}[task]
+        facts = [(name, f"{100 * self.scores.f1:.2f}"), ("95% interval", f"{100 * low:.2f} to {100 * high:.2f}")]
+        if task != "tags":
+            facts += [("Strict F1", f"{100 * self.strict.f1:.2f}")]
+            facts += [("Token accuracy", f"{100 * self.scores.accuracy:.2f}")]
+        if self.unseen and self.unseen.support:
+            facts += [(f"Recall on {self.unseen.support:,} unseen {UNITS[task]}", f"{100 * self.unseen.recall:.2f}")]
+        return [*facts, ("Calibration error", f"{100 * self.calibration.error:.2f}")]
+
+    def text(self) -> str:
+        parts = [self.scores.table(), table(self.facts())]
+        if self.corpus.task == "entities":
+            parts.append(table([["mistakes", "count"], *([kind, f"{count:,}"] for kind, count in self.errors.items())]))
+        return "\n\n".join(parts)
+
+
+def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Report:
+    """Tag a corpus that was read `like` the tagger's scheme, and judge the result."""
+    if corpus.task != tagger.task:
+        raise KerasCRFError(
+            f"{printable(corpus.name)}: it is labelled for {corpus.task}, and the model for {tagger.task}. "
+            "Give a file of the model's task."
+        )
+    scheme = output_scheme(corpus.scheme)
+    predictions = tagger.predict([sentence.tokens for sentence in corpus.sentences])
+    outcomes = [_outcome(*pair, scheme) for pair in zip(corpus.sentences, predictions, strict=True)]
+    found = [list(prediction.labels) for prediction in predictions]
+    scores = score([sentence.labels for sentence in corpus.sentences], found, scheme)
+    known = {label if scheme == "plain" else label[2:] for label in tagger.labels}
+    unknown = {kind: counts.support for kind, counts in scores.types.items() if kind not in known}
+    if unknown:
+        listed = ", ".join(f"{quote(kind)} ({count:,})" for kind, count in list(unknown.items())[:20])
+        log.warning(
+            "The model never learnt these types, and they count as missed: %s", listed + ", …" * (len(unknown) > 20)
+        )
+    return Report(
+        corpus,
+        outcomes,
+        scores,
+        score([sentence.strict or sentence.labels for sentence in corpus.sentences], found, scheme, strict=True),
+        bootstrap(Counts(len(outcome.correct), len(outcome.found), len(outcome.gold)) for outcome in outcomes),
+        calibrate(pair for outcome in outcomes for pair in _confidences(outcome)),
+        _unseen(outcomes, train) if train else None,
+        unknown,
+    )
+
+
+def _outcome(sentence: Sentence, prediction: Prediction, scheme: str) -> Outcome:
+    gold, found = units(sentence.labels, scheme), units(prediction.labels, scheme)
+    confidences = {entity: float(prediction.span_confidence[entity[0]]) for entity in found}
+    return Outcome(sentence, gold, confidences, mistakes(gold, found))
+
+
+def _confidences(outcome: Outcome) -> list[tuple[float, bool]]:
+    correct = outcome.correct
+    return [(confidence, entity in correct) for entity, confidence in outcome.found.items()]
+
+
+def _unseen(outcomes: list[Outcome], train: Corpus) -> Counts:
+    # Tokens are joined without spaces, so that two tokenisations of one name are the same name.
+    seen = {
+        "".join(sentence.tokens[start:end])
+        for sentence in train.sentences
+        for start, end, _ in units(sentence.labels, train.scheme)
+    }
+    hits = [
+        entity in outcome.found
+        for outcome in outcomes
+        for entity in outcome.gold
+        if "".join(outcome.sentence.tokens[entity[0] : entity[1]]) not in seen
+    ]
+    return Counts(sum(hits), sum(hits), len(hits))

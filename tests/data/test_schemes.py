@@ -1,0 +1,55 @@
+from itertools import product
+
+import pytest
+from seqeval.metrics.sequence_labeling import get_entities
+
+from kerascrf.data.schemes import entities, recognise, spell
+
+FOUND = [(0, 3, "PER"), (3, 4, "PER"), (5, 7, "LOC")]
+SPELT = {
+    "BIO": "B-PER I-PER I-PER B-PER O B-LOC I-LOC",
+    "IOB1": "I-PER I-PER I-PER B-PER O I-LOC I-LOC",
+    "BIOES": "B-PER I-PER E-PER S-PER O B-LOC E-LOC",
+    "BILOU": "B-PER I-PER L-PER U-PER O B-LOC L-LOC",
+    "BMES": "B-PER M-PER E-PER S-PER O B-LOC E-LOC",
+}
+
+
+@pytest.mark.parametrize("scheme", SPELT)
+def test_each_scheme_is_spelt_read_and_recognised(scheme):
+    labels = SPELT[scheme].split()
+    assert spell(FOUND, 7, scheme) == labels
+    assert entities(labels) == FOUND
+    assert recognise([labels]) == scheme
+
+
+def test_every_short_sequence_is_read_as_conlleval_reads_it():
+    for labels in product(["O", "B-A", "I-A", "E-A", "S-A", "I-B", "E-B"], repeat=4):
+        assert entities(labels) == [(start, last + 1, kind) for kind, start, last in get_entities(list(labels))]
+
+
+def test_words_have_no_type_and_no_dash():
+    assert spell([(0, 3, ""), (3, 4, "")], 4, "BMES") == list("BMES")
+    assert entities(list("BIB")) == [(0, 2, ""), (2, 3, "")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "scheme"),
+    [
+        ("I-PER I-PER O I-LOC", "IO"),
+        ("PER O O LOC O", "IO"),
+        ("O O", "BIO"),
+        ("B E S", "BMES"),
+        ("b m e s", "BMES"),
+        ("B I B", "BIO"),
+        ("B-X I-X O B-X O I-X", "BIO"),
+        ("PER-B PER-E O LOC-S", "BIOES"),
+        ("-LRB- NNP -RRB- VBD . PRP$", "plain"),
+        ("I S V A S", "plain"),
+        ("N V N O V ^", "plain"),
+        ("NN-TL NP-TL AT JJ-HL", "plain"),
+        ("n v b m u e s n v", "plain"),
+    ],
+)
+def test_recognise(labels, scheme):
+    assert recognise([labels.split()]) == scheme
