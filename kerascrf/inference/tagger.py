@@ -1,123 +1,112 @@
-"""A tagger: one ONNX file, and the batching that keeps it fast."""
+"""A tagger: one ONNX file, from tokens to labels and from raw text to entities."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
-from kerascrf.data.codepoints import pad
+from kerascrf.data.codepoints import code_points
 from kerascrf.errors import KerasCRFError
-from kerascrf.inference.windows import in_windows
-from kerascrf.metadata import check_version, from_strings
+from kerascrf.inference.batches import run_batches
+from kerascrf.inference.documents import Documents, Splitter
+from kerascrf.inference.session import OUTPUTS, damaged, open_session
+from kerascrf.inference.tagged import Entity, Labels, Prediction, Tagged, cut
+from kerascrf.inference.tokens import Tokens
 from kerascrf.terminal import printable, quote
 
-OUTPUTS = ("tags", "confidence", "span_confidence")
-BATCH_TOKENS = 512  # with padding; larger batches fall out of the cache
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """For each token of a sentence: its label, that label's probability, and that of the whole entity."""
-
-    labels: list[str]
-    confidence: list[float]
-    span_confidence: list[float]
+MOST_THREADS = 8  # beyond this, the Python between batches is what they wait for
 
 
 class Tagger:
     """An exported model. It may be called from many threads at once."""
 
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no base class of their own
-            raise KerasCRFError(printable(f"{path} is damaged, or is no ONNX model. Export it again.")) from error
-        strings = self._session.get_modelmeta().custom_metadata_map
-        self.path, self.metadata = path, from_strings(strings) if "token_pattern" in strings else {}
-        check_version(self.metadata, path)
+    def __init__(self, path: Path, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise KerasCRFError(f"threads must be at least 1, not {threads}.")
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.path, self.threads = path, threads or min(MOST_THREADS, cores or 1)
+        self._session, self.metadata = open_session(path)
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
-        self._names = np.array(self.labels, object)
+        self._labels = Labels(self.labels, self.scheme)
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The labels of sentences that are already split into tokens."""
-        [tags], bounds = self._run(sentences, OUTPUTS[:1])
-        labels = self._names[tags.astype(int)].tolist()
-        return [labels[start:end] for start, end in pairwise(bounds)]
+        sentences = _checked(sentences)
+        if len(sentences) == 1 and 0 < (length := len(sentences[0])) <= self.metadata["max_tokens"]:
+            # Batching would take a good part of the time of one sentence.
+            codes = code_points(sentences[0], min(max(map(len, sentences[0])) or 1, self.metadata["max_chars"]))
+            return self._labels.names[self._infer(OUTPUTS[:1], codes[None], np.array([length], np.int32))[0]].tolist()
+        tokens = Tokens.of(sentences)
+        [tags] = self._run(tokens, OUTPUTS[:1])
+        return cut(self._labels.names[tags.astype(int)].tolist(), tokens.bounds)
 
     def predict(self, sentences: Iterable[Sequence[str]]) -> list[Prediction]:
         """As `tag`, with the confidences."""
-        (tags, *confidences), bounds = self._run(sentences, OUTPUTS)
-        columns = [column.tolist() for column in (self._names[tags.astype(int)], *confidences)]
-        return [Prediction(*(column[start:end] for column in columns)) for start, end in pairwise(bounds)]
+        tokens = Tokens.of(_checked(sentences))
+        tags, *confidences = self._run(tokens, OUTPUTS)
+        columns = (self._labels.names[tags.astype(int)], *confidences)
+        return list(map(Prediction, *(cut(column.tolist(), tokens.bounds) for column in columns)))
 
-    def _run(self, given: Iterable[Sequence[str]], outputs: Sequence[str]) -> tuple[np.ndarray, list[int]]:
-        """[outputs, tokens] for all sentences end to end, and the bounds between the sentences."""
-        sentences = _checked(given)
-        bounds = [0, *accumulate(map(len, sentences))]
-        results = np.zeros((len(outputs), bounds[-1]), np.float32)
+    def entities(self, texts: Iterable[str], min_confidence: float = 0.0) -> list[list[Entity]]:
+        """The entities in each raw text: words, for a segmentation model, and every token, for plain labels."""
+        return self.annotate(self.split(texts), min_confidence).entities()
 
-        def infer(batch: Sequence[Sequence[str]]) -> np.ndarray:
-            return np.array(self._session.run(outputs, pad(batch, self.metadata["max_chars"])), np.float32)
+    def split(self, texts: Iterable[str]) -> Documents:
+        """Raw texts as sentences and tokens, split as the model's training data was."""
+        listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else None
+        wrong = [texts] if listed is None else [text for text in listed if not isinstance(text, str)]
+        if listed is None or wrong:
+            raise KerasCRFError(
+                f"Give a list of raw texts, as in ['Ada left.'], not the {type(wrong[0]).__name__} {quote(wrong[0])}."
+            )
+        return self._splitter(listed)
 
-        def fill(members: list[int]) -> None:
-            batch, limit = [sentences[index] for index in members], self.metadata["max_tokens"]
-            if len(batch[0]) > limit:
-                found = in_windows(lambda a, b: infer([batch[0][a:b]])[:, 0], len(batch[0]), limit)[:, None]
-            else:
-                found = infer(batch)
-            for row, index in enumerate(members):
-                results[:, bounds[index] : bounds[index + 1]] = found[:, row, : len(sentences[index])]
+    def annotate(self, documents: Documents, min_confidence: float = 0.0) -> Tagged:
+        if not 0 <= min_confidence <= 1:
+            raise KerasCRFError(f"The minimum confidence must be from 0 to 1, such as 0.9, not {min_confidence:g}.")
+        tags, confidence = self._run(documents.tokens, OUTPUTS[::2])
+        return Tagged(documents, self._labels, tags.astype(int), confidence, min_confidence)
 
-        batches = list(_batches([len(sentence) for sentence in sentences]))
-        if len(batches) == 1:
-            fill(batches[0])
-        else:
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-                list(pool.map(fill, batches))
-        return results, bounds
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return Splitter(self.metadata)
+
+    def _run(self, tokens: Tokens, outputs: Sequence[str]) -> np.ndarray:
+        limits = self.metadata["max_chars"], self.metadata["max_tokens"]
+        return run_batches(partial(self._infer, outputs), len(outputs), tokens, *limits, self.threads)
+
+    def _infer(self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        try:
+            return self._session.run(outputs, {"tokens": tokens, "lengths": lengths})
+        except Exception as error:  # no input makes a sound model fail
+            raise damaged(self.path) from error
 
 
-def load(path: str | PathLike[str]) -> Tagger:
-    """The tagger in a run folder or an .onnx file."""
+def load(path: str | PathLike[str], threads: int | None = None) -> Tagger:
+    """The tagger in a run folder or an .onnx file. It runs `threads` batches at once: by default, one a core."""
     given = Path(path).expanduser()
     file = given / "model.onnx" if given.is_dir() else given
     if not file.is_file():
         advice = "Run `kerascrf export` on the folder." if (given / "checkpoints").is_dir() else "Check the path."
         raise KerasCRFError(printable(f"There is no model at {file}. {advice}"))
-    return Tagger(file)
+    return Tagger(file, threads)
 
 
 def _checked(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
-    sentences = list(sentences)
-    for index, sentence in enumerate(sentences):
+    listed = list(sentences) if isinstance(sentences, Iterable) and not isinstance(sentences, str) else [sentences]
+    for index, sentence in enumerate(listed):
         try:
-            if isinstance(sentence, str):
+            if isinstance(sentence, (str, dict, set)):
                 raise TypeError
             len(sentence), "".join(sentence)
         except TypeError:
             raise KerasCRFError(
                 f"Each sentence must be a list of token strings, as in [['Ada', 'left']], but sentence {index + 1} "
-                f"is {quote(sentence)}."
+                f"is {quote(sentence)}. For raw text, call `entities`."
             ) from None
-    return sentences
-
-
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """The indices of the sentences that have tokens, longest first, in batches of similar length."""
-    order = sorted((index for index, length in enumerate(lengths) if length), key=lengths.__getitem__, reverse=True)
-    start = 0
-    while start < len(order):
-        size = max(1, BATCH_TOKENS // lengths[order[start]])
-        yield order[start : start + size]
-        start += size
+    return listed

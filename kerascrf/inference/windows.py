@@ -1,30 +1,32 @@
 """Tagging a very long sentence a window at a time, to bound the memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 OVERLAP = 128
+Span = tuple[int, int]
 
 
-def in_windows(run: Callable[[int, int], np.ndarray], length: int, size: int) -> np.ndarray:
-    """Join what `run(start, end)` gives, [outputs, tokens] with the tags first, over `length` tokens.
+def windows(start: int, end: int, size: int) -> list[Span]:
+    overlap = min(OVERLAP, size // 2)
+    return [(first, min(first + size, end)) for first in range(start, end - overlap, size - overlap)]
+
+
+def join(
+    results: np.ndarray, spans: Sequence[Span], found: Iterable[np.ndarray], run: Callable[[Span], np.ndarray]
+) -> None:
+    """Write what was `found` in each window, [outputs, tokens] with the tags first, into `results`.
 
     Two windows are joined at a token that both tag alike, so the whole path is as legal as its parts. Where they
-    agree nowhere, the later window starts earlier.
+    agree nowhere, the rest of the later one is `run` as a sentence of its own.
     """
-    first = run(0, size)
-    joined = np.zeros((len(first), length), first.dtype)
-    joined[:, :size], done = first, size
-    while done < length:
-        overlap, end = min(OVERLAP, size // 2), min(length, done + size - min(OVERLAP, size // 2))
-        while True:
-            start = max(0, done - overlap)
-            window = run(start, end)
-            agreed = np.flatnonzero(window[0, : done - start] == joined[0, start:done])
-            if len(agreed) or not start:
-                break
-            overlap *= 2
-        seam = agreed[np.abs(agreed - overlap // 2).argmin()] if start else 0
-        joined[:, start + seam : end], done = window[:, seam:], end
-    return joined
+    done = spans[0][0]
+    for (start, end), window in zip(spans, found, strict=True):
+        agreed = np.flatnonzero(window[0, : done - start] == results[0, start:done])
+        if len(agreed):
+            seam = agreed[np.abs(agreed - (done - start) // 2).argmin()]
+            results[:, start + seam : end] = window[:, seam:]
+        else:
+            results[:, done:end] = window if done == start else run((done, end))
+        done = end

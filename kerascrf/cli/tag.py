@@ -1,0 +1,42 @@
+"""Find the entities in raw text, a document a line, or tag sentences that are already tokenised."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from kerascrf.inference import load
+from kerascrf.inference.inputs import TOKENISED
+from kerascrf.inference.stream import opened, tag_stream
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a run folder or an .onnx file")
+    parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="what to tag (default: standard input)")
+    parser.add_argument(
+        "--input",
+        choices=("raw", *TOKENISED),
+        default="raw",
+        help="raw text (the default), or tokens: between spaces, in the first of columns, or in JSON Lines",
+    )
+    parser.add_argument(
+        "--output",
+        choices=("json", "columns", "text", "html"),
+        default="json",
+        help="JSON Lines (the default), a token and its label a line, highlighted text, or a web page",
+    )
+    parser.add_argument(
+        "--min-confidence", metavar="P", type=float, default=0.0, help="leave out entities less probable than P"
+    )
+    parser.add_argument("--encoding", default="utf-8", help="the input's encoding; the output is UTF-8")
+    parser.add_argument("--threads", metavar="N", type=int, help="how many batches run at once (default: one a core)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    tagger = load(arguments.model, arguments.threads)
+    sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
+    try:
+        with opened(None if arguments.file == "-" else Path(arguments.file), arguments.encoding) as source:
+            tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)
+    except BrokenPipeError:  # the reader has all it wants, and Python's last flush must not fail either
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,69 @@
+"""Running the graph on batches of similar sentences, side by side."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kerascrf.inference.tokens import Tokens
+from kerascrf.inference.windows import join, windows
+
+BATCH_TOKENS = 512  # with padding; larger batches fall out of the cache
+
+Graph = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]  # from tokens and lengths to outputs [batch, tokens]
+
+
+def run_batches(
+    graph: Graph, outputs: int, tokens: Tokens, max_chars: int, max_tokens: int, threads: int
+) -> np.ndarray:
+    """float32 [outputs, tokens]: what the graph gives for each token."""
+    text = tokens.text.replace("\0", "\ufffd") + "\0" * max_chars
+    codes = sliding_window_view(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4"), max_chars)
+    widths = np.minimum(tokens.ends - tokens.starts, max_chars)
+    kept = np.tri(max_chars + 1, max_chars, -1, np.int32)  # for each width, the characters within it
+    results = np.zeros((outputs, len(widths)), np.float32)
+
+    def infer(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of these sentences' tokens, and their outputs."""
+        steps = np.arange(lengths.max())
+        real = steps < lengths[:, None]
+        places = firsts[:, None] + steps * real
+        width = widths[places]
+        chars = max(1, width.max())
+        found = graph(codes[tokens.starts[places], :chars] * kept[width, :chars], lengths.astype(np.int32))
+        return places[real], np.array(found, np.float32)[:, real]
+
+    def fill(members: np.ndarray) -> None:
+        places, found = infer(firsts[members], lengths[members])
+        results[:, places] = found
+
+    def window(span: tuple[int, int]) -> np.ndarray:
+        return infer(np.array(span[:1]), np.diff(span))[1]
+
+    bounds = np.unique(tokens.bounds)  # without the empty sentences
+    firsts, lengths = bounds[:-1], np.diff(bounds)
+    long = lengths > max_tokens
+    order = np.lexsort((np.maximum.reduceat(widths, firsts), -lengths))[long.sum() :]
+    batches = list(_batches(order, lengths))
+    with ExitStack() as stack:
+        each: Callable[..., Iterator] = map
+        if threads > 1 and (len(batches) > 1 or long.any()):
+            pool = ThreadPoolExecutor(threads)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            each = pool.map
+        list(each(fill, batches))
+        for first, length in zip(firsts[long], lengths[long], strict=True):
+            spans = windows(first, first + length, max_tokens)
+            join(results, spans, each(window, spans), window)
+    return results
+
+
+def _batches(order: np.ndarray, lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut `order`, in which lengths fall and, within a length, the widest tokens come last."""
+    start = 0
+    while start < len(order):
+        size = max(1, BATCH_TOKENS // lengths[order[start]])
+        yield order[start : start + size]
+        start += size

@@ -1,0 +1,79 @@
+"""Tagging a file or a pipe of any size, in order and in bounded memory."""
+
+import io
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+from kerascrf.errors import KerasCRFError
+from kerascrf.inference.documents import from_sentences
+from kerascrf.inference.inputs import TOKENISED, Source
+from kerascrf.inference.outputs import choose_format
+from kerascrf.inference.progress import Progress
+from kerascrf.inference.tagger import Tagger
+from kerascrf.terminal import printable
+
+IN_FLIGHT = 2  # blocks: one is split or written while the other's batches run
+Block = TypeVar("Block", bound=list)
+
+
+def tag_stream(
+    tagger: Tagger, source: Source, out: BinaryIO, form: str = "raw", format: str = "json", min_confidence: float = 0.0
+) -> None:
+    """Read `source` as raw text or in one of the `TOKENISED` forms, and write each result as soon as it is due."""
+    colour = out.isatty() and not os.environ.get("NO_COLOR")
+    chosen = choose_format(format, form != "raw", colour)
+    blocks: Iterator[list[Any]] = source.lines() if form == "raw" else TOKENISED[form](source)
+    split: Callable[..., Any] = tagger.split if form == "raw" else from_sentences
+
+    def render(block: list[Any]) -> str:
+        return "".join(chosen.lines(tagger.annotate(split(block), min_confidence)))
+
+    def write(text: str) -> None:
+        out.write(text.encode())
+        out.flush()
+
+    write(chosen.header + render([]))  # an empty block finds a wrong setting before any input is awaited
+    _in_order(render, write, filter(None, blocks))
+    write(chosen.footer)
+
+
+@contextmanager
+def opened(path: Path | None, encoding: str) -> Iterator[Source]:
+    """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
+    try:
+        stream = (
+            path.expanduser().open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+        )
+    except OSError as error:
+        raise KerasCRFError(
+            printable(f"{path} cannot be opened: {str(error.strerror).lower()}. Check the path.")
+        ) from None
+    shown = sys.stderr.isatty() and not (sys.stdout.isatty() or stream.isatty())
+    with stream, Progress(os.fstat(stream.fileno()).st_size or None, shown) as progress:
+        yield Source(stream, str(path or "standard input"), encoding, progress.advance)
+
+
+def _in_order(render: Callable[[Block], str], write: Callable[[str], None], blocks: Iterable[Block]) -> None:
+    """Each block's own thread writes it, after the one before, so results do not wait for more input to come."""
+
+    def work(block: Block, earlier: list[Future[None]]) -> None:
+        text = render(block)
+        if earlier:
+            earlier.pop().result()
+        write(text)
+
+    pending: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(IN_FLIGHT) as pool:
+        for block in blocks:
+            pending.append(pool.submit(work, block, list(pending)[-1:]))
+            # Whoever sends a line at a time awaits its result, or its error.
+            while len(pending) > (IN_FLIGHT if len(block) > 1 else 0):
+                pending.popleft().result()
+        for future in pending:
+            future.result()

@@ -1,0 +1,34 @@
+"""Many sentences as a few arrays, so that no Python runs for each token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Token i is `text[starts[i]:ends[i]]`, and sentence j has the tokens from `bounds[j]` up to `bounds[j + 1]`."""
+
+    text: str
+    starts: np.ndarray
+    ends: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[str]]) -> Self:
+        flat = list(chain.from_iterable(sentences))
+        widths = sizes(flat)
+        ends = widths.cumsum()
+        return cls("".join(flat), ends - widths, ends, edges(sizes(sentences)))
+
+
+def sizes(items: Sequence[Sequence[str]]) -> np.ndarray:
+    return np.fromiter(map(len, items), np.int64, len(items))
+
+
+def edges(sizes: np.ndarray) -> np.ndarray:
+    """Where things of these sizes start when laid end to end, and where the last ends."""
+    return np.concatenate([[0], sizes.cumsum()])
