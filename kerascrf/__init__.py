@@ -2,6 +2,6 @@
 
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import Tagger, load
-from kerascrf.job import train
+from kerascrf.job.train import train
 
 __all__ = ["KerasCRFError", "Tagger", "load", "train"]

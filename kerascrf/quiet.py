@@ -32,7 +32,7 @@ def libraries_to(path: Path) -> Iterator[TextIO]:
     sys.stderr.flush()
     with ExitStack() as stack:
         original = stack.enter_context(
-            open(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
+            os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
         )
         terminal = original if sys.stderr is sys.__stderr__ else sys.stderr
         os.dup2(stack.enter_context(path.open("ab")).fileno(), 2)

@@ -29,6 +29,15 @@ class RunFolder:
                     return cls(path)
         raise occupied(path)
 
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """The folder of an earlier run, which holds a model."""
+        folder = cls(path.expanduser())
+        if not folder.best.is_file():
+            raise KerasCRFError(printable(f"There is no model at {folder.keras}. Name the folder of a run."))
+        folder.logs.mkdir(exist_ok=True)
+        return folder
+
     @property
     def logs(self) -> Path:
         return self.path / "logs"
@@ -41,6 +50,10 @@ class RunFolder:
     def checkpoint(self) -> Path:
         """The best model so far, while training goes on."""
         return self.path / "checkpoints" / "best.keras"
+
+    @property
+    def best(self) -> Path:
+        return self.keras if self.keras.exists() else self.checkpoint
 
     def write(self, name: str, text: str) -> None:
         with publish(self.path / name) as draft:

@@ -14,6 +14,7 @@ from typing import Any
 
 import tomli_w
 
+from kerascrf.data.datasets import DATASETS
 from kerascrf.data.options import ReadOptions
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
@@ -35,6 +36,8 @@ class Settings(ReadOptions):
     train: str = _setting("", "the training file; without one, the demo corpus")
     dev: str = _setting("", "the file that chooses the best epoch; without one, a tenth of the training file")
     test: str = _setting("", "a file to score the exported model on")
+    dataset: str = _setting("", "a public corpus to download, in place of the files", choices=("", *DATASETS))
+    split_characters: bool = _setting(False, "train on the characters of Chinese words, to tag unsegmented text")
     forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
 
     features: tuple[str, ...] | None = _setting(
@@ -69,6 +72,8 @@ class Settings(ReadOptions):
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+        if self.dataset and (self.train or self.dev or self.test):
+            raise KerasCRFError("dataset brings its own files. Give either that, or train, dev and test.")
         if not self.train and (self.dev or self.test):
             raise KerasCRFError("dev or test is given without train. Name the training file too.")
         if self.features is not None:
@@ -147,7 +152,7 @@ def _chosen(setting: Field[Any], value: str) -> str:
 def describe_values(setting: Field[Any]) -> str:
     kind, limits = value_type(setting), setting.metadata
     if "choices" in limits:
-        return f"{'a list from' if kind is tuple else 'one of'} {', '.join(limits['choices'])}"
+        return f"{'a list from' if kind is tuple else 'one of'} {', '.join(filter(None, limits['choices']))}"
     words = {"least": "at least", "above": "above", "most": "at most", "below": "below"}
     bounds = [f"{word} {limits[key]:,}" for key, word in words.items() if key in limits]
     name = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}[kind]

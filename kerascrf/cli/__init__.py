@@ -12,7 +12,7 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.quiet import messages_to
 from kerascrf.terminal import printable, quote
 
-COMMANDS = ["train", "tag", "export", "evaluate", "inspect", "convert"]
+COMMANDS = ["train", "tag", "export", "audit", "evaluate", "inspect", "convert"]
 ALIASES = {"--lr": "--learning-rate"}
 
 

@@ -1,13 +1,15 @@
 """Export a run's best model again, as model.onnx and the next version under saved_model/."""
 
 import argparse
-
-from kerascrf.job import export
+from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="a run folder")
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a run folder")
+    parser.add_argument("--quantize", action="store_true", help="also write model.int8.onnx, a third of the size")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    export(arguments.folder)
+    from kerascrf.job.export import export
+
+    export(arguments.folder, arguments.quantize)

@@ -1,10 +1,10 @@
 """Train a tagger, export it, and print its scores."""
 
 import argparse
+import os
 from dataclasses import fields
 from typing import Any
 
-from kerascrf.job import train
 from kerascrf.settings import Settings, value_type
 
 
@@ -13,7 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings, which the flags override")
     for setting in sorted(fields(Settings), key=lambda setting: setting.name not in ("train", "dev", "test")):
         kind, choices = value_type(setting), setting.metadata.get("choices")
-        how: dict[str, Any] = {"type": kind, "metavar": "|".join(choices) if choices else kind.__name__.upper()}
+        how: dict[str, Any] = {
+            "type": kind,
+            "metavar": "|".join(filter(None, choices)) if choices else kind.__name__.upper(),
+        }
         if kind is bool:
             how = {"action": argparse.BooleanOptionalAction}
         elif kind is tuple:
@@ -24,4 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from kerascrf.job.train import train
+
+    if (os.cpu_count() or 1) <= 2:  # the two halves of a step fill both cores, and XLA's own threads get in their way
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
     train(**{name: value for name, value in vars(arguments).items() if name not in ("command", "run")})

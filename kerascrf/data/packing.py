@@ -7,6 +7,7 @@ A step is int32 [rows, width] of token numbers, counted through the corpus from 
 """
 
 import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,14 +62,21 @@ def pack(lengths: np.ndarray, load: np.ndarray, layout: Layout, rng: np.random.G
         rows.flat[ranges(places, lengths[short])] = ranges(firsts[short], lengths[short])
         strata = np.argsort(load[rows].sum(axis=1), kind="stable").reshape(layout.rows, -1)
         groups.append(rows[rng.permuted(strata, axis=1).T])
-    long = long[np.argsort(lengths[long], kind="stable")]
-    while len(long):
-        sizes = lengths[long[: layout.tokens]]
-        count = max(1, np.count_nonzero(sizes * np.arange(1, len(sizes) + 1) <= layout.tokens))
-        chosen, long = long[:count], long[count:]
+    for members in by_length(lengths[long], layout.tokens):
+        chosen = long[members]
         position = np.arange(lengths[chosen[-1]])
         groups.append(np.where(position < lengths[chosen, None], firsts[chosen, None] + position, 0)[None])
     return [group.astype(np.int32) for group in groups]
+
+
+def by_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Indices of sentences from short to long, in batches of at most `tokens` with padding, or else of one sentence."""
+    order = np.argsort(lengths, kind="stable")
+    while len(order):
+        sizes = lengths[order[:tokens]]
+        count = max(1, np.count_nonzero(sizes * np.arange(1, len(sizes) + 1) <= tokens))
+        yield order[:count]
+        order = order[count:]
 
 
 def deal(steps: np.ndarray, shards: int) -> np.ndarray:

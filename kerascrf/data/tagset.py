@@ -55,9 +55,11 @@ class Tagset:
         ]
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        """The states of all these sentences' labels, end to end."""
+        """The states of all these sentences' labels, end to end; -1 for one that this tagset lacks."""
         number = {state: index for index, state in enumerate(self.states)}
-        return np.array([number[s] for labels in sentences for s in respell(labels, self.inner_scheme)], np.int32)
+        return np.array(
+            [number.get(s, -1) for labels in sentences for s in respell(labels, self.inner_scheme)], np.int32
+        )
 
 
 def learn_tagset(corpus: Corpus, forbid: Sequence[str] = ()) -> Tagset:

@@ -23,7 +23,7 @@ CHECKED_SENTENCES, CHECKED_TOKENS = 100, 40
 
 def export_run(folder: RunFolder, sentences: Sequence[list[str]]) -> None:
     """Export the run's best model, once the artifacts agree with it on a sample of `sentences`."""
-    model = load_model(folder.keras if folder.keras.exists() else folder.checkpoint)
+    model = load_model(folder.best)
     metadata = dict(model.get_layer("crf").metadata)
     sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
     example = pad(AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample], metadata["max_chars"])

@@ -29,12 +29,12 @@ def _lstm_forward(z: Tensor, r: Tensor, before: Tensors) -> tuple[Tensors, Tenso
     gates = ops.tanh((z + r) * half) * half + (1 - half)
     i, f, g, o = ops.split(gates, 4, axis=1)
     cell = f * before[1] + i * g
-    return [o * ops.tanh(cell), cell], [gates]
+    squashed = ops.tanh(cell)
+    return [o * squashed, cell], [gates, squashed]
 
 
 def _lstm_backward(d_after: Tensors, before: Tensors, saved: Tensors) -> tuple[Tensor, None, Tensors]:
-    i, f, g, o = ops.split(saved[0], 4, axis=1)
-    squashed = ops.tanh(f * before[1] + i * g)
+    (i, f, g, o), squashed = ops.split(saved[0], 4, axis=1), saved[1]
     d_hidden = d_after[0]
     d_cell = d_after[1] + d_hidden * o * (1 - squashed * squashed)
     d_i = d_cell * g * i * (1 - i)
@@ -69,6 +69,6 @@ def _rnn_backward(d_after: Tensors, before: Tensors, saved: Tensors) -> tuple[Te
     return d_after[0] * (1 - saved[0] * saved[0]), None, [0.0]
 
 
-LSTM = Cell("LSTM", 2, (4,), _lstm_forward, _lstm_backward)
+LSTM = Cell("LSTM", 2, (4, 1), _lstm_forward, _lstm_backward)
 GRU = Cell("GRU", 1, (1, 1, 1, 1), _gru_forward, _gru_backward)
 RNN = Cell("RNN", 1, (1,), _rnn_forward, _rnn_backward)

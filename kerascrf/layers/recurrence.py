@@ -5,6 +5,7 @@ the gradient of the gates, and each weight's gradient is one large product after
 """
 
 from collections.abc import Callable
+from itertools import accumulate
 
 from keras import ops
 
@@ -54,17 +55,27 @@ def recur(cell: Cell, x: Tensor, keep: Tensor, weights: Tensors, reverse: bool) 
 
             inputs = [upstream, keep, *befores, *history[cell.states :]]
             d_gates = scan(backward, [zero] * cell.states, inputs, [z[0]] * (1 + two_biases), not reverse)[1]
-            d_gates = [_flatten(part) for part in d_gates]
-            return (
-                _unflatten(d_gates[0] @ ops.transpose(kernel), x),
-                ops.transpose(_flatten(x)) @ d_gates[0],
-                ops.transpose(_flatten(befores[0])) @ d_gates[-1],
-                ops.reshape(ops.stack([ops.sum(part, axis=0) for part in d_gates]), bias.shape),
-            )
+            d_z, d_r = _flatten(d_gates[0]), _flatten(d_gates[-1])
+            sources = [_flatten(x), ops.ones_like(d_z[:, :1]), _flatten(befores[0])]
+            if two_biases:
+                (d_kernel, d_bias), (d_second, d_recurrent) = _products(sources[:2], d_z), _products(sources[1:], d_r)
+                d_bias = ops.concatenate([d_bias, d_second])
+            else:
+                d_kernel, d_bias, d_recurrent = _products(sources, d_z)
+            return _unflatten(d_z @ ops.transpose(kernel), x), d_kernel, d_recurrent, ops.reshape(d_bias, bias.shape)
 
         return history[0], gradient
 
     return run(x, *weights)
+
+
+def _products(sources: Tensors, d_gates: Tensor) -> Tensors:
+    """`transpose(source) @ d_gates` for each source, as one product.
+
+    XLA would fold a lone transpose into the product, and its kernel for that is half as fast.
+    """
+    product = ops.concatenate([ops.transpose(source) for source in sources]) @ d_gates
+    return ops.split(product, list(accumulate(source.shape[1] for source in sources[:-1])))
 
 
 def _delay(x: Tensor, reverse: bool) -> Tensor:

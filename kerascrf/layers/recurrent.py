@@ -43,7 +43,7 @@ class Bidirectional(keras.layers.Bidirectional):
     def __init__(self, layer: keras.layers.Layer, *args: Any, right_padded: bool = False, **kwargs: Any) -> None:
         super().__init__(layer, *args, **kwargs)
         self.right_padded = right_padded
-        self.supports_masking = True
+        self.supports_masking = self.forward_layer.supports_masking = self.backward_layer.supports_masking = True
 
     def call(
         self,
@@ -75,7 +75,7 @@ class Unidirectional(keras.layers.Wrapper):
 
     def __init__(self, layer: keras.layers.Layer, **kwargs: Any) -> None:
         super().__init__(layer, **kwargs)
-        self.supports_masking = True
+        self.supports_masking = layer.supports_masking = True
 
     def call(self, sequences: Tensor, mask: Tensor | None = None, starts: Tensor | None = None) -> Tensor:
         return _run([self.layer], sequences, mask, starts, right_padded=True)

@@ -10,6 +10,7 @@ from kerascrf.layers.features import lookup
 from kerascrf.scan import Tensor
 
 FLOOR = -10.0  # the maximum over no characters
+SMALL_ALPHABET = 512  # up to here it is cheaper to filter the whole alphabet once, and look the results up
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")
@@ -47,7 +48,11 @@ class Spelling(keras.layers.Layer):
         return pool(self._convolve(left, characters, right)) + self.bias
 
     def _convolve(self, *window: Tensor) -> Tensor:
-        """The sum of a table row for each place in the window. A window around padding loses every maximum."""
+        """The filters at each window of characters. A window around padding loses every maximum."""
+        if self.embeddings.shape[0] > SMALL_ALPHABET:
+            embedded = ops.concatenate([lookup(self.embeddings, rows) for rows in window], axis=-1)
+            filtered = embedded @ ops.reshape(self.kernel, (-1, self.kernel.shape[2]))
+            return ops.where(window[1][..., None] > 0, filtered, -1e9)
         tables = [ops.matmul(self.embeddings, kernel) for kernel in ops.unstack(self.kernel)]
         tables[1] = ops.where(ops.arange(self.embeddings.shape[0])[:, None] > 0, tables[1], -1e9)
         left, middle, right = (lookup(table, rows) for table, rows in zip(tables, window, strict=True))

@@ -18,7 +18,7 @@ class Adam:
     def __init__(
         self, table: tf.Variable, dense: Sequence[tf.Variable], boosts: Sequence[float], decays: Sequence[float]
     ) -> None:
-        self.boosts, self.decays = boosts, decays
+        self.boosts, self.decays, self.strategy = boosts, decays, tf.distribute.get_strategy()
         self.table, *self.dense = (
             [weight, *(tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in BETAS)]
             for weight in (table, *dense)
@@ -27,12 +27,11 @@ class Adam:
 
     def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensors, scale: Tensor, rate: Tensor, step: Tensor) -> None:
         """Update every local replica's copy by `scale` times these gradients. `rows` are distinct; `step` is from 1."""
-        strategy = tf.distribute.get_strategy()
+        copies = self.strategy.experimental_local_results
         pace = rate * tf.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
-        for replica, copy in enumerate(strategy.experimental_local_results(self.table[0])):
+        for replica, copy in enumerate(copies(self.table[0])):
             table, *dense = (
-                [strategy.experimental_local_results(variable)[replica] for variable in variables]
-                for variables in (self.table, *self.dense)
+                [copies(variable)[replica] for variable in variables] for variables in (self.table, *self.dense)
             )
             with tf.device(copy.device):
                 self._update_dense(dense, d_dense, scale, rate, pace)

@@ -11,14 +11,14 @@ from tensorboard.plugins.hparams import api as hparams
 from kerascrf.data import Corpus
 from kerascrf.data.constraints import legal
 from kerascrf.data.tagset import Tagset
-from kerascrf.evaluation.brackets import bracketed
-from kerascrf.evaluation.scores import Scores, units
+from kerascrf.evaluation.brackets import contrast
+from kerascrf.evaluation.scores import Scores
 from kerascrf.settings import Settings
 from kerascrf.terminal import printable
 from kerascrf.training.batches import STEPS_A_CALL
 from kerascrf.training.heat_map import heat_map
 
-MISTAKES, CONTEXT = 30, 8  # how many are shown, and the tokens on each side
+MISTAKES = 30  # how many are shown
 
 
 class Board:
@@ -65,14 +65,8 @@ class Board:
         wrong = [pair for pair in zip(dev.sentences, found, strict=True) if pair[0].labels != pair[1]]
         lines = [f"{len(wrong):,} of {len(found):,} dev sentences have a mistake."]
         for sentence, labels in wrong[:: -(-len(wrong) // MISTAKES) or 1]:
-            at = next(i for i, pair in enumerate(zip(sentence.labels, labels, strict=True)) if pair[0] != pair[1])
-            shown = slice(max(0, at - CONTEXT), at + CONTEXT + 1)
-            lines += ["", f"{dev.unit} {sentence.line}"]
-            for name, these in (("gold ", sentence.labels), ("found", labels)):
-                marked = units(these, dev.scheme)
-                if dev.scheme == "plain":
-                    marked = [unit for unit in marked if sentence.labels[unit[0]] != labels[unit[0]]]
-                lines.append(f"{name}  {bracketed(sentence.tokens, marked, shown)}")
+            gold, model = contrast(sentence.tokens, sentence.labels, labels, dev.scheme)
+            lines += ["", f"{dev.unit} {sentence.line}", f"gold   {gold}", f"model  {model}"]
         with self.writer.as_default(step):
             tf.summary.text("mistakes", _verbatim(lines))
 

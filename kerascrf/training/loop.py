@@ -95,6 +95,13 @@ class Trainer:
                     board.best(self.best.scores)
                     folder.checkpoint.replace(folder.keras)
 
+    def tag_dev(self) -> list[list[str]]:
+        states = np.zeros(len(self.dev_text.forms), np.int32)
+        for chunk in self.dev_chunks:
+            states[chunk.arrays["slots"]] = self.steps.decode(chunk)
+        labels = np.array(self.tagset.state_labels, object)[states[1:]].tolist()
+        return [labels[start:end] for start, end in pairwise([0, *self.dev_text.lengths.cumsum().tolist()])]
+
     def _train_epoch(self, epoch: int, board: Board, terminal: TextIO) -> float:
         """Gives the mean loss of a token."""
         began, rng = time.perf_counter(), np.random.default_rng([self.settings.seed, epoch])
@@ -113,7 +120,7 @@ class Trainer:
                 if not (finite := np.isfinite(losses) & np.isfinite(norms)).all():
                     raise Diverged(
                         f"The loss or its gradient stopped being finite at step {self.step + finite.argmin() + 1}, in "
-                        f"epoch {epoch}. The usual cause is too high a learning_rate, now {self.settings.learning_rate:g}."
+                        f"epoch {epoch}. The usual cause is too high a learning_rate ({self.settings.learning_rate:g})."
                     )
                 self.step, total = self.step + len(rates), total + float(losses.sum())
                 board.steps(self.step, losses.sum(), chunk.tokens, norms, rates[-1])
@@ -124,11 +131,7 @@ class Trainer:
         return total / tokens
 
     def _judge(self, epoch: int, loss: float) -> Scores:
-        states = np.zeros(len(self.dev_text.forms), np.int32)
-        for chunk in self.dev_chunks:
-            states[chunk.arrays["slots"]] = self.steps.decode(chunk)
-        labels = np.array(self.tagset.state_labels, object)[states[1:]].tolist()
-        found = [labels[start:end] for start, end in pairwise([0, *self.dev_text.lengths.cumsum().tolist()])]
+        found = self.tag_dev()
         scores = score([sentence.labels for sentence in self.dev.sentences], found, self.tagset.scheme)
         # Of equal epochs the later is kept: it has seen more, and a dev set without entities ties them all.
         better = not self.best or scores.f1 >= self.best.scores.f1

@@ -1,0 +1,143 @@
+"""Train and time kerascrf beside its peers on one corpus: `python benchmarks/run.py CORPUS`.
+
+CORPUS is a folder with train.*, dev.* and test.* in any format that kerascrf reads. Every run is a process of its
+own, one at a time. The figures go to standard output as JSON Lines, and the ratios follow as a table.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from environments import REQUIREMENTS, python_for
+
+from kerascrf.data import read
+from kerascrf.data.schemes import respell
+from kerascrf.settings import SPLITS
+from kerascrf.terminal import table
+
+HERE = Path(__file__).parent
+NEURAL = ("tfa", "torch", "spacy")
+EPOCHS = {"tfa": 3, "torch": 15, "crfsuite": 1, "spacy": 10}
+# The sizes at which the neural peers train.
+REFERENCE = "--features word --feature-dim 100 --char-dim 30 --char-filters 50 --max-chars 20 --units 128 "
+REFERENCE += "--dropout 0.5 --batch-size 32 --epochs 3"
+
+Figures = dict[str, Any]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--peers", nargs="*", choices=REQUIREMENTS, default=["tfa", "torch", "crfsuite"])
+    parser.add_argument("--seeds", type=int, default=3, help="how many runs with the default settings")
+    parser.add_argument("--keep", type=Path, help="a new folder to leave the runs in")
+    arguments = parser.parse_args()
+    files = {split: next(arguments.corpus.glob(f"{split}*"), None) for split in SPLITS}
+    if missing := [split for split, path in files.items() if not path]:
+        parser.error(f"{arguments.corpus} has no {' and no '.join(missing)} file")
+    pythons = {peer: python_for(peer) for peer in arguments.peers}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        runs, flags = arguments.keep or Path(scratch), [f"--{split}={path}" for split, path in files.items()]
+        columns = _as_peers_read_them(files, Path(scratch))
+        peers = {peer: _peer(peer, python, columns) for peer, python in pythons.items()}
+        reference = _ours(runs / "reference", flags + REFERENCE.split())
+        defaults = [_ours(runs / f"seed-{seed}", [*flags, f"--seed={seed}"]) for seed in range(arguments.seeds)]
+        race = _race(runs, flags, peers["torch"]["dev_f1"]) if "torch" in peers else None
+        tagging = _tagging(runs / "seed-0", arguments.corpus) if defaults else None
+    print(table(_summary(peers, reference, defaults, race, tagging)))
+
+
+def _as_peers_read_them(files: Mapping[str, Any], folder: Path) -> list[Path]:
+    """Two columns in BIO. A plain label becomes an entity of one token, so that the peers' F1 is its accuracy."""
+    training = read(files["train"])
+    for split, path in files.items():
+        with (folder / split).open("w", encoding="utf-8") as file:
+            for sentence in read(path, like=training).sentences:
+                if training.scheme == "plain":
+                    sentence = replace(sentence, labels=[f"B-{label}" for label in sentence.labels])
+                for token, label in zip(sentence.tokens, respell(sentence.labels, "BIO"), strict=True):
+                    print("_".join(token.split()) or "_", f"{label}-WORD" if label in "BI" else label, file=file)
+                print(file=file)
+    return [folder / split for split in files]
+
+
+def _peer(name: str, python: Path, columns: list[Path]) -> Figures:
+    command = [python, HERE / "peers" / f"{name}_tagger.py", *columns, f"--epochs={EPOCHS[name]}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return _shown(json.loads(done.stdout.splitlines()[-1]))
+
+
+def _ours(out: Path, flags: list[str]) -> Figures:
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "kerascrf", "train", f"--out={out}", *flags]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    metrics = json.loads((out / "metrics.json").read_text())
+    return _shown(
+        {"run": out.name, "command_seconds": round(time.perf_counter() - began, 1)}
+        | {name: round(metrics[name]) for name in ("epochs", "train_seconds", "train_tokens_per_s")}
+        | {f"{split}_f1": round(100 * metrics[split]["f1"], 2) for split in ("dev", "test")}
+        | {"peak_mb": round(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))}
+    )
+
+
+def _race(runs: Path, flags: list[str], dev_f1: float) -> Figures | None:
+    """The default run of the fewest epochs that reaches this dev F1."""
+    attempts = (_ours(runs / f"epochs-{n}", [*flags, f"--epochs={n}"]) for n in (2, 3, 4, 6, 8, 12, 16))
+    return next((figures for figures in attempts if figures["dev_f1"] >= dev_f1), None)
+
+
+def _tagging(run: Path, corpus: Path) -> Figures:
+    from tagging import measure
+
+    return _shown(measure(run, corpus))
+
+
+def _shown(figures: Figures) -> Figures:
+    print(json.dumps(figures), flush=True)
+    return figures
+
+
+def _summary(
+    peers: Mapping[str, Figures],
+    reference: Figures,
+    defaults: list[Figures],
+    race: Figures | None,
+    tagging: Figures | None,
+) -> list[list[str]]:
+    rows = [["", "kerascrf", "peer", "ratio"]]
+
+    def compare(what: str, ours: float, key: str, among: tuple[str, ...], best: Any = max) -> None:
+        if rivals := [(peers[name][key], name) for name in among if name in peers]:
+            theirs, name = best(rivals)
+            rows.append([what, f"{ours:,g}", f"{name} {theirs:,g}", f"{ours / theirs:.2f}"])
+
+    compare("training tokens/s, reference sizes", reference["train_tokens_per_s"], "train_tokens_per_s", NEURAL)
+    if race:
+        compare("seconds to the peer's dev F1, whole command", race["command_seconds"], "train_seconds", ("torch",))
+    if defaults and tagging:
+        mean = {name: statistics.mean(run[name] for run in defaults) for name in ("train_tokens_per_s", "test_f1")}
+        compare("training tokens/s, defaults", round(mean["train_tokens_per_s"]), "train_tokens_per_s", NEURAL)
+        compare(f"test F1, mean of {len(defaults)}", round(mean["test_f1"], 2), "test_f1", tuple(peers))
+        compare("tagging tokens/s", tagging["tag_tokens_per_s"], "tag_tokens_per_s", NEURAL)
+        compare("tagging tokens/s", tagging["tag_tokens_per_s"], "tag_tokens_per_s", ("crfsuite",))
+        compare("one sentence, ms", tagging["one_sentence_ms"], "one_sentence_ms", NEURAL, min)
+    return rows
+
+
+if __name__ == "__main__":
+    main()

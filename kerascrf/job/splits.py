@@ -1,0 +1,58 @@
+"""The sentences of a run, from wherever its settings say."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kerascrf.data import Corpus, read
+from kerascrf.data.characters import split_into_characters
+from kerascrf.data.datasets import fetch
+from kerascrf.data.reading import Source
+from kerascrf.data.split import hold_out
+from kerascrf.evaluation.scores import units
+from kerascrf.settings import SPLITS, Settings
+from kerascrf.terminal import printable, quote
+
+log = logging.getLogger(__name__)
+DEMO = Path(__file__).parents[1] / "data" / "demo"
+
+
+@dataclass(frozen=True)
+class Splits:
+    given: dict[str, Corpus]  # as read, by split
+    training: Corpus  # without what is held out
+    scored: dict[str, Corpus]  # dev, and test if there is one
+
+    def report(self) -> None:
+        for corpus in self.given.values():
+            corpus.report()
+        if "dev" not in self.given:
+            log.info("No dev file is given, so %s sentences are held out.", f"{len(self.scored['dev'].sentences):,}")
+        scheme = self.training.scheme
+        known = {kind for sentence in self.training.sentences for *_, kind in units(sentence.labels, scheme)}
+        for split, corpus in self.scored.items():
+            lines = {kind: s.line for s in reversed(corpus.sentences) for *_, kind in units(s.labels, scheme)}
+            for kind in sorted(lines.keys() - known):
+                place = f"{printable(corpus.name)}, {corpus.unit} {lines[kind]}"
+                log.warning("%s: %s is in %s but not in training, so it counts as missed.", place, quote(kind), split)
+
+
+def read_splits(settings: Settings, pairs: Mapping[str, Source]) -> Splits:
+    """`pairs` holds the splits that are given in Python, in place of their files."""
+    sources: Mapping[str, Source] = {
+        split: pairs.get(split, getattr(settings, split)) for split in SPLITS if getattr(settings, split)
+    }
+    if settings.dataset:
+        sources = fetch(settings.dataset)
+    elif not sources:
+        log.info("No training file is given, so the demo corpus stands in.")
+        sources = {split: DEMO / f"{split}.txt" for split in SPLITS}
+    given: dict[str, Corpus] = {}
+    for split, source in sources.items():
+        name = None if getattr(settings, split) and split not in pairs else split
+        given[split] = read(source, settings, name=name, like=given.get("train"))
+    used = {split: split_into_characters(x) if settings.split_characters else x for split, x in given.items()}
+    if "dev" not in used:
+        used["train"], used["dev"] = hold_out(used["train"], settings.seed)
+    return Splits(given, used["train"], {split: used[split] for split in SPLITS[1:] if split in used})

@@ -1,0 +1,37 @@
+"""How probable a saved model finds given labels."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerascrf.crf import without_xla
+from kerascrf.data import Sentence, packing
+from kerascrf.data.codepoints import pad
+from kerascrf.scan import Tensor
+
+BATCH_TOKENS = 2048
+
+
+def log_probabilities(model: keras.Model, sentences: Sequence[Sentence]) -> list[float]:
+    """Of each sentence's labels; minus infinity where the model lacks one of them."""
+    crf = model.get_layer("crf")
+    encoder = keras.Model(model.input, [crf.input, model.get_layer("mask").output])
+
+    @tf.function(autograph=False)
+    def judge(tokens: Tensor, lengths: Tensor, states: Tensor) -> Tensor:
+        hidden, mask = encoder({"tokens": tokens, "lengths": lengths})
+        return crf.chain(crf.emissions(hidden, mask), mask).log_prob(states)
+
+    with without_xla():
+        graph = judge.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
+    results = np.zeros(len(sentences))
+    for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
+        inputs = pad([sentences[index].tokens for index in members], crf.metadata["max_chars"])
+        states = np.zeros(inputs["tokens"].shape[:2], np.int32)
+        real = np.arange(states.shape[1]) < inputs["lengths"][:, None]
+        states[real] = crf.tagset.encode([sentences[index].labels for index in members])
+        found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(states, 0))))
+        results[members] = np.where((states < 0).any(axis=1), -np.inf, found)
+    return results.tolist()
