@@ -7,7 +7,7 @@ from typing import Any
 
 from kerascrf.data import Corpus
 from kerascrf.data.tagset import Tagset
-from kerascrf.data.tokenise import token_pattern
+from kerascrf.data.tokenise import SEGMENTED, UNSEGMENTED, is_over_words, sentence_pattern, token_pattern
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable
 
@@ -24,8 +24,12 @@ def describe(corpus: Corpus, tagset: Tagset, max_chars: int) -> dict[str, Any]:
         "labels": tagset.labels,
         "max_chars": max_chars,
         "max_tokens": MAX_TOKENS,
-        "token_pattern": token_pattern(corpus.sentences),
-    }
+        "sentence_pattern": sentence_pattern(corpus.sentences, corpus.task),
+    } | (
+        {"token_pattern": SEGMENTED, "unsegmented_pattern": UNSEGMENTED}
+        if is_over_words(corpus.sentences)
+        else {"token_pattern": token_pattern(corpus.sentences)}
+    )
 
 
 def to_strings(metadata: Mapping[str, Any]) -> dict[str, str]:

@@ -1,12 +1,12 @@
-r"""Patterns that split raw text into tokens.
+r"""Patterns that split raw text into sentences and tokens.
 
 They use explicit ranges, since \w, \s, \d and \p differ between Python and JavaScript, and they match alike in
-JavaScript with or without its `u` flag. Each covers every character but white space.
+JavaScript with or without its `u` flag. Each token pattern covers every character but white space.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kerascrf.data.corpus import Sentence
 
@@ -20,6 +20,14 @@ _LETTERS = (
 _LETTER, _EDGE, _APOSTROPHE = f"[{_LETTERS}]", f"(?![{_LETTERS}])", r"['\u2019]"
 _NOT = f"[nN]{_APOSTROPHE}[tT]{_EDGE}"
 _CLITIC = f"{_APOSTROPHE}(?:[sdmSDM]|re|ve|ll|RE|VE|LL){_EDGE}"
+_LINE_START = r"(?<![^\n])"
+_ABBREVIATIONS = (
+    *("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Jr", "Sr", "Gen", "Lt", "Col", "Capt", "Sen", "Rep", "Gov", "Rev", "Mt"),
+    *("Inc", "Corp", "Co", "Ltd", "Bros", "vs", "Jan", "Feb", "Aug", "Sept", "Oct", "Nov", "Dec"),
+)
+_UNSPACED_LETTER = r"[\u0e01-\u0edf\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff]"
+_WIDE_PUNCTUATION = r"\u2018\u2019\u201c\u201d\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
+_IN_SPACED = f"{_UNSPACED_LETTER}[{_SPACE}]+(?:{_UNSPACED_LETTER}|[{_WIDE_PUNCTUATION}])"
 
 # A character of a script that is written without spaces.
 UNSPACED = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
@@ -31,8 +39,11 @@ PIECES = f"{_LETTER}+|{CHARACTERS}"
 # The same, but words are as English treebanks have them.
 WORDS = "|".join(
     [
+        r"[A-Za-z]+(?= )",  # most tokens, found without a look at the rest
         r"https?://[!#-;=?-~]*[0-9A-Za-z/]",
-        rf"(?:[A-Za-z]\.){{2,}}{_EDGE}|(?:Mrs?|Ms|Dr|Prof|St|Jr)\.",  # U.S., Dr.
+        rf"(?:[A-Za-z]\.){{2,8}}(?:-{_LETTER}+)?{_EDGE}",  # U.S., U.S.-led
+        rf"(?:[A-Z]|{'|'.join(_ABBREVIATIONS)})\.(?!\.\.)|[A-Z]{{1,2}}\$",  # J., Dr., HK$
+        rf"{_LINE_START}[0-9]{{1,2}}\.(?= )",  # the number of a list's item
         f"{_NOT}|{_CLITIC}",  # did n't, Ada 's
         r"[@#][A-Za-z_][0-9A-Za-z_]*" + _EDGE,
         # Orbital-9, AT&T, O'Neill, 1,200.50
@@ -41,6 +52,10 @@ WORDS = "|".join(
         CHARACTERS,
     ]
 )
+# Words of such a script, once somebody has put spaces between them. Its punctuation needs none.
+SEGMENTED = f"[^{_SPACE}{_WIDE_PUNCTUATION}]+|{CHARACTERS}"
+# Text in which nobody has: a run of letters too long for a word, or a shorter one and no space between any two.
+UNSEGMENTED = rf"{_UNSPACED_LETTER}{{12}}|^(?![\s\S]*{_IN_SPACED})[\s\S]*{_UNSPACED_LETTER}{{3}}"
 
 
 def token_pattern(sentences: Iterable[Sentence]) -> str:
@@ -54,3 +69,24 @@ def token_pattern(sentences: Iterable[Sentence]) -> str:
         count for token, count in long.items() if re.fullmatch(WORDS, token) and not re.fullmatch(PIECES, token)
     )
     return PIECES if counts["-"] > 10 * (joined + 1) else WORDS
+
+
+def is_over_words(sentences: Iterable[Sentence]) -> bool:
+    """Whether these are mostly words of a script that has no spaces, and so the work of a segmenter."""
+    counts = Counter(token for sentence in sentences for token in sentence.tokens)
+    runs = {token: max(map(len, re.findall(f"{_UNSPACED_LETTER}+", token)), default=0) for token in counts}
+    return 10 * sum(count for token, count in counts.items() if runs[token] > 1) > counts.total()
+
+
+def sentence_pattern(sentences: Sequence[Sentence], task: str) -> str:
+    """The pattern that matches where a sentence ends, for a model of these sentences."""
+    # Chinese corpora differ on whether a semicolon ends one.
+    final = sum(sentence.tokens[-1:] == ["；"] for sentence in sentences)
+    stops = r"\u3002\uff01\uff1f" + r"\uff1b" * (2 * final > sum(s.tokens.count("；") for s in sentences))
+    if task == "segmentation":  # no word holds a space
+        return f"[{stops}{_SPACE}]"
+    shortened = ["[A-Z]", r"[a-z]\.[a-z]", *_ABBREVIATIONS]
+    unless = "".join(rf"(?<!(?<![A-Za-z]){word}\.)" for word in shortened)
+    unless += rf"(?<!{_LINE_START}[0-9]\.)(?<!{_LINE_START}[0-9]{{2}}\.)"
+    western = rf"[.!?\u2026]{unless}[\x22')\]\u2019\u201d]{{0,3}}(?=[{_SPACE}]+[^a-z{_SPACE}])"
+    return rf"[\n\r\u2028\u2029]|[{stops}]+[\u2019\u201d\u300d\u300f\uff09]*|{western}"

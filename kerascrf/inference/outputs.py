@@ -76,7 +76,8 @@ def _marked(
     """Each text in `line`, with `mark(entity, the number of its type)` for each entity and the rest as `plain`."""
     numbers = dict(zip(dict.fromkeys(tagged.labels.types[~tagged.labels.outside]), count()))
     for text, entities in zip(tagged.documents.texts, tagged.entities(), strict=True):
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for entity in entities:
             parts += plain(text[done : entity["start"]]), mark(entity, numbers[entity["label"]])
             done = entity["end"]

@@ -11,7 +11,6 @@ from kerascrf.metadata import check_version, from_strings
 from kerascrf.terminal import printable
 
 OUTPUTS = ("tags", "confidence", "span_confidence")
-_KEYS = {"labels": list, "scheme": str, "task": str, "max_chars": int, "max_tokens": int, "token_pattern": str}
 
 
 def open_session(path: Path) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
@@ -22,23 +21,29 @@ def open_session(path: Path) -> tuple[onnxruntime.InferenceSession, dict[str, An
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        strings = session.get_modelmeta().custom_metadata_map
     except Exception as error:  # ONNX Runtime's errors have no base class of their own
         raise damaged(path) from error
-    strings = session.get_modelmeta().custom_metadata_map
+    version = strings.get("format_version", "")  # first, since a newer file may hold anything else
+    check_version(strings | {"format_version": int(version)} if version.isdecimal() else {}, path)
     try:
-        metadata = from_strings(strings) if "token_pattern" in strings else {}
-        patterns = [value for key, value in metadata.items() if key.endswith("_pattern")]
-        check_version(metadata, path)
-        if any(re.compile(pattern).groups for pattern in patterns):
-            raise damaged(path)
-    except KerasCRFError:
-        raise
-    except (ValueError, re.error) as error:
-        raise damaged(path) from error
-    if not all(isinstance(metadata.get(key), kind) and metadata[key] for key, kind in _KEYS.items()):
+        metadata = from_strings(strings)
+        sound = _is_sound(metadata)
+    except (KeyError, TypeError, ValueError, re.error):
+        sound = False
+    if not sound:
         raise damaged(path)
     return session, metadata
 
 
 def damaged(path: Path) -> KerasCRFError:
     return KerasCRFError(printable(f"{path} is damaged, or is no ONNX model. Export it again."))
+
+
+def _is_sound(metadata: dict[str, Any]) -> bool:
+    names = [metadata["task"], metadata["scheme"], metadata["token_pattern"], *metadata["labels"]]
+    return (
+        all(isinstance(name, str) and name for name in names)
+        and all(isinstance(metadata[key], int) and metadata[key] > 0 for key in ("max_chars", "max_tokens"))
+        and not any(re.compile(value).groups for key, value in metadata.items() if key.endswith("_pattern"))
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,8 @@ def load(path: str | PathLike[str], threads: int | None = None) -> Tagger:
 
 
 def _checked(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
-    listed = list(sentences) if isinstance(sentences, Iterable) and not isinstance(sentences, str) else [sentences]
+    many = isinstance(sentences, Iterable) and not isinstance(sentences, str)
+    listed: list[Any] = list(sentences) if many else [sentences]
     for index, sentence in enumerate(listed):
         try:
             if isinstance(sentence, (str, dict, set)):
