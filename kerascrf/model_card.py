@@ -119,8 +119,9 @@ def _scores(metrics: Mapping[str, Any]) -> str:
 
 
 def _settings(settings: Settings) -> str:
-    paths: dict[str, Any] = {name: getattr(settings, name, None) for name in (*SPLITS, "vectors")}
-    toml = replace(settings, **{name: PurePath(path).name for name, path in paths.items() if path}).to_toml()
+    paths = {name: path for name in (*SPLITS, "vectors") if (path := getattr(settings, name, None))}
+    names: dict[str, Any] = {name: PurePath(path).name for name, path in paths.items()}
+    toml = replace(settings, **names).to_toml()
     return "\n".join(f"    {printable(line)}" for line in toml.splitlines())  # no text can close an indented block
 
 

@@ -83,7 +83,7 @@ def _shorten_names(top: onnx.GraphProto) -> None:
         for value in [*graph.input, *graph.output, *graph.initializer]:
             value.name = names[value.name]
         for node in graph.node:
-            node.ClearField("name")
+            node.name = names[node.output[0]]  # older runtimes name the nodes that they fuse after these
             node.input[:], node.output[:] = ([names[name] for name in side] for side in (node.input, node.output))
 
 

@@ -1,0 +1,81 @@
+import json
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx.reference import ReferenceEvaluator, ops
+
+from kerascrf.data import read
+from kerascrf.data.codepoints import pad
+from kerascrf.export.quantize import quantize
+from kerascrf.job import DEMO
+
+OLD_PYTHON = os.environ.get("KERASCRF_OLD_RUNTIME_PYTHON")
+SENTENCES = [["Zoë", "🙂", "\0", "x" * 40, "𠮷"], ["a"], *(each.tokens for each in read(DEMO / "dev.txt").sentences)]
+RUN = """
+import json, sys, numpy, onnxruntime
+inputs = {name: numpy.array(values, "int32") for name, values in json.load(sys.stdin).items()}
+outputs = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"]).run(None, inputs)
+print(json.dumps([onnxruntime.__version__, [output.tolist() for output in outputs]]))
+"""
+
+
+class Scan(ops.op_scan.Scan):
+    """The reference evaluator scans forward only. A backward scan is that between two reversals."""
+
+    op_domain = ""
+
+    def __init__(self, node, parameters):
+        self.backward = any(a.name == "scan_input_directions" and all(a.ints) for a in node.attribute)
+        kept = [attribute for attribute in node.attribute if not attribute.name.endswith("_directions")]
+        forward = onnx.NodeProto(op_type="Scan", input=node.input, output=node.output, attribute=kept)
+        super().__init__(forward, parameters)
+
+    def _run(self, *inputs, **attributes):
+        states, step = len(inputs) - self.num_scan_inputs, -1 if self.backward else 1
+        outputs = super()._run(*inputs[:states], *(x[::step] for x in inputs[states:]), **attributes)
+        return (*outputs[:states], *(x[::step] for x in outputs[states:]))
+
+
+@pytest.fixture(scope="module", params=["full", "quantized"])
+def file(request, demo_run, tmp_path_factory):
+    if request.param == "full":
+        return demo_run / "model.onnx"
+    quantize(demo_run / "model.onnx", target := tmp_path_factory.mktemp("portable") / "model.int8.onnx")
+    return target
+
+
+def assert_same(found, expected):
+    np.testing.assert_array_equal(found[0], expected[0])
+    np.testing.assert_allclose(found[1:], expected[1:], atol=1e-4)
+
+
+def test_the_file_is_valid_and_uses_standard_operators_only(file):
+    def domains(graph):
+        inner = [domains(attribute.g) for node in graph.node for attribute in node.attribute]
+        return {node.domain for node in graph.node}.union(*inner)
+
+    model = onnx.load(file)
+    onnx.checker.check_model(model, full_check=True)
+    assert domains(model.graph) == {""} and not model.functions
+    assert ([(opset.domain, opset.version) for opset in model.opset_import], model.ir_version) == ([("", 17)], 8)
+
+
+@pytest.mark.skipif(not OLD_PYTHON, reason="set KERASCRF_OLD_RUNTIME_PYTHON to a Python with onnxruntime 1.20 or older")
+def test_an_old_onnx_runtime_gives_the_same(file):
+    inputs = pad([[], *SENTENCES], 24)
+    request = json.dumps({name: values.tolist() for name, values in inputs.items()})
+    version, found = json.loads(subprocess.check_output([OLD_PYTHON, "-c", RUN, file], input=request, text=True))
+    assert tuple(map(int, version.split("."))) < (1, 21)
+    assert_same(found, onnxruntime.InferenceSession(file).run(None, inputs))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the infinities of forbidden transitions
+def test_the_reference_evaluator_gives_the_same(file):
+    """A sentence at a time, since its LSTM ignores `sequence_lens`."""
+    reference, session = ReferenceEvaluator(str(file), new_ops=[Scan]), onnxruntime.InferenceSession(file)
+    for inputs in (pad([tokens], 24) for tokens in SENTENCES[:20]):
+        assert_same(reference.run(None, inputs), session.run(None, inputs))
