@@ -1,0 +1,25 @@
+"""Tag raw text with onnxruntime and NumPy only: python tag_onnx.py model.onnx < texts.txt"""
+
+import json
+import sys
+
+import numpy as np
+import onnxruntime
+from raw_text import tag_lines
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
+session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
+metadata = {
+    key: json.loads(value) if key in ("format_version", "labels", "max_chars", "max_tokens") else value
+    for key, value in session.get_modelmeta().custom_metadata_map.items()
+}
+
+
+def model(tokens: np.ndarray, lengths: np.ndarray) -> dict[str, np.ndarray]:
+    names = ["tags", "span_confidence"]
+    return dict(zip(names, session.run(names, {"tokens": tokens, "lengths": lengths}), strict=True))
+
+
+tag_lines(model, metadata)
