@@ -1,4 +1,4 @@
-"""Tokens a second that `read` and `score` reach on labelled files, and `read` on ten copies of the first file."""
+"""Tokens a second of CPU time that `read` and `score` reach on labelled files, and on ten copies of the first."""
 
 import argparse
 import random
@@ -7,6 +7,7 @@ import timeit
 from functools import partial
 from pathlib import Path
 from statistics import median
+from time import process_time
 
 from kerascrf.data import read
 from kerascrf.evaluation.scores import score
@@ -14,12 +15,14 @@ from kerascrf.terminal import table
 
 
 def measure(path: Path, name: str) -> list[str]:
-    reading = median(timeit.repeat(partial(read, path), "gc.enable()", repeat=5, number=1))
+    reading = median(timeit.repeat(partial(read, path), "gc.enable()", process_time, repeat=5, number=1))
     corpus = read(path)
     gold = [sentence.labels for sentence in corpus.sentences]
     generator = random.Random(0)
     found = [labels[::-1] if generator.random() < 0.2 else labels for labels in gold]  # a fifth of them are wrong
-    scoring = median(timeit.repeat(partial(score, gold, found, corpus.scheme), repeat=3, number=1))
+    scoring = median(
+        timeit.repeat(partial(score, gold, found, corpus.scheme), "gc.enable()", process_time, repeat=3, number=1)
+    )
     return [name, *(f"{corpus.token_count / seconds:,.0f}" for seconds in (1, reading, scoring))]
 
 

@@ -15,12 +15,12 @@ _MOST_TYPES_COMPARED = 500  # looking for typing mistakes is quadratic in the nu
 def near_duplicates(counts: Mapping[str, int], plain: bool) -> Iterator[tuple[str, str]]:
     """Each type that looks like a slip for a commoner one, with that one.
 
-    Plain tag sets are full of near misses that are meant (NN and NNS, PRP and PRP$), so there only case counts.
+    Plain tag sets mean their near misses (NN and NNS, PRP and PRP$), so there only case and a full stop count.
     """
     usual: dict[str, str] = {}
     for name, count in Counter(counts).most_common():
         key = unicodedata.normalize("NFKC", name).casefold()
-        key = key if plain else re.sub(r"[\W_]", "", key) or key
+        key = (key.rstrip(".") if plain else re.sub(r"[\W_]", "", key)) or key
         if key in usual:
             yield name, usual[key]
             continue

@@ -122,13 +122,14 @@ def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: 
 
 def _decomposed(rows: list[Row]) -> list[Problem]:
     """The first token whose accents are characters of their own, which a model takes for another spelling."""
+    if is_normalized("NFC", " ".join(chain.from_iterable(row.tokens for row in rows))):
+        return []
     for row in rows:
-        if not is_normalized("NFC", " ".join(row.tokens)):
-            for position, token in enumerate(row.tokens):
-                if len(normalize("NFC", token)) < len(token):
-                    message = f"{quote(token)} has its accents as separate characters (NFD), and is kept so."
-                    advice = "Normalise the file to NFC, unless the text to be tagged is written this way too."
-                    return [Problem(row.line(position), "decomposed accents", f"{message} {advice}")]
+        for position, token in enumerate(row.tokens):
+            if len(normalize("NFC", token)) < len(token):
+                message = f"{quote(token)} has its accents as separate characters (NFD), and is kept so."
+                advice = "Normalise the file to NFC, unless the text to be tagged is written this way too."
+                return [Problem(row.line(position), "decomposed accents", f"{message} {advice}")]
     return []
 
 

@@ -45,16 +45,18 @@ class Passage:
 
     def pieces(self, entities: Iterable[Entity], with_confidence: bool = False) -> Iterator[Piece]:
         tokens, correct, position = self.outcome.sentence.tokens, self.outcome.correct, self.start
+        characters = all(len(token) == 1 for token in tokens) and any(map(UNSPACED.match, tokens))
+        join = "".join if characters else _join
         yield Piece("… " * (self.start > 0))
         for entity in entities:
             start, end = max(entity[0], self.start), min(entity[1], self.end)
             if start < end:
                 wrong = entity not in correct
                 confidence = self.outcome.found[entity] if wrong and with_confidence else None
-                yield Piece(_join(tokens[position:start]))
-                yield Piece(_join(tokens[start:end]), "wrong" if wrong else "right", entity[2], confidence)
+                yield Piece(join(tokens[position:start]))
+                yield Piece(join(tokens[start:end]), "wrong" if wrong else "right", entity[2], confidence)
                 position = end
-        yield Piece(_join(tokens[position : self.end]) + " …" * (self.end < len(tokens)))
+        yield Piece(join(tokens[position : self.end]) + " …" * (self.end < len(tokens)))
 
 
 def write_page(report: Report, model: str, path: Path) -> None:

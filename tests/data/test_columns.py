@@ -33,6 +33,7 @@ CONLLU = """# newdoc id = a
         "Ada, B-PER\nleft, O\n,\nOslo, B-LOC\nslept, O\n",
         "1 Ada B-PER\n2 left O\n1 Oslo B-LOC\n2 slept O\n",
         "7,Ada,B-PER\n7,left,O\n8,Oslo,B-LOC\n8,slept,O\n",
+        "id,word,tag\n7,Ada,B-PER\n7,left,O\n8,Oslo,B-LOC\n8,slept,O\n,,\n",
         "sep=;\nWort;Klasse\nAda;B-PER\nleft;O\n;\nOslo;B-LOC\nslept;O\n",
         "句子编号,字,标签\n1,Ada,B-PER\n１,left,O\n2,Oslo,B-LOC\n2,slept,O\n",
         ",Tag,POS,Word,Sentence #,Note\n0,B-PER,N,Ada,1,hm\n,,,,,\n1,O,V,left,1\n2,B-LOC,N,Oslo,2,\n3,O,V,slept,2,\n",
@@ -76,6 +77,11 @@ def test_dialects_give_the_same_sentences(tagged, content):
 )
 def test_odd_tokens_and_labels_stay_what_they_are(tagged, content, expected):
     assert tagged(content) == [expected]
+
+
+def test_a_stray_blank_row_does_not_hide_a_column_of_sentence_numbers(load):
+    corpus = load("id,word,tag\n1,a,O\n,,\n1,b,O\n2,c,O\n2,d,O\n3,e,O\n3,f,O\n")
+    assert [s.tokens for s in corpus.sentences] == [["a", "b"], ["c", "d"], ["e", "f"]]
 
 
 def test_conllu_skips_multiword_tokens_and_empty_nodes(tagged, load):

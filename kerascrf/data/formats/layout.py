@@ -67,9 +67,11 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
     document = next((index for index in names.matching(header, names.DOCUMENT) if index in spare), None)
     sentence = next((index for index in names.matching(header, names.SENTENCE) if index in spare), None)
     position = None
-    if sentence is None and not any(not above and below for above, below in pairwise(sample[sample.index(rows[0]) :])):
-        position = next((index for index in spare if _counts_tokens(columns[index])), None)
-        sentence = next((index for index in spare if index < token and _names_sentences(columns[index])), None)
+    if sentence is None:  # a column without a telling name counts only where it parts more sentences than blank rows do
+        blocks = sum(filled for filled, _ in groupby(sample, bool))
+        position = next((index for index in spare if _restarts(columns[index]) >= blocks), None)
+        runs = {index: _runs(columns[index]) for index in spare if index < token}
+        sentence = next((index for index, count in runs.items() if count > blocks or count == blocks == 1), None)
     labels = Counter(filter(None, columns[label]))
     return Layout(header, token, label, labels, conllu, sentence if position is None else None, position, document)
 
@@ -119,12 +121,12 @@ def _labels_first(columns: list[Column], kind: int) -> bool:
 
 def _token_column(header: tuple[str, ...], columns: list[Column], label: int) -> int:
     others = [index for index, column in enumerate(columns) if index != label]
-    numbers = [index for index in names.matching(header, names.SENTENCE) if _names_sentences(columns[index])]
+    numbers = [index for index in names.matching(header, names.SENTENCE) if _runs(columns[index])]
     named = [index for index in names.matching(header, names.TOKENS) if index not in (label, *numbers)]
     wordy = [
         index
         for index in others
-        if not all(cell.isdecimal() or not cell for cell in columns[index]) and not _names_sentences(columns[index])
+        if not all(cell.isdecimal() or not cell for cell in columns[index]) and not _runs(columns[index])
     ]
     if not wordy and all(index in names.matching(header, names.SENTENCE) for index in others):
         raise Fault(f"none of its columns ({names.listed(header)}) holds tokens. Add a column 'token'.")
@@ -137,16 +139,16 @@ def _reads_as_prose(column: Column) -> bool:
     )
 
 
-def _counts_tokens(column: Column) -> bool:
-    """Whether it runs 1, 2, 3, 1, 2, ..., or the same from 0."""
+def _restarts(column: Column) -> int:
+    """How often it starts again, if it runs 1, 2, 3, 1, 2, ... or the same from 0. Else 0."""
     if not all(cell.isdecimal() and len(cell) < 9 for cell in column):
-        return False
+        return 0
     steps = [(int(above), int(below)) for above, below in pairwise(column)]
     restarts = [below for above, below in steps if below != above + 1]
-    return 0 < 2 * len(restarts) <= len(steps) and set(restarts) == {int(column[0])}
+    return len(restarts) if 0 < 2 * len(restarts) <= len(steps) and set(restarts) == {int(column[0])} else 0
 
 
-def _names_sentences(column: Column) -> bool:
-    """Whether each value fills one run of rows, or stands on the first row of its run."""
+def _runs(column: Column) -> int:
+    """How many values it has, if each fills one run of rows or stands on the first row of its run. Else 0."""
     runs = [value for value, _ in groupby(filter(None, column))]
-    return bool(runs) and bool(column[0]) and 2 * len(runs) <= len(column) and len(set(runs)) == len(runs)
+    return len(runs) if runs and column[0] and 2 * len(runs) <= len(column) and len(set(runs)) == len(runs) else 0
