@@ -56,4 +56,10 @@ def scan_tensorflow(
 
     arrays = [tf.TensorArray(x.dtype, size, element_shape=x.shape) for x in like]
     _, state, arrays = tf.while_loop(lambda done, *_: done < steps, body, (0, list(state), arrays))
-    return state, [array.stack() for array in arrays]
+    if isinstance(size, int):
+        return state, [array.stack() for array in arrays]
+    # After no steps, `stack` would lack the shape.
+    return state, [
+        tf.raw_ops.TensorListStack(input_handle=array.flow, element_shape=tf.shape(x), element_dtype=x.dtype)
+        for array, x in zip(arrays, like, strict=True)
+    ]

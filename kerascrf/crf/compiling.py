@@ -6,6 +6,7 @@
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +21,7 @@ if TENSORFLOW:
     import tensorflow as tf
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
 _xla_off = ContextVar("xla_off", default=False)
 
@@ -43,6 +45,19 @@ def in_place() -> bool:
     return exporting() or tf.__internal__.get_enclosing_xla_context() is not None
 
 
+def fusing() -> bool:
+    """Whether XLA will compile the loops that are being traced."""
+    return keras.backend.backend() != "torch" and not exporting()
+
+
+def without_autograph(cls: Class) -> Class:
+    """Spare a class's methods, and all that they call, the time that `tf.function` takes to rewrite their source."""
+    if TENSORFLOW:
+        for name, method in inspect.getmembers(cls, inspect.isfunction):
+            setattr(cls, name, tf.autograph.experimental.do_not_convert(method))
+    return cls
+
+
 def compiled(function: Function) -> Function:
     """Compile a function of nested tensors, which the caller does not differentiate."""
     if keras.backend.backend() == "jax":
@@ -61,18 +76,20 @@ def compiled(function: Function) -> Function:
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         if in_place():
-            return tf.autograph.experimental.do_not_convert(function)(*arguments)
+            return function(*arguments)
         if tf.executing_eagerly():
             return for_any_shape(tf.nest.map_structure(_any_shape, arguments))(*arguments)
         if all(x is None or x.shape.is_fully_defined() for x in tf.nest.flatten(arguments)):
             return whole(*arguments)
-        return tf.autograph.experimental.do_not_convert(function)(*arguments)
+        return function(*arguments)
 
     return cast(Function, call)
 
 
 def loop(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
     """`scan`, compiled. States are [batch, ...] and inputs [tokens, batch, ...]; `step` captures nothing by batch."""
+    if inputs[0].shape[0] == 0:
+        return state, [keras.ops.zeros((0, *keras.ops.shape(x)), x.dtype) for x in like]
     if not TENSORFLOW or in_place():
         return scan(step, state, inputs, like, reverse)
 
@@ -98,8 +115,8 @@ def loop(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bo
 
 
 def _bucket(size: Tensor) -> Tensor:
-    """Tokens rounded up to 64 times a power of 4, and the batch to a power of 2. The loop skips the spare tokens."""
-    sizes = tf.constant([[min(64 * 4**n, 2**30), 2**n] for n in range(31)])
+    """Tokens and batch, rounded up to powers of two. The loop skips the spare tokens, so they start at 64."""
+    sizes = tf.constant([[max(64, 2**n), 2**n] for n in range(31)])
     return tf.reduce_min(tf.where(sizes >= size, sizes, 2**30), 0)
 
 

@@ -7,7 +7,7 @@ backward algorithm is the same sweep in reverse, over the mirrored lattice.
 from keras import ops
 
 from kerascrf.crf.compiling import loop
-from kerascrf.crf.indexing import column, following, previous
+from kerascrf.crf.indexing import blank_like, blank_table, column, following, previous
 from kerascrf.crf.lattice import Lattice
 from kerascrf.scan import Tensor, Tensors
 
@@ -20,13 +20,11 @@ def sweep(lattice: Lattice, reverse: bool = False) -> Tensor:
         message = ops.where(joined, log_sum(column(alpha) + lattice.transitions, 1), 0)
         return [normalised(message + emissions)], [message]
 
-    blank = ops.zeros(ops.shape(lattice.emissions)[1:], lattice.emissions.dtype)
+    blank = blank_like(lattice.emissions)
     return loop(step, [blank], [lattice.emissions, column(lattice.joined)], [blank], reverse)[1][0]
 
 
-def sweep_gradients(
-    lattice: Lattice, messages: Tensor, upstream: Tensor, reverse: bool = False
-) -> tuple[Tensor, Tensor]:
+def sweep_gradients(lattice: Lattice, alphas: Tensor, upstream: Tensor, reverse: bool = False) -> tuple[Tensor, Tensor]:
     """The gradients of the emissions and the transitions, from those of the messages, taking the constants as fixed.
 
     It works out each token's [labels, labels] table again, where automatic differentiation would keep them all.
@@ -38,19 +36,21 @@ def sweep_gradients(
         flow = origins * ops.expand_dims(ops.where(joined, later + upstream, 0), 1)
         return [ops.sum(flow, 2), total + flow], [later]
 
-    alphas = (following if reverse else previous)(normalised(messages + lattice.emissions))
-    batch, labels = ops.shape(messages)[1:]
-    blank, table = ops.zeros((batch, labels), messages.dtype), ops.zeros((batch, labels, labels), messages.dtype)
-    (_, total), (emissions,) = loop(
-        step, [blank, table], [alphas, upstream, column(lattice.joined)], [blank], not reverse
-    )
+    inputs = [following(alphas) if reverse else previous(alphas), upstream, column(lattice.joined)]
+    blank = blank_like(alphas)
+    (_, total), (emissions,) = loop(step, [blank, blank_table(alphas)], inputs, [blank], not reverse)
     return emissions, ops.sum(total, 0)
 
 
 def log_sum(values: Tensor, axis: int = -1) -> Tensor:
     """`logsumexp` of finite values."""
-    peak = ops.stop_gradient(ops.max(values, axis))
-    return peak + ops.log(ops.sum(ops.exp(values - ops.expand_dims(peak, axis)), axis))
+    top = ops.stop_gradient(ops.max(values, axis))
+    return top + ops.log(ops.sum(ops.exp(values - ops.expand_dims(top, axis)), axis))
+
+
+def alphas(lattice: Lattice, messages: Tensor) -> Tensor:
+    """[tokens, batch, labels]: log P(label), given only this token and those that the sweep has passed."""
+    return normalised(messages + lattice.emissions)
 
 
 def normalised(values: Tensor) -> Tensor:

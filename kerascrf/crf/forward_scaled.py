@@ -13,7 +13,7 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.compiling import loop
-from kerascrf.crf.indexing import column, following, previous
+from kerascrf.crf.indexing import blank_like, column, following, peak, previous
 from kerascrf.crf.lattice import POSSIBLE, Lattice
 from kerascrf.scan import Tensor, Tensors
 
@@ -32,9 +32,9 @@ def sweeps(lattice: Lattice) -> tuple[Sweeps, Tensor]:
     """Both sweeps, and what each token adds to the log-partition, [tokens, batch]."""
     limits = np.finfo(keras.backend.standardize_dtype(lattice.emissions.dtype))
     floor, tolerance = float(limits.tiny) * 1e4, float(limits.eps) * 10
-    peaks = ops.maximum(ops.max(lattice.emissions, -1), POSSIBLE)
-    peak = ops.maximum(ops.max(lattice.transitions), POSSIBLE)
-    emissions, transitions = ops.exp(lattice.emissions - column(peaks)), ops.exp(lattice.transitions - peak)
+    peaks = ops.maximum(peak(lattice.emissions), POSSIBLE)
+    top = ops.maximum(ops.max(lattice.transitions), POSSIBLE)
+    emissions, transitions = ops.exp(lattice.emissions - column(peaks)), ops.exp(lattice.transitions - top)
 
     forward = _sweep(emissions, transitions, lattice.joined, floor, reverse=False)
     backward = _sweep(emissions, ops.transpose(transitions), following(lattice.joined), floor, reverse=True)
@@ -42,17 +42,15 @@ def sweeps(lattice: Lattice) -> tuple[Sweeps, Tensor]:
     norms, overlap = ops.sum(alphas, -1), ops.sum(alphas * backward, -1)
     least = ops.cast(ops.shape(transitions)[0], overlap.dtype) * (floor / tolerance)
     trusted = ops.all(overlap > least, 0)
-    increments = peaks + (ops.log(norms) + ops.where(lattice.joined, peak, 0))
+    norms, overlap = (ops.where(trusted, x, 1) for x in (norms, overlap))  # safe to divide by
+    increments = peaks + (ops.log(norms) + ops.where(lattice.joined, top, 0))
     return Sweeps(emissions, transitions, forward, backward, norms, overlap, trusted), increments
 
 
 def expected_counts(found: Sweeps, joined: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The marginals and the summed pair marginals of the trusted rows, each row times its weight."""
-    shares = ops.where(found.trusted, weights / found.overlap, 0)
-    after = found.emissions * found.backward * column(shares)
-    before = previous(found.forward * found.emissions) * column(
-        ops.where(joined & found.trusted, 1 / previous(found.norms), 0)
-    )
+    after = found.emissions * found.backward * column(ops.where(found.trusted, weights, 0) / found.overlap)
+    before = ops.where(column(joined), previous(found.forward * found.emissions / column(found.norms)), 0)
     flat = (-1, ops.shape(after)[-1])
     pairs = ops.transpose(ops.reshape(before, flat)) @ ops.reshape(after, flat)
     return found.forward * after, found.transitions * pairs
@@ -65,5 +63,5 @@ def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: float,
         alpha = message * emissions + floor
         return [alpha / ops.sum(alpha, -1, keepdims=True)], [message]
 
-    blank = ops.zeros(ops.shape(emissions)[1:], emissions.dtype)
+    blank = blank_like(emissions)
     return loop(step, [blank], [emissions, column(joined)], [blank], reverse)[1][0]

@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from kerascrf.crf.compiling import compiled, exporting
+from kerascrf.crf.compiling import compiled, exporting, without_xla
 from kerascrf.crf.indexing import TENSORFLOW
 from kerascrf.scan import Tensor, Tensors
 
@@ -20,6 +20,7 @@ def differentiable(forward: Forward, backward: Backward) -> Callable[..., Tensor
     """A compiled function of `(scores, *others)`, differentiable in the tuple of tensors `scores`.
 
     `forward(scores, *others)` gives the result and whatever `backward(saved, upstream)` needs for the gradients.
+    Second derivatives come from automatic differentiation through both.
     """
     bind = _tensorflow if TENSORFLOW else _jax if keras.backend.backend() == "jax" else _torch
     return bind(compiled(forward), compiled(backward))
@@ -39,11 +40,22 @@ def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
         @tf.custom_gradient
         def function(*scores: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensors]]:
             result, saved = forward(*detached((scores, *others)))
-            return result, lambda upstream: backward(saved, tf.stop_gradient(tf.convert_to_tensor(upstream)))
+
+            @tf.custom_gradient
+            def gradients(upstream: Tensor, *scores: Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
+                def second_order(*cotangents: Tensor) -> Tensors:
+                    with without_xla(), tf.GradientTape() as tape:
+                        tape.watch([upstream, *scores])
+                        first = list(backward(forward(scores, *others)[1], upstream))
+                    return tape.gradient(first, [upstream, *scores], list(cotangents))
+
+                return list(backward(saved, tf.stop_gradient(upstream))), second_order
+
+            return result, lambda upstream: gradients(tf.convert_to_tensor(upstream), *scores)
 
         return function(*scores)
 
-    return tf.autograph.experimental.do_not_convert(call)
+    return call
 
 
 def _jax(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
@@ -64,10 +76,13 @@ def _torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
         @staticmethod
         def forward(context: Any, others: Any, *scores: Tensor) -> Tensor:
             result, context.saved = forward(scores, *others)
+            context.others = others
+            context.save_for_backward(*scores)
             return result.clone()
 
         @staticmethod
         def backward(context: Any, upstream: Tensor) -> Any:
-            return None, *backward(context.saved, upstream)
+            saved = forward(context.saved_tensors, *context.others)[1] if torch.is_grad_enabled() else context.saved
+            return None, *backward(saved, upstream)
 
     return lambda scores, *others: Function.apply(others, *scores)

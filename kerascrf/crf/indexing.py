@@ -19,6 +19,13 @@ def argmax(values: Tensor) -> Tensor:
     return tf.argmax(values, -1, "int32") if TENSORFLOW else ops.argmax(values, -1)
 
 
+def peak(values: Tensor) -> Tensor:
+    """The maximum along the last axis, of an empty batch too."""
+    if TENSORFLOW:
+        return tf.reduce_max(values, -1)
+    return values.amax(-1) if keras.backend.backend() == "torch" else values.max(-1)
+
+
 def take(table: Tensor, ids: Tensor) -> Tensor:
     """`table[ids]`, for ids in range."""
     return tf.gather(table, ids) if TENSORFLOW else table[ids]
@@ -48,3 +55,14 @@ def following(values: Tensor) -> Tensor:
 def column(values: Tensor) -> Tensor:
     """With a last axis of one, to broadcast over labels."""
     return ops.expand_dims(values, -1)
+
+
+def blank_like(values: Tensor) -> Tensor:
+    """Zeros in the shape of the values at one time."""
+    return ops.zeros(ops.shape(values)[1:], values.dtype)
+
+
+def blank_table(values: Tensor) -> Tensor:
+    """Zeros [batch, labels, labels], for values [tokens, batch, labels]."""
+    _, batch, labels = ops.shape(values)
+    return ops.zeros((batch, labels, labels), values.dtype)

@@ -74,7 +74,7 @@ class Lattice(NamedTuple):
 
 def arrange(scores: Scores, mask: Tensor, starts: Tensor | None) -> tuple[Lattice, Layout]:
     emissions, transitions, start, end = scores
-    layout = _layout(mask, starts)
+    layout = lay_out(mask, starts)
     first, last = layout.boundaries()
     emissions = layout.inward(emissions) + ops.where(first, start, 0) + ops.where(last, end, 0)
     filler = ops.cast(ops.arange(ops.shape(start)[0]) > 0, start.dtype) * FORBIDDEN
@@ -97,7 +97,7 @@ def infinite(scores: Tensor) -> Tensor:
     return ops.where(scores < POSSIBLE, float("-inf"), scores)
 
 
-def _layout(mask: Tensor, starts: Tensor | None) -> Layout:
+def lay_out(mask: Tensor, starts: Tensor | None) -> Layout:
     batch, tokens = ops.shape(mask)
     times = ops.arange(tokens, dtype="int32")
     seen = ops.cumsum(ops.cast(mask, "int32"), 1)

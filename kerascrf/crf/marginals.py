@@ -1,13 +1,13 @@
-"""What follows from the messages of both sweeps: the probabilities of labels, of pairs, and of one label after another."""
+"""What follows from both sweeps: the probabilities of labels, of pairs, and of one label after another."""
 
 from typing import Any, NamedTuple
 
 from keras import ops
 
 from kerascrf.crf import forward_log, forward_scaled
-from kerascrf.crf.forward_log import normalised
+from kerascrf.crf.forward_log import alphas, normalised
 from kerascrf.crf.gradients import differentiable
-from kerascrf.crf.indexing import column, pick, previous, take
+from kerascrf.crf.indexing import column, peak, pick, previous, take
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice, finite
 from kerascrf.scan import Tensor, Tensors
 
@@ -19,25 +19,25 @@ class Posterior(NamedTuple):
 
     def possible(self) -> Tensor:
         """[batch]: the row has a legal path."""
-        return ~ops.any(ops.max(self._joint(), -1) < POSSIBLE, 0)
+        return ~ops.any(peak(self._joint()) < POSSIBLE, 0)
 
     def log_marginals(self) -> Tensor:
         """[tokens, batch, labels]"""
         return ops.where(column(self.possible()), normalised(self._joint()), FORBIDDEN)
 
-    def alphas(self) -> Tensor:
-        """[tokens, batch, labels]: log P(label) given the tokens up to this one alone."""
-        return normalised(self.forward + self.lattice.emissions)
+    def before(self) -> Tensor:
+        """[tokens, batch, labels]: the forward sweep's alphas at the token before."""
+        return previous(alphas(self.lattice, self.forward))
 
     def pair_marginals(self) -> Tensor:
         """[tokens, batch, from, to] of the transition into each token; 0 where a sentence starts."""
-        origins = ops.softmax(column(previous(self.alphas())) + self.lattice.transitions, 2)
+        origins = ops.softmax(column(self.before()) + self.lattice.transitions, 2)
         arrivals = ops.where(column(self.lattice.joined), ops.exp(self.log_marginals()), 0)
         return origins * ops.expand_dims(arrivals, 2)
 
-    def conditionals(self, tags: Tensor, joined: Tensor) -> Tensor:
-        """[tokens, batch]: log P(tag | the tag before) where `joined`, and log P(tag) elsewhere."""
-        arrivals = ops.where(column(joined), take(self.lattice.transitions, previous(tags)), self.forward)
+    def conditionals(self, tags: Tensor) -> Tensor:
+        """[tokens, batch]: log P(tag | the tag before), and log P(tag) where a sentence starts."""
+        arrivals = ops.where(column(self.lattice.joined), take(self.lattice.transitions, previous(tags)), self.forward)
         scores = arrivals + self.lattice.emissions + self.backward
         legal = self.possible() & ~(pick(scores, tags) < POSSIBLE)
         return ops.where(legal, pick(normalised(scores), tags), FORBIDDEN)
@@ -72,8 +72,9 @@ def _scaled_if_trusted(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
 
 def _gradients(saved: Any, upstream: Tensor) -> Tensors:
     lattice, messages = saved
-    emissions, transitions = forward_log.sweep_gradients(lattice, messages[0], upstream[0])
-    more, mirrored = forward_log.sweep_gradients(lattice.mirrored(), messages[1], upstream[1], reverse=True)
+    both = alphas(lattice, messages)
+    emissions, transitions = forward_log.sweep_gradients(lattice, both[0], upstream[0])
+    more, mirrored = forward_log.sweep_gradients(lattice.mirrored(), both[1], upstream[1], reverse=True)
     return emissions + more, transitions + ops.transpose(mirrored)
 
 

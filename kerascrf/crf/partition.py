@@ -13,7 +13,7 @@ from kerascrf.scan import Tensor
 class Partition(NamedTuple):
     lattice: Lattice
     scaled: forward_scaled.Sweeps
-    messages: Tensor  # [tokens, batch, labels], in log space; zeros if every row is trusted
+    alphas: Tensor  # [tokens, batch, labels], in log space; zeros if every row is trusted
 
 
 def log_increments(lattice: Lattice) -> tuple[Tensor, Partition]:
@@ -22,23 +22,22 @@ def log_increments(lattice: Lattice) -> tuple[Tensor, Partition]:
 
     def exactly() -> tuple[Tensor, Tensor]:
         messages = forward_log.sweep(lattice)
-        return ops.where(scaled.trusted, increments, forward_log.log_sum(messages + lattice.emissions)), messages
+        exact = forward_log.log_sum(messages + lattice.emissions)
+        return ops.where(scaled.trusted, increments, exact), forward_log.alphas(lattice, messages)
 
-    mended, messages = ops.cond(
-        ops.all(scaled.trusted), lambda: (increments, ops.zeros_like(lattice.emissions)), exactly
-    )
-    return mended, Partition(lattice, scaled, messages)
+    mended, alphas = ops.cond(ops.all(scaled.trusted), lambda: (increments, ops.zeros_like(lattice.emissions)), exactly)
+    return mended, Partition(lattice, scaled, alphas)
 
 
 def expected_counts(partition: Partition, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The gradients of the lattice's emissions and transitions in the sum of `weights * log_partition`."""
-    lattice, scaled, messages = partition
+    lattice, scaled, alphas = partition
     labels, pairs = forward_scaled.expected_counts(scaled, lattice.joined, weights)
 
     def exactly() -> tuple[Tensor, Tensor]:
         ends = ops.where(following(lattice.joined) | scaled.trusted, 0, weights)
-        last = ops.softmax(messages + lattice.emissions, -1) * column(ends)
-        earlier, more_pairs = forward_log.sweep_gradients(lattice, messages, last)
+        last = ops.exp(alphas) * column(ends)
+        earlier, more_pairs = forward_log.sweep_gradients(lattice, alphas, last)
         return labels + last + earlier, pairs + more_pairs
 
     return ops.cond(ops.all(scaled.trusted), lambda: (labels, pairs), exactly)

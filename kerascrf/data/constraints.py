@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerascrf.data.schemes import PREFIXES, SCHEMES
-from kerascrf.data.spelling import canonical
+from kerascrf.data.spelling import canonical, is_span_label
 from kerascrf.errors import KerasCRFError
 
 
@@ -36,13 +36,11 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     """The scheme, and the labels in canonical spelling. Among span labels, a stray such as `<pad>` reads as O."""
     if scheme not in (None, *SCHEMES):
         raise KerasCRFError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
-    names = None if scheme == "plain" else _span_names(labels, bare=scheme == "IO")
+    # With no counts to go by, a typed span label outweighs any strays, and O beside bare types is IO only if told so.
+    weights = {label: 1 if label == "O" else 2 + 2 * len(labels) * is_span_label(label) for label in labels}
+    names = canonical(weights, spans=scheme == "IO")
     prefixes = {name[0] for name in (names or {}).values()} - {"O"}
-    if scheme is None:
-        # Names alone cannot tell IOB1 from BIO. Letters such as S and M, with no B, are plain labels.
-        fitting = [scheme for scheme in ("IO", "BIO", "BIOES", "BMES", "BILOU") if prefixes <= set(PREFIXES[scheme])]
-        closed = prefixes & set("EL") or not prefixes & set("MSU")
-        scheme = fitting[0] if fitting and prefixes & set("BI") and closed else "plain"
+    scheme = scheme or _recognised(prefixes)
     if scheme == "plain":
         return scheme, list(labels)
     if names is None or not prefixes <= set(PREFIXES["BIO" if scheme == "IOB1" else scheme]):
@@ -50,9 +48,16 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     return scheme, [names.get(label, "O") for label in labels]
 
 
-def _span_names(labels: Sequence[str], bare: bool) -> dict[str, str] | None:
-    """Without counts, O beside bare types says IO only if the caller does."""
-    return canonical({label: 1 if label == "O" else 2 for label in labels}, spans=bare)
+def _recognised(prefixes: set[str]) -> str:
+    """Names alone cannot tell IOB1 from BIO. Letters that could not both open and close an entity are plain."""
+    if prefixes == {"I"}:
+        return "IO"
+    for scheme in ("BIO", "BIOES", "BMES", "BILOU"):
+        first, _, last, single = PREFIXES[scheme]
+        needed = {first} if first == single else {first, last}
+        if needed <= prefixes <= set(PREFIXES[scheme]):
+            return scheme
+    return "plain"
 
 
 def _may_follow(before: str, after: str, scheme: str) -> bool:

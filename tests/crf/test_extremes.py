@@ -1,0 +1,118 @@
+"""Beyond the reach of enumeration, against the float64 twin; and the smallest shapes."""
+
+import numpy as np
+import pytest
+from keras import ops
+
+from kerascrf.crf import LinearChain
+from kerascrf.crf.forward_scaled import sweeps
+from kerascrf.crf.lattice import arrange
+from kerascrf.data.constraints import legal
+
+from .oracles import BACKEND, Case, numpy, random_case, twin
+
+LONG = 300 if BACKEND == "torch" else 10_000  # a loop in Python
+
+
+def check_against_the_twin(case):
+    real, size = case.mask[0], case.emissions.size
+    sentence, rest = case.emissions[0, real].astype("float64"), case[1:4]
+    log_partition, marginals, counts = twin(sentence, *rest)
+
+    def parts(gradient):
+        return gradient[:size].reshape(case.emissions.shape)[0, real], gradient[size:][: counts.size].reshape(
+            counts.shape
+        )
+
+    value, gradient = case.differentiate(LinearChain.log_partition, np.ones(1))
+    np.testing.assert_allclose(value, log_partition, rtol=1e-5)
+    np.testing.assert_allclose(parts(gradient)[0], marginals, atol=5e-3)
+    np.testing.assert_allclose(parts(gradient)[1], counts, rtol=5e-3, atol=5e-3)
+
+    # The Hessian is symmetric, so the marginals' gradient is a finite difference along the upstream direction.
+    upstream = np.random.default_rng(0).uniform(-1, 1, case.emissions.shape)
+    _, *nudged = twin(sentence + 1e-5 * upstream[0, real], *rest)
+    value, gradient = case.differentiate(LinearChain.marginals, upstream)
+    np.testing.assert_allclose(value[0, real], marginals, atol=5e-3)
+    for found, before, after in zip(parts(gradient), (marginals, counts), nudged, strict=True):
+        np.testing.assert_allclose(found, (after - before) / 1e-5, rtol=5e-3, atol=5e-3)
+
+    best = case.chain().decode()
+    assert -np.inf < numpy(case.chain().log_prob(best))[0] <= 0
+
+
+@pytest.mark.parametrize(
+    ("tokens", "labels", "scale", "forbidden"),
+    [(LONG, 9, 3, 0.0), (LONG, 9, 10_000, 0.8), (30, 500, 3, 0.9), (30, 500, 10_000, 0.95)],
+)
+def test_long_rows_many_labels_and_huge_scores(tokens, labels, scale, forbidden):
+    case = random_case((1, tokens, labels), scale, forbidden)
+    case.mask[0, ::7], case.emissions[0, ::7] = False, np.nan
+    check_against_the_twin(case)
+
+
+def test_a_path_that_both_sweeps_lose_can_still_win():
+    emissions = np.zeros((1, 102, 9), "float32")
+    emissions[0, :, 1] = [-200, *[5] * 100, -200]
+    stay = np.where(np.eye(9), 0, -np.inf).astype("float32")
+    check_against_the_twin(Case(emissions, stay, *np.zeros((2, 9), "float32"), np.ones((1, 102), bool)))
+
+
+def test_the_loss_of_a_long_row_keeps_its_digits():
+    emissions = np.full((1, LONG, 9), 9_000, "float32")
+    emissions[0, :, 0], emissions[0, 5, 1] = 10_000, 10_000
+    log_prob = LinearChain(emissions, np.zeros((9, 9))).log_prob(np.zeros((1, LONG), int))
+    np.testing.assert_allclose(numpy(log_prob), np.log(0.5), atol=1e-3)
+
+
+def test_a_trained_taggers_scores_stay_on_the_fast_path():
+    pairs, first, last = legal(["O", *(f"{prefix}-{kind}" for kind in "XY" for prefix in "BIES")])
+    random = np.random.default_rng(0)
+    tags = np.tile([0, 1, 2, 3, 0, 8, 0, 0, 5, 7], (8, 6))
+    favoured = np.where(random.random(tags.shape) < 0.05, random.integers(9, size=tags.shape), tags)
+    emissions = (random.normal(0, 6, (8, 60, 9)) + 30 * np.eye(9)[favoured]).astype("float32")
+    transitions, start, end = (np.where(x, 0, -np.inf) for x in (pairs, first, last))
+    lattice, _ = arrange(*LinearChain(emissions, transitions, None, start, end)._tensors())
+    assert numpy(sweeps(lattice)[0].trusted).all()
+
+
+def test_a_row_depends_on_neither_its_batch_mates_nor_the_padding():
+    calm, wild = random_case((2, 5, 3), 3, 0.3), random_case((2, 5, 3), 500).emissions[0]
+    mixed = calm._replace(emissions=np.stack([wild, calm.emissions[1]]))
+    alone = calm._replace(emissions=calm.emissions[1:, :2], mask=calm.mask[1:, :2])
+    for quantity in (LinearChain.log_partition, LinearChain.marginals, LinearChain.decode):
+        row, beside_wild, unpadded = (numpy(quantity(case.chain()))[-1] for case in (calm, mixed, alone))
+        np.testing.assert_array_equal(beside_wild, row)
+        np.testing.assert_allclose(unpadded, row[:2] if row.ndim else row, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(2, 0, 3), (0, 5, 3), (2, 1, 3), (2, 5, 1)])
+def test_the_smallest_shapes(shape):
+    batch, tokens, labels = shape
+    case = Case(*(np.zeros(x, "float32") for x in (shape, (labels, labels), labels, labels)), np.ones(shape[:2], bool))
+    chain, tags = case.chain(), np.zeros(shape[:2], "int32")
+    value, gradient = case.differentiate(lambda chain: chain.log_prob(tags), np.ones(batch))
+    np.testing.assert_allclose(value, np.full(batch, -tokens * np.log(labels)), atol=1e-6)
+    assert np.isfinite(gradient).all()
+    np.testing.assert_array_equal(numpy(chain.decode()), tags)
+    np.testing.assert_allclose(numpy(chain.marginals()), np.full(shape, 1 / labels), atol=1e-6)
+
+
+def test_nan_at_a_real_token_does_not_look_valid():
+    case = random_case((2, 5, 3))
+    case.emissions[0, 2, 1] = np.nan
+    chain = case.chain()
+    assert np.isnan(numpy(chain.log_prob(np.zeros((2, 5), int)))).tolist() == [True, False]
+    assert (numpy(chain.decode())[:, 0] < 0).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("given", "returned"), [("float16", "float32"), ("bfloat16", "float32"), ("float64",) * 2])
+def test_precision_is_float32_at_least(given, returned):
+    if given == "float64" and BACKEND != "tensorflow":
+        pytest.skip("Keras keeps float64 on TensorFlow alone")
+    case = random_case((2, 5, 3))
+    scores = [ops.cast(x, given) for x in case[:4]]
+    found = numpy(case.chain(*scores).log_partition())
+    emissions, *rest = (numpy(ops.cast(x, "float32")) for x in scores)
+    assert found.dtype == returned
+    np.testing.assert_allclose(found[0], twin(emissions[0], *rest)[0], rtol=10 * np.finfo(returned).eps)
