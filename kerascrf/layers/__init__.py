@@ -2,6 +2,8 @@
 
 from kerascrf.layers import decoder, features, spelling  # noqa: F401  # the parts of a tagger
 from kerascrf.layers.crf import CRF
+from kerascrf.layers.crf_model import CRFModel
+from kerascrf.layers.metrics import EntityF1
 from kerascrf.layers.recurrent import Bidirectional
 
-__all__ = ["CRF", "Bidirectional"]
+__all__ = ["CRF", "Bidirectional", "CRFModel", "EntityF1"]

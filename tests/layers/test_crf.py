@@ -1,0 +1,71 @@
+import doctest
+import os
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+
+from kerascrf.crf import chain
+from kerascrf.layers import CRF, crf, crf_model, metrics
+
+from ..crf.oracles import BACKEND, Case, Paths, numpy
+
+LABELS = ["O", "B-PER", "I-PER"]
+FEATURES = np.random.default_rng(0).normal(size=(2, 5, 4)).astype("float32")
+MASK = np.array([[1, 1, 0, 1, 1], [0, 1, 1, 1, 0]], bool)
+
+
+def test_the_loss_and_the_decoder_range_over_the_legal_paths():
+    layer = CRF(LABELS, forbid=[("O", "O")])
+    layer.build(FEATURES.shape)
+    layer.set_weights([np.random.default_rng(1).normal(size=w.shape) for w in layer.weights])
+    kernel, bias, transitions, start, end = layer.get_weights()
+    transitions[0, 2] = transitions[0, 0] = start[2] = -np.inf
+    rows = [Paths(Case(FEATURES @ kernel + bias, transitions, start, end, MASK), row) for row in range(2)]
+    emissions = layer(FEATURES, mask=MASK)
+    tags = numpy(layer.decode(emissions, MASK))
+    np.testing.assert_array_equal(tags, [row.tags[row.scores.argmax()] for row in rows])
+    np.testing.assert_allclose(numpy(layer.loss(emissions, tags, MASK)), [-x.log_probs.max() for x in rows], atol=1e-5)
+
+
+def test_without_learnt_transitions_the_constraints_remain():
+    layer = CRF(LABELS, padded=False, learn_transitions=False)
+    layer(FEATURES)
+    assert [weight.name for weight in layer.weights] == ["kernel", "bias"]
+    assert numpy(layer.decode(np.tile([0.0, 1, 2], (2, 5, 1)).astype("float32"))).tolist() == [[1, 2, 2, 2, 2]] * 2
+
+
+def test_a_lost_mask_raises_as_the_model_is_built():
+    embedded = keras.layers.Embedding(9, 4)(keras.Input((None,), dtype="int32"))
+    for use in (lambda: CRF(3)(embedded), lambda: CRF(3)(FEATURES), lambda: CRF(4).decode(FEATURES)):
+        with pytest.raises(ValueError, match="padded=False"):
+            use()
+    assert CRF(3, padded=False)(embedded).shape == (None, None, 3)
+
+
+@pytest.mark.parametrize(
+    "layer", [CRF(np.int64(3), forbid=[(0, 1)]), CRF(LABELS, scheme="IOB1", padded=False, learn_transitions=False)]
+)
+def test_the_config_rebuilds_the_layer(layer):
+    again = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(layer))
+    assert again.get_config() == layer.get_config()
+
+
+@pytest.mark.parametrize("labels", [0, [], "BIO", 2.5, [0, 1], {"O", "B"}])
+def test_labels_are_a_count_or_ordered_names(labels):
+    with pytest.raises(ValueError, match="labels_or_count: expected"):
+        CRF(labels)
+
+
+@pytest.mark.parametrize("module", [chain, crf, crf_model, metrics])
+def test_the_examples_in_the_docstrings_run(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
+
+
+@pytest.mark.skipif(BACKEND == "tensorflow", reason="about the other backends")
+def test_the_layers_import_where_tensorflow_is_missing():
+    script = "import sys; sys.modules['tensorflow'] = None; import kerascrf.layers, kerascrf.compat.tfa"
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"KERAS_BACKEND": BACKEND}, check=True)
