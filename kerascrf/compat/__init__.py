@@ -1,0 +1,1 @@
+"""The CRF interfaces of other libraries, as thin calls into `kerascrf.crf`."""

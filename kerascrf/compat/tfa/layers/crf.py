@@ -1,0 +1,74 @@
+"""The layer that returns `[tags, potentials, lengths, transitions]`, with the original's weights in their order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from kerascrf.compat.tfa.text.crf import crf_decode
+from kerascrf.crf import checks
+from kerascrf.scan import Tensor
+
+# JAX has no 64-bit integers by default.
+_LENGTHS = "int32" if keras.backend.backend() == "jax" else "int64"
+
+
+@keras.saving.register_keras_serializable(package="kerascrf.tfa")
+class CRF(keras.layers.Layer):
+    """The potentials are the emissions with the start and end scores added. Padding must be on the right."""
+
+    def __init__(
+        self,
+        units: int,
+        chain_initializer: Any = "orthogonal",
+        use_boundary: bool = True,
+        boundary_initializer: Any = "zeros",
+        use_kernel: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking, self.autocast = True, False
+        self.units, self.use_boundary, self.use_kernel = units, use_boundary, use_kernel
+        self.chain_initializer = keras.initializers.get(chain_initializer)
+        self.boundary_initializer = keras.initializers.get(boundary_initializer)
+        self.chain_kernel = self.add_weight((units, units), self.chain_initializer, name="chain_kernel")
+        if use_boundary:
+            self.left_boundary = self.add_weight((units,), self.boundary_initializer, name="left_boundary")
+            self.right_boundary = self.add_weight((units,), self.boundary_initializer, name="right_boundary")
+        self.projection = keras.layers.Dense(units, dtype=self.dtype) if use_kernel else None
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        if self.projection is not None:
+            self.projection.build(input_shape)
+
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> list[Tensor]:
+        potentials = ops.cast(inputs, self.dtype) if self.projection is None else self.projection(inputs)
+        real = ops.ones(ops.shape(potentials)[:2], "bool") if mask is None else ops.cast(mask, "bool")
+        real = checks.shape("mask", real, potentials, "batch", "tokens")
+        if checks.concrete(real) and not ops.all(real[:, :1]):
+            raise NotImplementedError(
+                "mask: expected every row to start with a token; kerascrf.layers.CRF takes any mask"
+            )
+        if self.use_boundary:
+            framed = ops.pad(real, [(0, 0), (1, 1)])
+            for weight, neighbour in ((self.left_boundary, framed[:, :-2]), (self.right_boundary, framed[:, 2:])):
+                potentials = potentials + ops.where(ops.expand_dims(real & ~neighbour, -1), weight, 0)
+        lengths = ops.sum(ops.cast(real, _LENGTHS), 1)
+        transitions = ops.convert_to_tensor(self.chain_kernel)
+        return [crf_decode(potentials, transitions, lengths)[0], potentials, ops.cast(lengths, _LENGTHS), transitions]
+
+    def compute_output_spec(self, inputs: Tensor, mask: Tensor | None = None) -> list[keras.KerasTensor]:
+        batch, tokens = inputs.shape[:2]
+        return [
+            keras.KerasTensor((batch, tokens), "int32"),
+            keras.KerasTensor((batch, tokens, self.units), self.dtype),
+            keras.KerasTensor((batch,), _LENGTHS),
+            keras.KerasTensor((self.units, self.units), self.dtype),
+        ]
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {name: getattr(self, name) for name in ("units", "use_boundary", "use_kernel")}
+        for name in ("chain_initializer", "boundary_initializer"):
+            settings[name] = keras.initializers.serialize(getattr(self, name))
+        return super().get_config() | settings

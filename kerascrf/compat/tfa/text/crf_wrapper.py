@@ -1,0 +1,88 @@
+"""The model that puts a CRF on top of another, and trains both. Like the original, it trains on TensorFlow."""
+
+from typing import Any
+
+import keras
+from keras import ops
+from keras.src.backend.common.masking import get_keras_mask
+
+from kerascrf.compat.tfa import layers
+from kerascrf.compat.tfa.text.crf import crf_log_likelihood
+from kerascrf.scan import Tensor
+
+
+@keras.saving.register_keras_serializable(package="kerascrf.tfa")
+class CRFModelWrapper(keras.Model):
+    """A call gives tags. The arguments after `base_model` are those of `tfa.layers.CRF`."""
+
+    def __init__(self, base_model: keras.Model, units: int, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+        self.crf_layer = layers.CRF(units, *args, **kwargs)
+        self.base_model = base_model
+        self.supports_masking = True
+        self._crf_loss = keras.metrics.Mean(name="crf_loss")
+
+    def build(self, input_shape: Any) -> None:
+        if not self.base_model.built:
+            self.base_model.build(input_shape)
+        if not self.crf_layer.built:
+            self.crf_layer.build(self.base_model.compute_output_shape(input_shape))
+
+    def call(
+        self, inputs: Any, training: bool | None = None, mask: Any = None, return_crf_internal: bool = False
+    ) -> Any:
+        masked = any(x is not None for x in keras.tree.flatten(mask))
+        features = self.base_model(inputs, training=training, **{"mask": mask} if masked else {})
+        if get_keras_mask(features) is None and _loses_its_mask(self.base_model):
+            raise ValueError(
+                "base_model: expected its mask to reach the CRF, but got none. Keras 3's recurrent layers drop it; "
+                "kerascrf.layers.Bidirectional keeps it, and has the same weights."
+            )
+        tags, *internals = self.crf_layer(features)
+        return (tuple(internals), tags) if return_crf_internal else tags
+
+    def unpack_training_data(self, data: Any) -> tuple[Any, Tensor, Tensor | None]:
+        return keras.utils.unpack_x_y_sample_weight(data)
+
+    def compute_crf_loss(
+        self, potentials: Tensor, sequence_length: Tensor, kernel: Tensor, y: Tensor, sample_weight: Tensor = None
+    ) -> Tensor:
+        rows = -crf_log_likelihood(potentials, y, sequence_length, kernel)[0]
+        return ops.mean(rows if sample_weight is None else rows * ops.cast(sample_weight, rows.dtype))
+
+    def train_step(self, *arguments: Any) -> dict[str, Tensor]:
+        return self._step(arguments[-1], training=True)
+
+    def test_step(self, *arguments: Any) -> dict[str, Tensor]:
+        return self._step(arguments[-1], training=False)
+
+    def get_config(self) -> dict[str, Any]:
+        return self.crf_layer.get_config() | {"base_model": keras.saving.serialize_keras_object(self.base_model)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "CRFModelWrapper":
+        return cls(**config | {"base_model": keras.saving.deserialize_keras_object(config["base_model"])})
+
+    def _step(self, data: Any, training: bool) -> dict[str, Tensor]:
+        if keras.backend.backend() != "tensorflow":
+            raise NotImplementedError("CRFModelWrapper trains on TensorFlow; kerascrf.layers.CRFModel on any backend")
+        import tensorflow as tf
+
+        x, y, sample_weight = self.unpack_training_data(data)
+        with tf.GradientTape() as tape:
+            (potentials, lengths, kernel), tags, *_ = self(x, training=training, return_crf_internal=True)
+            crf_loss = self.compute_crf_loss(potentials, lengths, kernel, y, sample_weight)
+            loss = crf_loss + sum(ops.cast(ops.sum(extra), crf_loss.dtype) for extra in self.losses)
+            scaled = self.optimizer.scale_loss(loss) if training else loss
+        if training:
+            self.optimizer.apply(tape.gradient(scaled, self.trainable_weights), self.trainable_weights)
+        for tracker, value in ((self._loss_tracker, loss), (self._crf_loss, crf_loss)):
+            tracker.update_state(value, sample_weight=ops.shape(tags)[0])
+        return self.compute_metrics(x, y, tags)
+
+
+def _loses_its_mask(model: keras.Model) -> bool:
+    """Whether a model that gave no mask makes one, and has a layer that kept it in Keras 2."""
+    parts = list(model._flatten_layers())
+    makes = any(isinstance(part, keras.layers.Masking) or getattr(part, "mask_zero", False) for part in parts)
+    return makes and any(isinstance(part, keras.layers.RNN) and part.return_sequences for part in parts)
