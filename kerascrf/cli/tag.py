@@ -5,8 +5,9 @@ import os
 import sys
 from pathlib import Path
 
+from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.inference import load
-from kerascrf.inference.inputs import TOKENISED
+from kerascrf.inference.inputs import FORMS
 from kerascrf.inference.stream import opened, tag_stream
 
 
@@ -15,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="what to tag (default: standard input)")
     parser.add_argument(
         "--input",
-        choices=("raw", *TOKENISED),
+        choices=FORMS,
         default="raw",
-        help="raw text (the default), or tokens: between spaces, in the first of columns, or in JSON Lines",
+        help="raw text (the default), or tokens: between spaces, one a line, in JSON Lines, or in a labelled file",
     )
     parser.add_argument(
         "--output",
@@ -28,15 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-confidence", metavar="P", type=float, default=0.0, help="leave out entities less probable than P"
     )
-    parser.add_argument("--encoding", default="utf-8", help="the input's encoding; the output is UTF-8")
     parser.add_argument("--threads", metavar="N", type=int, help="how many batches run at once (default: one a core)")
+    add_read_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     tagger = load(arguments.model, arguments.threads)
     sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
     try:
-        with opened(None if arguments.file == "-" else Path(arguments.file), arguments.encoding) as source:
+        with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:
             tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)
     except BrokenPipeError:  # the reader has all it wants, and Python's last flush must not fail either
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

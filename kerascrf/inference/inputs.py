@@ -6,32 +6,42 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from kerascrf.data.formats.grid import DOCSTART
+from kerascrf.data import ReadOptions, read
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
 
+FORMS = ("raw", "spaced", "column", "json", "labelled")
 FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
+BLOCK_SENTENCES = 2048
 _ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
-_BLANKS = re.compile(r"[ \t\r\u3000]+")  # not every kind of white space: a token may hold a no-break space
+_MORE_CELLS = re.compile(r'[ \t\r]|.[,;|]"?(?:O|[BI]-\w+)"?$')
 
 
 @dataclass(frozen=True)
 class Source:
-    """A stream, and how many bytes of it `on_read` is told of as they come."""
+    """An open file, or standard input. `on_read` is told of each number of bytes that comes."""
 
     stream: io.BufferedIOBase
-    name: str
-    encoding: str
+    path: Path | None
+    options: ReadOptions
     on_read: Callable[[int], object]
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "standard input")
 
     def lines(self) -> Iterator[list[str]]:
         """Blocks of whole lines. Only a line feed ends one, so that results match lines as `wc` counts them."""
+        encoding = self.options.encoding
         try:
-            "".encode(self.encoding), b"  ".decode(self.encoding, "ignore")
+            "".encode(encoding), b"  ".decode(encoding, "ignore")
         except (LookupError, ValueError):
-            raise KerasCRFError(f"There is no encoding {quote(self.encoding)}. Try utf-8, gbk or cp1252.") from None
-        decoder, size, done = codecs.getincrementaldecoder(self.encoding)(), FIRST_BLOCK, 0
+            raise KerasCRFError(f"There is no encoding {quote(encoding)}. Try utf-8, gbk or cp1252.") from None
+        decoder, size, done = codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK, 0
         unfinished: list[str] = []
         while size:
             content = self.stream.read1(size)
@@ -41,7 +51,7 @@ class Source:
                 unfinished.append(decoder.decode(content, final=not content))
             except UnicodeError as error:
                 before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-                raise self.fault(done + before + 1, f"this is not {self.encoding} text. {_ENCODING}") from None
+                raise self.fault(done + before + 1, f"this is not {encoding} text. {_ENCODING}") from None
             if "\n" in unfinished[-1] or not content:
                 *lines, rest = "".join(unfinished).removeprefix("" if done else "\ufeff").split("\n")
                 lines += [rest] if rest and not content else []
@@ -63,16 +73,16 @@ def spaced(source: Source) -> Iterator[list[list[str]]]:
     return ([line.split() for line in lines] for lines in source.lines())
 
 
-def columns(source: Source) -> Iterator[list[list[str]]]:
-    """A token a line, in the first column, and an empty line after each sentence."""
+def column(source: Source) -> Iterator[list[list[str]]]:
+    """A token a line, and an empty line after each sentence."""
     sentence: list[str] = []
     for lines in source.numbered():
         sentences = []
         for number, line in lines:
-            if "\r" in line.strip():
-                raise source.fault(number, "a carriage return stands within the line. Save the file with line feeds.")
-            token = (line.strip().partition("\t")[0] if "\t" in line else _BLANKS.split(line.strip(), 1)[0]).strip()
-            if token and token != DOCSTART:
+            token = line.strip()
+            if _MORE_CELLS.search(token):
+                raise source.fault(number, f"{quote(line)} is not one token. If it has labels, give --input labelled.")
+            if token:
                 sentence.append(token)
             elif sentence:
                 sentences.append(sentence)
@@ -97,4 +107,14 @@ def json_lines(source: Source) -> Iterator[list[list[str]]]:
     return ([tokens(number, line) for number, line in lines if line.strip()] for lines in source.numbered())
 
 
-TOKENISED = {"spaced": spaced, "columns": columns, "json": json_lines}
+def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
+    """The sentences of any file that training reads. Its layout is judged from the whole, so it is read at once."""
+    sentences = read(source.path or "/dev/stdin", source.options, name=source.name, pattern=pattern).sentences
+    for first in range(0, len(sentences), BLOCK_SENTENCES):
+        yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]
+
+
+def blocks(source: Source, form: str, pattern: str) -> Iterator[list[Any]]:
+    """Texts if `form` is raw, and else sentences. `pattern` splits the text of labelled files that hold spans."""
+    readers = (Source.lines, spaced, column, json_lines, partial(labelled, pattern=pattern))
+    return filter(None, dict(zip(FORMS, readers, strict=True))[form](source))

@@ -8,30 +8,30 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
+from kerascrf.data import ReadOptions
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.documents import from_sentences
-from kerascrf.inference.inputs import TOKENISED, Source
+from kerascrf.inference.inputs import Source, blocks
 from kerascrf.inference.outputs import choose_format
 from kerascrf.inference.progress import Progress
 from kerascrf.inference.tagger import Tagger
 from kerascrf.terminal import printable
 
 IN_FLIGHT = 2  # blocks: one is split or written while the other's batches run
-Block = TypeVar("Block", bound=list)
+Block = list[Any]
 
 
 def tag_stream(
     tagger: Tagger, source: Source, out: BinaryIO, form: str = "raw", format: str = "json", min_confidence: float = 0.0
 ) -> None:
-    """Read `source` as raw text or in one of the `TOKENISED` forms, and write each result as soon as it is due."""
+    """Read `source` in one of the `inputs.FORMS`, and write each result as soon as it is due."""
     colour = out.isatty() and not os.environ.get("NO_COLOR")
     chosen = choose_format(format, form != "raw", colour)
-    blocks: Iterator[list[Any]] = source.lines() if form == "raw" else TOKENISED[form](source)
     split: Callable[..., Any] = tagger.split if form == "raw" else from_sentences
 
-    def render(block: list[Any]) -> str:
+    def render(block: Block) -> str:
         return "".join(chosen.lines(tagger.annotate(split(block), min_confidence)))
 
     def write(text: str) -> None:
@@ -39,12 +39,12 @@ def tag_stream(
         out.flush()
 
     write(chosen.header + render([]))  # an empty block finds a wrong setting before any input is awaited
-    _in_order(render, write, filter(None, blocks))
+    _in_order(render, write, blocks(source, form, tagger.metadata["token_pattern"]))
     write(chosen.footer)
 
 
 @contextmanager
-def opened(path: Path | None, encoding: str) -> Iterator[Source]:
+def opened(path: Path | None, options: ReadOptions) -> Iterator[Source]:
     """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
     try:
         stream = (
@@ -56,7 +56,7 @@ def opened(path: Path | None, encoding: str) -> Iterator[Source]:
         ) from None
     shown = sys.stderr.isatty() and not (sys.stdout.isatty() or stream.isatty())
     with stream, Progress(os.fstat(stream.fileno()).st_size or None, shown) as progress:
-        yield Source(stream, str(path or "standard input"), encoding, progress.advance)
+        yield Source(stream, path, options, progress.advance)
 
 
 def _in_order(render: Callable[[Block], str], write: Callable[[str], None], blocks: Iterable[Block]) -> None:

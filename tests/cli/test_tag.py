@@ -11,7 +11,7 @@ import pytest
 
 import kerascrf
 from kerascrf.cli import main
-from kerascrf.data import read
+from kerascrf.data import ReadOptions, read
 from kerascrf.inference import inputs, progress
 from kerascrf.inference.inputs import Source
 from kerascrf.inference.stream import tag_stream
@@ -84,10 +84,11 @@ def test_a_line_of_a_million_characters_is_tagged_to_its_end(tag):
     ("form", "content"),
     [
         ("spaced", " ".join(TOKENS) + "\n" + " \t".join(TOKENS)),
-        ("columns", "-DOCSTART- O\n\n" + "\n".join(TOKENS) + "\n\n\n" + "\tNN\tO\r\n".join(TOKENS) + " NN O"),
+        ("column", "\n".join(TOKENS) + "\n\n \n" + "\t\r\n".join(TOKENS)),
+        ("labelled", "label;token\n" + ("".join(map("{};{}\n".format, LABELS, TOKENS)) + ";\n") * 2),
         ("json", json.dumps({"tokens": TOKENS, "labels": []}) + "\n\n" + json.dumps(TOKENS)),
     ],
-    ids=["spaced", "columns", "json"],
+    ids=["spaced", "column", "labelled", "json"],
 )
 def test_tokenised_files_keep_their_tokens(tag, form, content):
     found = [(each["tokens"], each["labels"], spans(each)) for each in records(tag(content, "--input", form))]
@@ -121,7 +122,7 @@ def test_text_is_coloured_only_in_a_terminal(tag, demo_run, monkeypatch):
     assert tag(TEXT, "--output", "text") == plain
     for no_color, expected in [("", "\x1b[1;35m[Elena Garcia]PER\x1b[0m moved to \x1b[1;36m[Canada]LOC"), ("1", plain)]:
         monkeypatch.setenv("NO_COLOR", no_color)
-        out, source = Terminal(), Source(io.BytesIO(TEXT.encode()), "text", "utf-8", int)
+        out, source = Terminal(), Source(io.BytesIO(TEXT.encode()), None, ReadOptions(), int)
         tag_stream(kerascrf.load(demo_run), source, out, format="text")
         assert out.getvalue().decode().startswith(expected)
 
@@ -151,9 +152,10 @@ def test_another_encoding_is_read_when_named(tag, encoding):
         ("a", ["--min-confidence", "90"], "must be from 0 to 1"),
         ("a", ["--threads", "0"], "at least 1"),
         ('["a"]\n{"tokens": "Ada left"}', ["--input", "json"], "line 2: expected JSON like"),
-        ("a O\rb O\r", ["--input", "columns"], "line 1: a carriage return"),
+        ("Ada B-PER", ["--input", "column"], "line 1: 'Ada B-PER' is not one token"),
+        ("1,200\nAda,B-PER", ["--input", "column"], "line 2: 'Ada,B-PER' is not one token"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_mistake_gets_one_message(tag, content, flags, message):
     assert message in tag(content, *flags, status=1)
