@@ -5,11 +5,10 @@ import json
 from pathlib import Path
 
 from kerascrf.cli.reading import add_read_arguments, read_options
-from kerascrf.data import read
 from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.labelled_file import read_for, training_corpus
 from kerascrf.evaluation.page import write_page
 from kerascrf.evaluation.report import evaluate
-from kerascrf.evaluation.training_file import training_corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +32,10 @@ def run(arguments: argparse.Namespace) -> None:
     if page and (page.suffix.lower() not in (".html", ".htm") or page.is_dir() or not page.parent.is_dir()):
         raise KerasCRFError("--html needs the name of an .html file, in a folder that exists.")
     tagger = load(arguments.model)
-    corpus = read(arguments.file, options, like=tagger.scheme, pattern=tagger.metadata["token_pattern"])
+    corpus = read_for(tagger.metadata, arguments.file, options)
     corpus.report()
-    given = arguments.train and read(arguments.train, options, like=tagger.scheme)
-    report = evaluate(tagger, corpus, given or training_corpus(arguments.model))
+    given = arguments.train and read_for(tagger.metadata, arguments.train, options)
+    report = evaluate(tagger, corpus, given or training_corpus(arguments.model, tagger.metadata))
     if page:
         write_page(report, str(arguments.model), page)
     print(json.dumps(report.to_dict(), indent=2) if arguments.json else report.text())

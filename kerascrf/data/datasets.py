@@ -55,17 +55,6 @@ DATASETS = {
             "test": ("zh_gsdsimp-ud-test.iob2", "f1d8faa790d914fe01a24627874c8e7fad9c40b54742f5aefab5ba3f7c8edede"),
         },
     ),
-    "ud-en-partut": Dataset(
-        "Universal Dependencies",
-        "CC BY-NC-SA 4.0",
-        "UniversalDependencies/UD_English-ParTUT",
-        "bd9434bf851c0f33b883efaac57c00c25aab296a",
-        {
-            "train": ("en_partut-ud-train.conllu", "d7f3fa31fd8a6536e5c1ddcf37911621e77b6d37e20e73dbad1f8fc65e56ef84"),
-            "dev": ("en_partut-ud-dev.conllu", "f52fe2eeedcbb916516a7cabaeda89a618e3832ade19750e30b4f514865cdb86"),
-            "test": ("en_partut-ud-test.conllu", "fdc9c5a5fd95f9b426b98cbe43fecad011cd4c33f9bf211d4673d060ee9d0e96"),
-        },
-    ),
 }
 
 

@@ -1,11 +1,16 @@
 """A labelled file as a given model sees it."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kerascrf.data import Corpus, ReadOptions, read
 from kerascrf.data.characters import split_into_characters
+from kerascrf.errors import KerasCRFError
+from kerascrf.settings import gather_settings
+
+log = logging.getLogger(__name__)
 
 
 def read_for(metadata: Mapping[str, Any], file: Path, options: ReadOptions) -> Corpus:
@@ -13,3 +18,14 @@ def read_for(metadata: Mapping[str, Any], file: Path, options: ReadOptions) -> C
     scheme = metadata.get("split_from") or metadata["scheme"]
     corpus = read(file, options, like=scheme, pattern=metadata["token_pattern"])
     return split_into_characters(corpus) if metadata.get("split_from") else corpus
+
+
+def training_corpus(model: Path, metadata: Mapping[str, Any]) -> Corpus | None:
+    """The file that a run's config.toml names. None for a lone .onnx file, and if that can no longer be read."""
+    config = model / "config.toml"
+    try:
+        settings = gather_settings(config, {}) if config.is_file() else None
+        return read_for(metadata, Path(settings.train), settings) if settings and settings.train else None
+    except KerasCRFError as error:
+        log.warning("Recall on unseen entities is left out, unless --train names the file. %s", error)
+        return None

@@ -1,5 +1,6 @@
 import hashlib
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -7,6 +8,8 @@ import pytest
 
 from kerascrf.data import datasets, read
 from kerascrf.errors import KerasCRFError
+from kerascrf.job.splits import read_splits
+from kerascrf.settings import Settings
 
 CONTENT = b"Ada\tB-PER\n"
 
@@ -33,6 +36,13 @@ def test_a_dataset_is_downloaded_once(served):
     served.unlink()
     assert datasets.fetch("tiny") == paths
     assert read(paths["train"]).sentences[0].labels == ["B-PER"]
+
+
+def test_a_run_takes_its_splits_from_a_dataset(served, monkeypatch):
+    files = dict.fromkeys(("train", "dev"), datasets.DATASETS["tiny"].files["train"])
+    monkeypatch.setitem(datasets.DATASETS, "wnut17", replace(datasets.DATASETS["tiny"], files=files))
+    splits = read_splits(Settings(dataset="wnut17"), {})
+    assert splits.training.sentences[0].tokens == splits.scored["dev"].sentences[0].tokens == ["Ada"]
 
 
 def test_a_changed_download_is_refused_and_not_kept(served, tmp_path):
