@@ -97,7 +97,8 @@ def _data(corpora: Mapping[str, Corpus]) -> str:
         [split, PurePath(corpus.name).name, f"{len(corpus.sentences):,}", f"{corpus.token_count:,}", corpus.description]
         for split, corpus in corpora.items()
     ]
-    held_out = "\n\nThe dev scores are of sentences held out from the training file." * ("dev" not in corpora)
+    apart = "dev" in corpora and not corpora["dev"].name.startswith(corpora["train"].name)
+    held_out = "" if apart else "\n\nThe dev scores are of sentences held out from the training file."
     return _table(["Split", "File", "Sentences", "Tokens", "Read as"], rows) + held_out
 
 
@@ -105,7 +106,7 @@ def _labels(training: Corpus, metadata: Mapping[str, Any]) -> str:
     counts = Counter(kind for sentence in training.sentences for *_, kind in units(sentence.labels, training.scheme))
     rows = [[kind or "(words)", f"{count:,}"] for kind, count in counts.most_common()]
     labels = ", ".join(map(_escape, metadata["labels"]))
-    return f"The scheme is {metadata['scheme']}: {labels}.\n\n{_table(['Type', 'In the training file'], rows)}"
+    return f"The scheme is {metadata['scheme']}: {labels}.\n\n{_table(['Type', 'In training'], rows)}"
 
 
 def _scores(metrics: Mapping[str, Any]) -> str:

@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-confidence", metavar="P", type=float, default=0.0, help="leave out entities less probable than P"
     )
-    parser.add_argument("--threads", metavar="N", type=int, help="how many batches run at once (default: one a core)")
+    parser.add_argument(
+        "--threads", metavar="N", type=int, help="how many threads share the work (default: one a core)"
+    )
     add_read_arguments(parser)
 
 

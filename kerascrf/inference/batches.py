@@ -1,14 +1,15 @@
 """Running the graph on batches of similar sentences, side by side."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kerascrf.inference.tokens import Tokens
-from kerascrf.inference.windows import join, windows
+from kerascrf.inference.windows import WINDOW, Span, join, windows
 
 BATCH_TOKENS = 1024  # with padding; larger batches gain no more speed, and pad more
 
@@ -39,11 +40,12 @@ def run_batches(
         places, found = infer(firsts[members], lengths[members])
         results[:, places] = found
 
-    def window(span: tuple[int, int]) -> np.ndarray:
-        return infer(np.array(span[:1]), np.diff(span))[1]
+    def in_windows(spans: Sequence[Span]) -> list[np.ndarray]:
+        starts, ends = np.transpose(spans)
+        return np.split(infer(starts, ends - starts)[1], (ends - starts).cumsum()[:-1], axis=1)
 
-    bounds = np.unique(tokens.bounds)  # without the empty sentences
-    firsts, lengths = bounds[:-1], np.diff(bounds)
+    lengths = np.diff(tokens.bounds)
+    firsts, lengths = tokens.bounds[:-1][lengths > 0], lengths[lengths > 0]
     long = lengths > max_tokens
     order = np.lexsort((np.maximum.reduceat(widths, firsts), -lengths))[long.sum() :]
     batches = list(_batches(order, lengths))
@@ -55,8 +57,9 @@ def run_batches(
             each = pool.map
         list(each(fill, batches))
         for first, length in zip(firsts[long], lengths[long], strict=True):
-            spans = windows(first, first + length, max_tokens)
-            join(results, spans, each(window, spans), window)
+            spans, rows = windows(first, first + length, min(WINDOW, max_tokens)), max(1, max_tokens // WINDOW)
+            found = each(in_windows, (spans[row : row + rows] for row in range(0, len(spans), rows)))
+            join(results, spans, chain.from_iterable(found), lambda span: in_windows([span])[0])
     return results
 
 

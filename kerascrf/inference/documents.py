@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Splitter:
     """Splits raw text. A sentence ends after each match of its pattern, and a token is each match of its own."""
 
     def __init__(self, metadata: Mapping[str, Any]) -> None:
-        self._token = re.compile(f"({metadata['token_pattern']})")
+        self._token = re.compile(metadata["token_pattern"])
         self._sentence_end = re.compile(metadata.get("sentence_pattern", "\n"))
         self._unsegmented = metadata.get("unsegmented_pattern")
 
@@ -35,19 +36,14 @@ class Splitter:
                 f"This model learnt from words, and no pattern finds the words in {quote(refused, 20)}. Put spaces "
                 "between them, or train again with --split-characters, so that the model reads characters."
             )
-        parts = []  # gaps and tokens in turn
-        for text in texts:
-            parts += self._token.split(text)
-            parts.append("\n")
-        joined, ends = "\n".join(texts), sizes(parts).cumsum()
-        offsets = edges(sizes(texts) + 1)
-        # Each text's parts are even in number, so the line break after it stands where a token would.
-        real = np.ones(len(parts) // 2, bool)
-        real[ends[1::2].searchsorted(offsets[1:])] = False
-        starts, ends = ends[::2][real], ends[1::2][real]
+        joined, offsets = "\n".join(texts), edges(sizes(texts) + 1)
+        # A text at a time, which lets other threads in between.
+        matches = chain.from_iterable(self._token.finditer(joined, a, b - 1) for a, b in pairwise(offsets.tolist()))
+        starts, ends = np.fromiter(chain.from_iterable(map(re.Match.span, matches)), np.int64).reshape(-1, 2).T
         firsts = starts.searchsorted(offsets)
-        breaks = starts.searchsorted([match.end() for match in self._sentence_end.finditer(joined)])
-        return Documents(texts, offsets[:-1], firsts, Tokens(joined, starts, ends, np.union1d(firsts, breaks)))
+        opens = np.zeros(len(starts) + 1, bool)
+        opens[firsts] = opens[starts.searchsorted(list(map(re.Match.end, self._sentence_end.finditer(joined))))] = True
+        return Documents(texts, offsets[:-1], firsts, Tokens(joined, starts, ends, np.flatnonzero(opens)))
 
 
 def from_sentences(sentences: Sequence[Sequence[str]]) -> Documents:

@@ -116,5 +116,9 @@ def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
 
 def blocks(source: Source, form: str, pattern: str) -> Iterator[list[Any]]:
     """Texts if `form` is raw, and else sentences. `pattern` splits the text of labelled files that hold spans."""
+    if form != "labelled" and source.options != ReadOptions(encoding=source.options.encoding):
+        raise KerasCRFError(
+            "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
+        )
     readers = (Source.lines, spaced, column, json_lines, partial(labelled, pattern=pattern))
     return filter(None, dict(zip(FORMS, readers, strict=True))[form](source))

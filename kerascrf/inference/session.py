@@ -45,5 +45,5 @@ def _is_sound(metadata: dict[str, Any]) -> bool:
     return (
         all(isinstance(name, str) and name for name in names)
         and all(isinstance(metadata[key], int) and metadata[key] > 0 for key in ("max_chars", "max_tokens"))
-        and not any(re.compile(value).groups for key, value in metadata.items() if key.endswith("_pattern"))
+        and all(re.compile(value) for key, value in metadata.items() if key.endswith("_pattern"))
     )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ from typing import Any, BinaryIO
 
 from kerascrf.data import ReadOptions
 from kerascrf.errors import KerasCRFError
-from kerascrf.inference.documents import from_sentences
+from kerascrf.inference.documents import Documents, from_sentences
 from kerascrf.inference.inputs import Source, blocks
 from kerascrf.inference.outputs import choose_format
 from kerascrf.inference.progress import Progress
@@ -29,17 +30,26 @@ def tag_stream(
     """Read `source` in one of the `inputs.FORMS`, and write each result as soon as it is due."""
     colour = out.isatty() and not os.environ.get("NO_COLOR")
     chosen = choose_format(format, form != "raw", colour)
-    split: Callable[..., Any] = tagger.split if form == "raw" else from_sentences
+    given = blocks(source, form, pattern := tagger.metadata["token_pattern"])
+
+    def split(block: Block) -> Documents:
+        if form == "raw":
+            return tagger.split(block)
+        if "split_from" in tagger.metadata:  # it learnt from the characters of such tokens
+            block = [re.findall(pattern, " ".join(tokens)) for tokens in block]
+        return from_sentences(block)
 
     def render(block: Block) -> str:
         return "".join(chosen.lines(tagger.annotate(split(block), min_confidence)))
 
     def write(text: str) -> None:
-        out.write(text.encode())
+        rest = memoryview(text.encode())
+        while rest:  # an unbuffered stream may take only a part
+            rest = rest[out.write(rest) :]
         out.flush()
 
     write(chosen.header + render([]))  # an empty block finds a wrong setting before any input is awaited
-    _in_order(render, write, blocks(source, form, tagger.metadata["token_pattern"]))
+    _in_order(render, write, given, min(IN_FLIGHT, tagger.threads))
     write(chosen.footer)
 
 
@@ -59,7 +69,7 @@ def opened(path: Path | None, options: ReadOptions) -> Iterator[Source]:
         yield Source(stream, path, options, progress.advance)
 
 
-def _in_order(render: Callable[[Block], str], write: Callable[[str], None], blocks: Iterable[Block]) -> None:
+def _in_order(render: Callable[[Block], str], write: Callable[[str], None], blocks: Iterable[Block], most: int) -> None:
     """Each block's own thread writes it, after the one before, so results do not wait for more input to come."""
 
     def work(block: Block, earlier: list[Future[None]]) -> None:
@@ -69,11 +79,11 @@ def _in_order(render: Callable[[Block], str], write: Callable[[str], None], bloc
         write(text)
 
     pending: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(IN_FLIGHT) as pool:
+    with ThreadPoolExecutor(most) as pool:
         for block in blocks:
             pending.append(pool.submit(work, block, list(pending)[-1:]))
             # Whoever sends a line at a time awaits its result, or its error.
-            while len(pending) > (IN_FLIGHT if len(block) > 1 else 0):
+            while len(pending) > (most if len(block) > 1 else 0):
                 pending.popleft().result()
         for future in pending:
             future.result()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-OVERLAP = 128
+WINDOW, OVERLAP = 512, 64  # tokens; several short windows in a batch are faster than one long one
 Span = tuple[int, int]
 
 

@@ -16,9 +16,9 @@ from kerascrf.inference import inputs, progress
 from kerascrf.inference.inputs import Source
 from kerascrf.inference.stream import tag_stream
 
-TEXT = "Elena Garcia moved to Canada."
-TOKENS, LABELS = ["Elena", "Garcia", "moved", "to", "Canada", "."], ["B-PER", "I-PER", "O", "O", "B-LOC", "O"]
-AWKWARD = ["", "  \t", "\0\x1b[31m\x7f\x9b Canada\x0c\x85\u2028 a\rb", "Zoe\u0308 👩‍🚀 住在上海。", '"\\']
+TEXT = "Elena Garcia moved to London."
+TOKENS, LABELS = ["Elena", "Garcia", "moved", "to", "London", "."], ["B-PER", "I-PER", "O", "O", "B-LOC", "O"]
+AWKWARD = ["", "  \t", "\0\x1b[31m\x7f\x9b London\x0c\x85\u2028 a\rb", "Zoe\u0308 👩‍🚀 住在上海。", '"\\']
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def spans(record):
 def test_each_line_gets_its_entities_as_json(tag):
     [record] = records(tag(TEXT))
     assert record["text"] == TEXT
-    assert spans(record) == [(0, 12, "PER", "Elena Garcia"), (22, 28, "LOC", "Canada")]
+    assert spans(record) == [(0, 12, "PER", "Elena Garcia"), (22, 28, "LOC", "London")]
     assert list(record["entities"][0]) == ["start", "end", "label", "text", "confidence"]
 
 
@@ -75,7 +75,7 @@ def test_an_empty_file_gives_nothing(tag):
 
 
 def test_a_line_of_a_million_characters_is_tagged_to_its_end(tag):
-    sentence = "Elena Garcia moved to Canada and " + "x" * 166 + " "
+    sentence = "Elena Garcia moved to London and " + "x" * 166 + " "
     [record] = records(tag(sentence * 5000))
     assert [start for start, _, _, text in spans(record) if text == "Elena Garcia"] == list(range(0, 10**6, 200))
 
@@ -92,7 +92,7 @@ def test_a_line_of_a_million_characters_is_tagged_to_its_end(tag):
 )
 def test_tokenised_files_keep_their_tokens(tag, form, content):
     found = [(each["tokens"], each["labels"], spans(each)) for each in records(tag(content, "--input", form))]
-    assert found == [(TOKENS, LABELS, [(0, 12, "PER", "Elena Garcia"), (22, 28, "LOC", "Canada")])] * 2
+    assert found == [(TOKENS, LABELS, [(0, 12, "PER", "Elena Garcia"), (22, 28, "LOC", "London")])] * 2
 
 
 def test_columns_can_be_read_back_for_training(tag, tmp_path):
@@ -118,9 +118,9 @@ def test_text_is_coloured_only_in_a_terminal(tag, demo_run, monkeypatch):
         def isatty(self):
             return True
 
-    plain = "[Elena Garcia]PER moved to [Canada]LOC.\n"
+    plain = "[Elena Garcia]PER moved to [London]LOC.\n"
     assert tag(TEXT, "--output", "text") == plain
-    for no_color, expected in [("", "\x1b[1;35m[Elena Garcia]PER\x1b[0m moved to \x1b[1;36m[Canada]LOC"), ("1", plain)]:
+    for no_color, expected in [("", "\x1b[1;35m[Elena Garcia]PER\x1b[0m moved to \x1b[1;36m[London]LOC"), ("1", plain)]:
         monkeypatch.setenv("NO_COLOR", no_color)
         out, source = Terminal(), Source(io.BytesIO(TEXT.encode()), None, ReadOptions(), int)
         tag_stream(kerascrf.load(demo_run), source, out, format="text")
@@ -131,7 +131,7 @@ def test_html_marks_entities_and_keeps_text_as_text(tag):
     page = tag(f"{TEXT}\n<script>alert(1)</script> & {{0}}", "--output", "html")
     assert re.findall(r'data-label="(\w+)"[^>]*>([^<]*)</mark>', page)[:2] == [
         ("PER", "Elena Garcia"),
-        ("LOC", "Canada"),
+        ("LOC", "London"),
     ]
     assert "&lt;script&gt;alert(1)&lt;/script&gt; &amp; {0}" in re.sub("</?mark[^>]*>", "", page)
     assert "<script" not in page and page.endswith("</html>\n")
@@ -150,12 +150,13 @@ def test_another_encoding_is_read_when_named(tag, encoding):
         ("a", ["--encoding", "klingon"], "There is no encoding 'klingon'"),
         ("a", ["--encoding", "hex"], "There is no encoding 'hex'"),
         ("a", ["--min-confidence", "90"], "must be from 0 to 1"),
+        ("a", ["--format", "columns"], "--output chooses what is written"),
         ("a", ["--threads", "0"], "at least 1"),
         ('["a"]\n{"tokens": "Ada left"}', ["--input", "json"], "line 2: expected JSON like"),
         ("Ada B-PER", ["--input", "column"], "line 1: 'Ada B-PER' is not one token"),
         ("1,200\nAda,B-PER", ["--input", "column"], "line 2: 'Ada,B-PER' is not one token"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_mistake_gets_one_message(tag, content, flags, message):
     assert message in tag(content, *flags, status=1)

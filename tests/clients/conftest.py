@@ -11,12 +11,12 @@ from kerascrf.data.tokenise import CHARACTERS, SEGMENTED, UNSEGMENTED
 from kerascrf.export.quantize import quantize
 
 TEXTS = [
-    "Elena Garcia moved to Canada. Dr. Chen didn't; he works at Westmere Bank in the U.S. Army.",
+    "Elena Garcia moved to London. Dr. Chen didn't; he works at Westmere Bank in the U.S. Army.",
     "",
     " \t ",
     "🙂👩‍🚀 Peter flew to Bangkok 🇹🇭! “Meet me at Central Park.” Zoe\u0308 agreed",
     "𠮷田和陈建军住在上海。他们用iPhone15给瑞杉集团打电话！",
-    "\0Canada\x1b[0m \x85 Peter\u2028Canada\rBangkok <b>&amp;</b> " + "x" * 100,
+    "\0London\x1b[0m \x85 Peter\u2028London\rBangkok <b>&amp;</b> " + "x" * 100,
 ]
 # What the clients do depends on the metadata alone, so the demo model can stand in for those of other kinds.
 KINDS = {

@@ -69,5 +69,5 @@ def test_typing_lights_entities_up_and_a_wrong_file_gets_a_message(browser, mode
     assert choose(browser, tmp_path / "notes.onnx") == ("This file is damaged, or is no ONNX model.", "", [])
     assert choose(browser, models["newer"])[0] == "This is no kerascrf model of format version 1."
     choose(browser, models["demo"])
-    box.send_keys("Elena Garcia moved to Canada.")
+    box.send_keys("Elena Garcia moved to London.")
     assert [entity[:3] for entity in settled(browser)[2]] == [(0, 12, "PER"), (22, 28, "LOC")]

@@ -25,7 +25,7 @@ def test_an_onnx_client_gives_what_the_command_gives(program, models, kind, text
 
 
 def test_a_model_of_words_takes_segmented_text_only(program, models, run_client, expected):
-    command, segmented = [*program, models["words"]], ["陈 建军 住在 上海。", "Peter flew to Canada"]
+    command, segmented = [*program, models["words"]], ["陈 建军 住在 上海。", "Peter flew to London"]
     assert run_client(command, segmented) == expected(models["words"], segmented)
     assert "--split-characters" in run_client(command, ["陈建军住在上海。"])
 
@@ -38,7 +38,7 @@ def test_a_model_of_words_takes_segmented_text_only(program, models, run_client,
     ],
 )
 def test_a_client_says_what_it_cannot_do(program, models, kind, message, run_client):
-    assert run_client([*program, models[kind]], ["Peter flew to Canada"]).splitlines()[-1] == message
+    assert run_client([*program, models[kind]], ["Peter flew to London"]).splitlines()[-1] == message
 
 
 def test_the_saved_model_client_gives_what_the_command_gives(demo_run, clients, texts, run_client, expected):

@@ -13,7 +13,7 @@ from kerascrf.data.codepoints import pad
 
 REQUESTS = [
     [["Peter", "left"]],
-    [["Elena", "Garcia", "moved", "to", "Canada", "🙂"], [*"住在上海"]],
+    [["Elena", "Garcia", "moved", "to", "London", "🙂"], [*"住在上海"]],
     [["Mediterranean"]],
 ]
 

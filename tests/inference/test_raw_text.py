@@ -1,3 +1,5 @@
+import io
+import json
 import re
 from itertools import pairwise
 
@@ -5,10 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kerascrf.data import Sentence
+import kerascrf
+from kerascrf.data import ReadOptions, Sentence
 from kerascrf.data.schemes import entities
-from kerascrf.data.tokenise import SEGMENTED, UNSEGMENTED, WORDS, is_over_words, sentence_pattern
+from kerascrf.data.tokenise import CHARACTERS, SEGMENTED, UNSEGMENTED, WORDS, is_over_words, sentence_pattern
 from kerascrf.inference.documents import Splitter, from_sentences
+from kerascrf.inference.inputs import Source
+from kerascrf.inference.stream import tag_stream
 
 
 def shown(documents):
@@ -58,8 +63,8 @@ def test_segmented_text_is_told_from_unsegmented():
 
 
 def test_entities_have_exact_offsets_and_the_probability_of_their_span(tagger):
-    tokens = ["🙂", "Elena", "Garcia", "moved", "to", "Canada", "."], [*"𠮷田住在上海。"]
-    text = " 🙂 Elena\t Garcia moved to Canada. 𠮷田住在上海。"
+    tokens = ["🙂", "Elena", "Garcia", "moved", "to", "London", "."], [*"𠮷田住在上海。"]
+    text = " 🙂 Elena\t Garcia moved to London. 𠮷田住在上海。"
     places = [(1, 2), (3, 8), (10, 16), (17, 22), (23, 25), (26, 32), (32, 33)], [(n, n + 1) for n in range(34, 41)]
     expected = [
         {"start": at[a][0], "end": at[b - 1][1], "label": kind, "text": text[at[a][0] : at[b - 1][1]]}
@@ -103,3 +108,10 @@ def test_given_tokens_get_a_text_to_point_into():
     documents = from_sentences([["Ada", "New York"], [], ["北", "京", "A"], ["a", "b"]])
     assert documents.texts == ["Ada New York", "", "北京A", "a b"]
     assert shown(documents) == "Ada New York |  | 北 京 A | a b"
+
+
+def test_words_are_split_for_a_model_that_learnt_from_their_characters(with_metadata):
+    tagger, out = kerascrf.load(with_metadata(split_from="BIO", token_pattern=CHARACTERS)), io.BytesIO()
+    tag_stream(tagger, Source(io.BytesIO("他 住在 上海 。".encode()), None, ReadOptions(), int), out, "spaced")
+    record = json.loads(out.getvalue())
+    assert (record["text"], record["labels"]) == ("他住在上海。", ["O", "O", "O", "B-LOC", "I-LOC", "O"])

@@ -48,15 +48,15 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
 
 
 def test_windows_give_the_tags_of_the_whole_sentence(tagger, sentences, with_metadata):
-    long = [token for tokens in sentences for token in tokens]
-    before, windowed, after = kerascrf.load(with_metadata(max_tokens="200")).tag([sentences[0], long, sentences[1]])
+    long = [token for tokens in sentences * 2 for token in tokens]
+    before, windowed, after = kerascrf.load(with_metadata(max_tokens="1024")).tag([sentences[0], long, sentences[1]])
     assert [before, after] == tagger.tag(sentences[:2])
     assert windowed == respell(windowed, "BIO")
     assert len(entities(windowed)) > 30
     assert np.mean(np.array(windowed) == tagger.tag([long])[0]) > 0.995
 
 
-@pytest.mark.parametrize("length", [301, 472, 473, 2000])
+@pytest.mark.parametrize("length", [301, 536, 537, 2000])
 def test_windows_that_never_agree_still_cover_the_sentence_in_bounded_memory(length):
     def graph(tokens, lengths):
         assert tokens.shape[1] <= 300
