@@ -120,5 +120,11 @@ def blocks(source: Source, form: str, pattern: str) -> Iterator[list[Any]]:
         raise KerasCRFError(
             "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
         )
-    readers = (Source.lines, spaced, column, json_lines, partial(labelled, pattern=pattern))
-    return filter(None, dict(zip(FORMS, readers, strict=True))[form](source))
+    readers: dict[str, Callable[[Source], Iterator[list[Any]]]] = {
+        "raw": Source.lines,
+        "spaced": spaced,
+        "column": column,
+        "json": json_lines,
+        "labelled": partial(labelled, pattern=pattern),
+    }
+    return filter(None, readers[form](source))
