@@ -1,6 +1,6 @@
 """Functions with a written backward pass, on each backend.
 
-`keras.ops.custom_gradient` takes neither nested arguments nor several outputs on all of them.
+`keras.ops.custom_gradient` has another calling convention on PyTorch, and no say over second derivatives.
 """
 
 from collections.abc import Callable
@@ -8,19 +8,21 @@ from typing import Any
 
 import keras
 
-from kerascrf.crf.compiling import compiled, exporting, without_xla
+from kerascrf.crf.compiling import compiled, exporting
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.scan import Tensor, Tensors, native_scan
 
 Forward = Callable[..., tuple[Tensor, Any]]
 Backward = Callable[[Any, Tensor], Tensors]
+
+ONCE = "the chain has first derivatives only; for the second of the log-partition, differentiate `marginals()`"
 
 
 def differentiable(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     """A compiled function of `(scores, *others)`, differentiable in the tuple of tensors `scores`.
 
     `forward(scores, *others)` gives the result and whatever `backward(saved, upstream)` needs for the gradients.
-    Second derivatives come from automatic differentiation through both.
+    A second derivative raises: automatic differentiation through scaled probabilities would be wrong in silence.
     """
     bind = _tensorflow if TENSORFLOW else _jax if keras.backend.backend() == "jax" else _torch
     return bind(compiled(forward), compiled(backward))
@@ -28,30 +30,29 @@ def differentiable(forward: Forward, backward: Backward) -> Callable[..., Tensor
 
 def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import tensorflow as tf
+    from tensorflow.python.eager.record import could_possibly_record
 
     def detached(nest: Any) -> Any:
         """Out of a tape's sight, which would otherwise build the gradient of every loop."""
         return tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), nest)
 
     def call(scores: Tensors, *others: Any) -> Tensor:
-        if exporting():
+        if native_scan.get():
             return forward(scores, *others)[0]
+        if exporting() and not could_possibly_record():  # a SavedModel would store the backward pass too
+            return tf.raw_ops.PreventGradient(input=forward(scores, *others)[0], message="exported for inference")
 
         @tf.custom_gradient
         def function(*scores: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensors]]:
             result, saved = forward(*detached((scores, *others)))
 
-            @tf.custom_gradient
-            def gradients(upstream: Tensor, *scores: Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
-                def second_order(*cotangents: Tensor) -> Tensors:
-                    with without_xla(), tf.GradientTape() as tape:
-                        tape.watch([upstream, *scores])
-                        first = list(backward(forward(scores, *others)[1], upstream))
-                    return tape.gradient(first, [upstream, *scores], list(cotangents))
+            def gradients(upstream: Tensor) -> Tensors:
+                upstream = tf.convert_to_tensor(upstream)
+                found = backward(saved, detached(upstream))
+                watched = tf.identity_n([*found, upstream, *scores])[: len(found)]
+                return [tf.raw_ops.PreventGradient(input=x, message=ONCE) for x in watched]
 
-                return list(backward(saved, tf.stop_gradient(upstream))), second_order
-
-            return result, lambda upstream: gradients(tf.convert_to_tensor(upstream), *scores)
+            return result, gradients
 
         return function(*scores)
 
@@ -61,11 +62,13 @@ def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
 def _jax(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import jax
 
+    def refuse(*_: Any) -> Any:
+        raise NotImplementedError(ONCE)
+
+    once = jax.custom_jvp(lambda scores, others: forward(scores, *others))
+    once.defjvp(refuse)
     function = jax.custom_vjp(lambda scores, others: forward(scores, *others)[0])
-    function.defvjp(
-        lambda scores, others: forward(scores, *others),
-        lambda saved, upstream: (tuple(backward(saved, upstream)), None),
-    )
+    function.defvjp(once, lambda saved, upstream: (tuple(backward(saved, upstream)), None))
     return lambda scores, *others: function(tuple(scores), others)
 
 
@@ -76,13 +79,12 @@ def _torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
         @staticmethod
         def forward(context: Any, others: Any, *scores: Tensor) -> Tensor:
             result, context.saved = forward(scores, *others)
-            context.others = others
-            context.save_for_backward(*scores)
             return result.clone()
 
         @staticmethod
         def backward(context: Any, upstream: Tensor) -> Any:
-            saved = forward(context.saved_tensors, *context.others)[1] if torch.is_grad_enabled() else context.saved
-            return None, *backward(saved, upstream)
+            if torch.is_grad_enabled():
+                raise NotImplementedError(ONCE)
+            return None, *backward(context.saved, upstream)
 
     return lambda scores, *others: Function.apply(others, *scores)

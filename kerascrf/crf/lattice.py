@@ -41,6 +41,10 @@ class Layout(NamedTuple):
         """From the lattice back to [batch, tokens, ...], with 0 where masked."""
         return ops.where(self.mask[(..., *[None] * (len(values.shape) - 2))], _move(values, self.slots), 0)
 
+    def total(self, values: Tensor) -> Tensor:
+        """[batch]: the sum over each row's tokens, free of the rounding in its spare slots."""
+        return ops.sum(ops.where(self.real, values, 0), 0)
+
     def boundaries(self) -> tuple[Tensor, Tensor]:
         """[tokens, batch, 1] each: the first and the last tokens of sentences."""
         return column(self.real & ~self.joined), column(self.real & ~following(self.joined))

@@ -10,7 +10,7 @@ from keras import ops
 
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import column
-from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Scores, arrange, infinite, score_gradients
+from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Layout, Scores, arrange, infinite, score_gradients
 from kerascrf.crf.partition import expected_counts, log_increments
 from kerascrf.scan import Tensor
 
@@ -18,7 +18,7 @@ from kerascrf.scan import Tensor
 def _log_partition(scores: Scores, mask: Tensor, starts: Tensor | None) -> tuple[Tensor, Any]:
     lattice, layout = arrange(scores, mask, starts)
     increments, partition = log_increments(lattice)
-    result = ops.sum(increments, 0)
+    result = layout.total(increments)
     return infinite(result), (layout, partition, result < POSSIBLE)
 
 
@@ -31,7 +31,7 @@ def _log_prob(scores: Scores, mask: Tensor, starts: Tensor | None, tags: Tensor)
     lattice, layout = arrange(scores, mask, starts)
     increments, partition = log_increments(lattice)
     tags, gold = lattice.follow(layout, tags)
-    result, impossible = _log_ratio(gold, increments)
+    result, impossible = _log_ratio(layout, gold, increments)
     return result, (layout, partition, impossible, tags)
 
 
@@ -50,7 +50,7 @@ def _partial_log_prob(scores: Scores, mask: Tensor, starts: Tensor | None, allow
     lattice, layout = arrange(scores, mask, starts)
     kept = ops.where(layout.inward(allowed) | ~column(layout.real), lattice.emissions, FORBIDDEN)
     (part, some), (whole, every) = log_increments(lattice._replace(emissions=kept)), log_increments(lattice)
-    result, impossible = _log_ratio(part, whole)
+    result, impossible = _log_ratio(layout, part, whole)
     return result, (layout, some, every, impossible)
 
 
@@ -61,9 +61,9 @@ def _partial_log_prob_gradients(saved: Any, upstream: Tensor) -> Scores:
     return score_gradients(layout, part[0] - whole[0], part[1] - whole[1])
 
 
-def _log_ratio(part: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
+def _log_ratio(layout: Layout, part: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
     """From the increments of some paths' log-weight and of all paths': the log-probability, and if it is of nothing."""
-    result = ops.sum(ops.where(part < POSSIBLE, FORBIDDEN, part - whole), 0)
+    result = layout.total(ops.where(part < POSSIBLE, FORBIDDEN, part - whole))
     return infinite(ops.where(result > 0, 0, result)), result < POSSIBLE
 
 

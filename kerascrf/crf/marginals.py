@@ -61,7 +61,7 @@ def _in_log_space(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
 def _scaled_if_trusted(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
     lattice = Lattice(scores[0], scores[1], joined)
     found, _ = forward_scaled.sweeps(lattice)
-    scaled = finite(ops.log(ops.stack([found.forward, found.backward])))
+    scaled = finite(forward_scaled.logarithm(ops.stack([found.forward, found.backward])))
     messages = ops.cond(
         ops.all(found.trusted),
         lambda: scaled,

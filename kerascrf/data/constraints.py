@@ -53,7 +53,7 @@ def _recognised(prefixes: set[str]) -> str:
     if prefixes == {"I"}:
         return "IO"
     for scheme in ("BIO", "BIOES", "BMES", "BILOU"):
-        first, _, last, single = PREFIXES[scheme]
+        first, _, last, single = tuple(PREFIXES[scheme])
         needed = {first} if first == single else {first, last}
         if needed <= prefixes <= set(PREFIXES[scheme]):
             return scheme
@@ -66,7 +66,7 @@ def _may_follow(before: str, after: str, scheme: str) -> bool:
     continues = before != "O" and before[2:] == after[2:]
     if scheme in ("BIO", "IOB1"):
         return continues or after[0] != ("I" if scheme == "BIO" else "B")
-    first, inner, last, _ = PREFIXES[scheme]
+    first, inner, last, _ = tuple(PREFIXES[scheme])
     if before[0] in (first, inner):
         return continues and after[0] in (inner, last)
     return after[0] not in (inner, last)

@@ -5,7 +5,7 @@ import pytest
 
 from kerascrf.crf import LinearChain
 
-from .oracles import BACKEND, numpy, tensorflow_only
+from .oracles import BACKEND, backpropagate, numpy, tensorflow_only
 
 EMISSIONS, TRANSITIONS = np.zeros((2, 5, 3), "float32"), np.zeros((3, 3), "float32")
 TAGS, CHAIN = np.zeros((2, 5), "int32"), LinearChain(EMISSIONS, TRANSITIONS)
@@ -66,3 +66,11 @@ def test_a_graph_raises_at_run_time():
         graph(TAGS.T)
     with pytest.raises(tf.errors.InvalidArgumentError, match="tags_must_be_batch_by_tokens"):
         tf.function(lambda tags: CHAIN.score(tags), signature, jit_compile=True)(TAGS.T)
+
+
+def test_a_second_derivative_raises_rather_than_being_wrong():
+    def gradient(emissions):
+        return backpropagate(lambda x: LinearChain(x, TRANSITIONS).log_partition(), [emissions], np.ones(2))[1][0]
+
+    with pytest.raises((NotImplementedError, LookupError), match="first derivatives only"):
+        backpropagate(gradient, [EMISSIONS], EMISSIONS + 1)

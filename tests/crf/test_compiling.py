@@ -41,8 +41,8 @@ def predict(*arguments):
     return tags, chain.marginals(), chain.conditionals(tags)
 
 
-def check(graph, function, shape, scales=(2, 300)):
-    for scale in scales:  # the scaled path and the log-space path
+def check(graph, function, shape, scales=(2, 50, 300)):
+    for scale in scales:  # the scaled path, its limit, and the log-space path
         arguments = [tf.constant(x) for x in random_case(shape, scale, 0.3)[:5]]
         for found, expected in zip(graph(*arguments), function(*arguments), strict=True):
             np.testing.assert_allclose(tf.convert_to_tensor(found), tf.convert_to_tensor(expected), atol=2e-4)

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from keras import ops
 
-from .oracles import Case, Paths, backpropagate, numpy, random_case
+from .oracles import Case, Paths, numpy
 
 SHAPE = BATCH, TOKENS, LABELS = 2, 5, 3  # one shape compiles once; the masks make every shorter length
 examples = settings(max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=HealthCheck)
@@ -17,7 +16,7 @@ examples = settings(max_examples=40, deadline=None, derandomize=True, database=N
 def cases(draw):
     """Any mask, with NaN under it, any sentence starts and forbidden scores; near together and far apart."""
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
-    scale, forbidden = draw(st.sampled_from([1, 5, 30, 150])), draw(st.sampled_from([0, 0.15, 0.4]))
+    scale, forbidden = draw(st.sampled_from([1, 5, 30, 60, 150])), draw(st.sampled_from([0, 0.15, 0.4]))
     scores = [
         random.uniform(-scale, scale, size).astype("float32") for size in (SHAPE, (LABELS, LABELS), LABELS, LABELS)
     ]
@@ -159,16 +158,3 @@ def test_samples_follow_the_distribution(drawn):
         shares = (samples[:, None] == row.tags).all(2).mean(0)
         assert shares.sum() == pytest.approx(1) if len(row.tags) else (samples == -mask.astype(int)).all()
         assert (abs(shares - row.probs) < 5 * np.sqrt(row.probs / 2000) + 1e-3).all()
-
-
-@pytest.mark.parametrize("scale", [2, 100])
-def test_second_derivatives(scale):
-    case = random_case(SHAPE, scale, forbidden=0.3)
-    upstream = np.random.default_rng(0).normal(size=SHAPE)
-
-    def marginals(*scores):
-        return backpropagate(lambda *x: case.chain(*x).log_partition(), scores, ops.ones(BATCH))[1][0]
-
-    gradient = np.concatenate([numpy(x).ravel() for x in backpropagate(marginals, case[:4], upstream)[1]])
-    jacobians = [row.expect(row.labels)[1] for row in (Paths(case, 0), Paths(case, 1))]
-    np.testing.assert_allclose(gradient, np.tensordot(upstream, jacobians, 3), atol=2e-4)

@@ -58,6 +58,23 @@ def test_a_path_that_both_sweeps_lose_can_still_win():
     check_against_the_twin(Case(emissions, stay, *np.zeros((2, 9), "float32"), np.ones((1, 102), bool)))
 
 
+def test_disagreements_of_every_size_up_to_and_past_the_scaled_paths_reach():
+    sizes = np.arange(40, 168, 2, dtype="float32")
+    emissions = np.zeros((64, 3, 3), "float32")
+    emissions[:, 0, 1:], emissions[:, 1, ::2] = -sizes[:, None], -sizes[:, None]  # label 0, then label 1
+    for barrier in (-np.inf, -100, -61, -59):
+        transitions = np.array([[0, barrier, 0], [0, 0, 0], [1, 1, 1]], "float32")
+        case = Case(emissions, transitions, *np.zeros((2, 3), "float32"), np.ones((64, 3), bool))
+        totals, marginals, counts = map(np.array, zip(*(twin(row, *case[1:4]) for row in emissions), strict=True))
+        for weight in (1e-9, 1e6):
+            value, gradient = case.differentiate(LinearChain.log_partition, np.full(64, weight))
+            np.testing.assert_allclose(value, totals, rtol=1e-6)
+            np.testing.assert_allclose(
+                gradient[:-6] / weight, np.r_[marginals.ravel(), counts.sum(0).ravel()], 1e-5, 1e-5
+            )
+        np.testing.assert_allclose(numpy(case.chain().marginals()), marginals, atol=1e-5)
+
+
 def test_the_loss_of_a_long_row_keeps_its_digits():
     emissions = np.full((1, LONG, 9), 9_000, "float32")
     emissions[0, :, 0], emissions[0, 5, 1] = 10_000, 10_000
@@ -68,9 +85,9 @@ def test_the_loss_of_a_long_row_keeps_its_digits():
 def test_a_trained_taggers_scores_stay_on_the_fast_path():
     pairs, first, last = legal(["O", *(f"{prefix}-{kind}" for kind in "XY" for prefix in "BIES")])
     random = np.random.default_rng(0)
-    tags = np.tile([0, 1, 2, 3, 0, 8, 0, 0, 5, 7], (8, 6))
+    tags = np.tile([0, 1, 2, 3, 0, 8, 0, 0, 5, 7], (64, 6))
     favoured = np.where(random.random(tags.shape) < 0.05, random.integers(9, size=tags.shape), tags)
-    emissions = (random.normal(0, 6, (8, 60, 9)) + 30 * np.eye(9)[favoured]).astype("float32")
+    emissions = (random.normal(0, 6, (64, 60, 9)) + 30 * np.eye(9)[favoured]).astype("float32")
     transitions, start, end = (np.where(x, 0, -np.inf) for x in (pairs, first, last))
     lattice, _ = arrange(*LinearChain(emissions, transitions, None, start, end)._tensors())
     assert numpy(sweeps(lattice)[0].trusted).all()
@@ -83,7 +100,7 @@ def test_a_row_depends_on_neither_its_batch_mates_nor_the_padding():
     for quantity in (LinearChain.log_partition, LinearChain.marginals, LinearChain.decode):
         row, beside_wild, unpadded = (numpy(quantity(case.chain()))[-1] for case in (calm, mixed, alone))
         np.testing.assert_array_equal(beside_wild, row)
-        np.testing.assert_allclose(unpadded, row[:2] if row.ndim else row, rtol=1e-6, atol=1e-7)
+        np.testing.assert_allclose(unpadded, row[:2] if row.ndim else row, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(2, 0, 3), (0, 5, 3), (2, 1, 3), (2, 5, 1)])
