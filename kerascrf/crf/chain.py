@@ -83,7 +83,8 @@ class LinearChain:
 
     def restrict(self, allowed: Tensor) -> "LinearChain":
         """The chain over the paths that bool [batch, tokens, labels] allows."""
-        emissions = ops.where(self._flags("allowed", allowed, *checks.AXES), self.emissions, float("-inf"))
+        allowed = self._flags("allowed", allowed, *checks.AXES)
+        emissions = ops.where(allowed, ops.convert_to_tensor(self.emissions), float("-inf"))
         return LinearChain(emissions, self.transitions, self.mask, self.start, self.end, starts=self.starts)
 
     def decode(self) -> Tensor:

@@ -118,4 +118,4 @@ def _names(labels_or_count: int | Sequence[str]) -> tuple[list[str] | None, list
 def _constrained(weight: keras.Variable | None, allowed: np.ndarray) -> Tensor:
     if weight is None:
         return np.where(allowed, 0, -np.inf).astype("float32")
-    return weight if allowed.all() else ops.where(allowed, weight, float("-inf"))
+    return weight if allowed.all() else ops.where(allowed, ops.convert_to_tensor(weight), float("-inf"))

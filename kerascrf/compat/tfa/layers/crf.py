@@ -53,7 +53,8 @@ class CRF(keras.layers.Layer):
         if self.use_boundary:
             framed = ops.pad(real, [(0, 0), (1, 1)])
             for weight, neighbour in ((self.left_boundary, framed[:, :-2]), (self.right_boundary, framed[:, 2:])):
-                potentials = potentials + ops.where(ops.expand_dims(real & ~neighbour, -1), weight, 0)
+                edge = ops.expand_dims(real & ~neighbour, -1)
+                potentials = potentials + ops.where(edge, ops.convert_to_tensor(weight), 0)
         lengths = ops.sum(ops.cast(real, _LENGTHS), 1)
         transitions = ops.convert_to_tensor(self.chain_kernel)
         return [crf_decode(potentials, transitions, lengths)[0], potentials, ops.cast(lengths, _LENGTHS), transitions]
