@@ -88,8 +88,9 @@ def compiled(function: Function) -> Function:
 
 def loop(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
     """`scan`, compiled. States are [batch, ...] and inputs [tokens, batch, ...]; `step` captures nothing by batch."""
-    if inputs[0].shape[0] == 0:
-        return state, [keras.ops.zeros((0, *keras.ops.shape(x)), x.dtype) for x in like]
+    if 0 in tuple(inputs[0].shape[:2]):
+        tokens = keras.ops.shape(inputs[0])[0]
+        return state, [keras.ops.zeros((tokens, *keras.ops.shape(x)), x.dtype) for x in like]
     if not TENSORFLOW or in_place():
         return scan(step, state, inputs, like, reverse)
 
