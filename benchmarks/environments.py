@@ -12,6 +12,7 @@ REQUIREMENTS = {
     "torch": ["torch==2.13.0", "pytorch-crf", "seqeval"],
     "crfsuite": ["python-crfsuite", "seqeval"],
     "spacy": ["spacy", "seqeval"],
+    "old-runtime": ["onnxruntime==1.20.1"],  # for the portability test
 }
 
 

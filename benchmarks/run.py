@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from environments import REQUIREMENTS, python_for
+from environments import python_for
 
 from kerascrf.data import read
 from kerascrf.data.schemes import respell
@@ -37,7 +37,7 @@ Figures = dict[str, Any]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--peers", nargs="*", choices=REQUIREMENTS, default=["tfa", "torch", "crfsuite"])
+    parser.add_argument("--peers", nargs="*", choices=EPOCHS, default=["tfa", "torch", "crfsuite"])
     parser.add_argument("--seeds", type=int, default=3, help="how many runs with the default settings")
     parser.add_argument("--keep", type=Path, help="a new folder to leave the runs in")
     arguments = parser.parse_args()

@@ -49,7 +49,7 @@ class Settings(ReadOptions):
     char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
     char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
     cell: str = _setting("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
-    units: int = _setting(128, "the width of a recurrent layer, in each direction", least=1, most=4096)
+    units: int = _setting(96, "the width of a recurrent layer, in each direction", least=1, most=4096)
     layers: int = _setting(1, "how many recurrent layers are stacked", least=1, most=100)
     bidirectional: bool = _setting(True, "read each sentence in both directions")
     head: str = _setting("crf", "a CRF, or a softmax at each token", choices=("crf", "softmax"))
@@ -105,6 +105,16 @@ def check_name(name: str) -> None:
         raise KerasCRFError(f"There is no setting {quote(name)}. {advice}")
 
 
+def listed_settings() -> list[Field[Any]]:
+    """In the order of the help and the docs, where the options for reading come last."""
+    return sorted(fields(Settings), key=lambda setting: setting in fields(ReadOptions))
+
+
+def describe_default(setting: Field[Any]) -> str:
+    default = "suits the corpus" if setting.default is None else setting.default
+    return "none" if default in ("", ()) else str(default).lower()
+
+
 def value_type(setting: Field[Any]) -> type:
     """The type of a setting's values, None aside: bool, int, float, str, or tuple for a list of strings."""
     kind = typing.get_args(setting.type)[0] if isinstance(setting.type, types.UnionType) else setting.type
@@ -133,7 +143,7 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     if kind is bool and isinstance(value, bool):
         return value
     if kind in (int, float) and isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool):
-        number = kind(value)
+        number = kind(typing.cast(float, value))
         within = limits.get("least", -math.inf) <= number <= limits.get("most", math.inf)
         if within and limits.get("above", -math.inf) < number < limits.get("below", math.inf):
             return number

@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,7 @@ from kerascrf import KerasCRFError
 from kerascrf.data import read
 from kerascrf.defaults import resolve
 from kerascrf.settings import Settings, gather_settings
+from kerascrf.settings_page import page
 
 WORDS = read([(["Ada", "left"], ["B-PER", "O"])])
 CHARACTERS = read([(list("去北京"), ["O", "B-LOC", "I-LOC"])])
@@ -53,3 +55,7 @@ def test_paths_in_a_config_start_from_its_folder(tmp_path):
 
 def test_chinese_characters_get_bigrams_unasked():
     assert {"left", "right"} <= set(resolve(Settings(), CHARACTERS).features)
+
+
+def test_the_docs_page_is_current():
+    assert (Path(__file__).parent.parent / "docs" / "settings.md").read_text(encoding="utf-8") == page()

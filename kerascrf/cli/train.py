@@ -2,16 +2,15 @@
 
 import argparse
 import os
-from dataclasses import fields
 from typing import Any
 
-from kerascrf.settings import Settings, value_type
+from kerascrf.settings import describe_default, listed_settings, value_type
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="the run folder, new or empty (default: a fresh one under runs/)")
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings, which the flags override")
-    for setting in sorted(fields(Settings), key=lambda setting: setting.name not in ("train", "dev", "test")):
+    for setting in listed_settings():
         kind, choices = value_type(setting), setting.metadata.get("choices")
         how: dict[str, Any] = {
             "type": kind,
@@ -21,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             how = {"action": argparse.BooleanOptionalAction}
         elif kind is tuple:
             how |= {"type": str, "nargs": "+", "action": "extend", "metavar": "ITEM"}
-        default = "suits the corpus" if setting.default is None else setting.default
-        text = setting.metadata["help"] + ("" if default in ("", ()) else f" (default: {default})")
+        text = f"{setting.metadata['help']} (default: {describe_default(setting)})"
         parser.add_argument(f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=text, **how)
 
 

@@ -16,7 +16,7 @@ def pad(sentences: Sequence[Sequence[str]], max_chars: int) -> dict[str, np.ndar
     """The inputs of an artifact for these sentences: `tokens` [batch, tokens, chars] and `lengths` [batch]."""
     lengths = np.array([len(sentence) for sentence in sentences], np.int32)
     codes = code_points([token for sentence in sentences for token in sentence], max_chars)
-    chars = max(1, np.count_nonzero(codes.any(axis=0)))
+    chars = max(1, int(codes.any(axis=0).sum()))
     tokens = np.zeros((len(sentences), lengths.max(initial=1), chars), np.int32)
     tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = codes[:, :chars]
     return {"tokens": tokens, "lengths": lengths}

@@ -7,13 +7,13 @@ from typing import Any
 
 import keras
 import numpy as np
-import onnx
 import onnxruntime
 import tensorflow as tf
 
 from kerascrf.crf import without_xla
 from kerascrf.errors import KerasCRFError
 from kerascrf.export.onnx_file import to_onnx
+from kerascrf.export.tags_first import serialise
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.files import publish
 from kerascrf.metadata import to_strings
@@ -36,7 +36,7 @@ def write_artifacts(
     versions.mkdir(parents=True, exist_ok=True)
     version = 1 + max((int(path.name) for path in versions.iterdir() if path.name.isdecimal()), default=0)
     with publish(folder / "model.onnx") as onnx_draft, publish(versions / str(version)) as saved_draft:
-        onnx.save(to_onnx(serve, signature, to_strings(metadata)), onnx_draft)
+        onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata))))
         serving = trace(serve, signature)
         _save(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)
 
@@ -60,9 +60,10 @@ def _save(model: keras.Model, signatures: dict[str, Any], path: Path, metadata: 
 def _compare(artifact: str, expected: Outputs, found: Outputs) -> None:
     """Rounding may break a tie between two paths either way, so one row in fifty may differ, and no more."""
     close = [np.isclose(found[name], values, rtol=0, atol=5e-3) for name, values in expected.items()]
-    same = np.all([flags.reshape(len(flags), -1).all(axis=1) for flags in close], axis=0)
-    if np.count_nonzero(~same) > len(same) // 50:
+    rows = np.concatenate([flags.reshape(len(flags), -1) for flags in close], axis=1)
+    differing = sum(not row.all() for row in rows)
+    if differing > len(rows) // 50:
         raise KerasCRFError(
-            f"The {artifact} differs from the Keras model on {np.count_nonzero(~same)} of {len(same)} inputs, so "
+            f"The {artifact} differs from the Keras model on {differing} of {len(rows)} inputs, so "
             "nothing is exported. Weights blown up by too high a learning rate do this; if not, please report it."
         )

@@ -52,16 +52,17 @@ class Markers:
         self, step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
     ) -> tuple[Tensors, Tensors]:
         """For `kerascrf.scan.native_scan`."""
+        if reverse:  # `Scan` can run backwards itself, but not in every runtime
+            state, outputs = self.scan(step, state, [x[::-1] for x in inputs], like, reverse=False)
+            return state, [x[::-1] for x in outputs]
         count = len(state)
         specs = [tf.TensorSpec(x.shape, x.dtype) for x in state] + [tf.TensorSpec(x.shape[1:], x.dtype) for x in inputs]
         flat = tf.function(lambda *xs: tf.nest.flatten(step(xs[:count], xs[count:])), autograph=False)
         body = flat.get_concrete_function(*specs)
         attributes = {"body": self.convert_body(body), "num_scan_inputs": len(inputs)}
-        if reverse:
-            attributes |= {"scan_input_directions": [1] * len(inputs), "scan_output_directions": [1] * len(like)}
-        outputs = specs[:count] + [tf.TensorSpec([None, *x.shape], x.dtype) for x in like]
+        shapes = specs[:count] + [tf.TensorSpec([None, *x.shape], x.dtype) for x in like]
         captured = body.captured_inputs
-        results = self._mark(Operator("Scan", attributes, len(captured)), [*state, *inputs, *captured], outputs)
+        results = self._mark(Operator("Scan", attributes, len(captured)), [*state, *inputs, *captured], shapes)
         return results[:count], results[count:]
 
     def resolve(self, graph: onnx.GraphProto) -> None:

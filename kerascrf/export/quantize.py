@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from kerascrf.export.tags_first import serialise
 from kerascrf.files import publish
 
 SMALLEST = 1024  # values; fewer would save next to nothing
@@ -29,7 +30,7 @@ def quantize(source: Path, target: Path) -> None:
     _shorten_names(model.graph)
     onnx.checker.check_model(model, full_check=True)
     with publish(target) as draft:
-        onnx.save(model, draft)
+        draft.write_bytes(serialise(model))
 
 
 def _narrow(tensor: onnx.TensorProto, graph: onnx.GraphProto) -> list[onnx.NodeProto]:

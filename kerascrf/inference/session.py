@@ -1,26 +1,28 @@
 """Opening a model file, and making sure that it is one of ours."""
 
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
 
 from kerascrf.errors import KerasCRFError
-from kerascrf.metadata import check_version, from_strings
+from kerascrf.metadata import TAGS_FIRST, check_version, from_strings
 from kerascrf.terminal import printable
 
 OUTPUTS = ("tags", "confidence", "span_confidence")
 
 
-def open_session(path: Path) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
-    """The model's session and its metadata."""
+def open_sessions(path: Path) -> tuple[onnxruntime.InferenceSession, onnxruntime.InferenceSession, dict[str, Any]]:
+    """A session for all outputs, a faster one for the tags alone, and the model's metadata."""
+    content = path.read_bytes()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
     options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
     options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         strings = session.get_modelmeta().custom_metadata_map
     except Exception as error:  # ONNX Runtime's errors have no base class of their own
         raise damaged(path) from error
@@ -33,7 +35,10 @@ def open_session(path: Path) -> tuple[onnxruntime.InferenceSession, dict[str, An
         sound = False
     if not sound:
         raise damaged(path)
-    return session, metadata
+    start = content[: int(size)] if (size := metadata.get(TAGS_FIRST, "").partition(" ")[0]).isdecimal() else b""
+    if metadata.pop(TAGS_FIRST, None) != f"{len(start)} {zlib.crc32(start)}":  # another tool has saved the file again
+        return session, session, metadata
+    return session, onnxruntime.InferenceSession(start, options, providers=["CPUExecutionProvider"]), metadata
 
 
 def damaged(path: Path) -> KerasCRFError:

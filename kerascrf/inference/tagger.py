@@ -13,7 +13,7 @@ from kerascrf.data.codepoints import code_points
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.batches import run_batches
 from kerascrf.inference.documents import Documents, Splitter
-from kerascrf.inference.session import OUTPUTS, damaged, open_session
+from kerascrf.inference.session import OUTPUTS, damaged, open_sessions
 from kerascrf.inference.tagged import Entity, Labels, Prediction, Tagged, cut
 from kerascrf.inference.tokens import Tokens
 from kerascrf.terminal import printable, quote
@@ -29,7 +29,7 @@ class Tagger:
             raise KerasCRFError(f"threads must be at least 1, not {threads}.")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.path, self.threads = path, threads or min(MOST_THREADS, cores or 1)
-        self._session, self.metadata = open_session(path)
+        self._session, self._tags_session, self.metadata = open_sessions(path)
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
@@ -83,7 +83,8 @@ class Tagger:
 
     def _infer(self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
         try:
-            return self._session.run(outputs, {"tokens": tokens, "lengths": lengths})
+            session = self._session if len(outputs) > 1 else self._tags_session
+            return session.run(outputs, {"tokens": tokens, "lengths": lengths})
         except Exception as error:  # no input makes a sound model fail
             raise damaged(self.path) from error
 

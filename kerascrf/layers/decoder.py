@@ -70,9 +70,10 @@ class Decoder(CRF):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Decoder":
-        stored = config["tagset"]
+        options = dict(config)
+        stored = options.pop("tagset")
         tagset = Tagset(stored["scheme"], tuple(stored["states"]), tuple(map(tuple, stored["forbid"])))
-        return cls(**config | {"tagset": tagset})
+        return cls(tagset, **options)
 
 
 def _sum_over_runs(values: Tensor, opens: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A token's vector from its characters: a convolution of width 3, and the maximum over the token."""
+"""A token's vector from its characters: a convolution of width 3, the maximum over the token, and a ReLU."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,6 @@ from keras import ops
 from kerascrf.layers.features import lookup
 from kerascrf.scan import Tensor
 
-FLOOR = -10.0  # the maximum over no characters
 SMALL_ALPHABET = 512  # up to here it is cheaper to filter the whole alphabet once, and look the results up
 
 
@@ -27,7 +26,7 @@ class Spelling(keras.layers.Layer):
     def call(self, characters: Tensor) -> Tensor:
         around = ops.pad(characters, [(0, 0), (0, 0), (1, 1)])
         windows = self._convolve(around[:, :, :-2], characters, around[:, :, 2:])
-        return ops.maximum(ops.max(windows, axis=2), FLOOR) + self.bias
+        return ops.relu(ops.max(windows, axis=2) + self.bias)
 
     def stream(self, characters: Tensor, owners: Tensor, tokens: Tensor) -> Tensor:
         """The same as [tokens, filters], with no padding to pay for, from all tokens' characters end to end.
@@ -42,10 +41,10 @@ class Spelling(keras.layers.Layer):
         @tf.custom_gradient
         def pool(windows: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
             # Tied maxima each get the whole gradient. To share it out would cost two more passes.
-            best = tf.maximum(tf.math.unsorted_segment_max(tf.stop_gradient(windows), owners, tokens), FLOOR)
+            best = tf.math.unsorted_segment_max(tf.stop_gradient(windows), owners, tokens)
             return best, lambda d_best: tf.where(windows == lookup(best, owners), lookup(d_best, owners), 0.0)
 
-        return pool(self._convolve(left, characters, right)) + self.bias
+        return ops.relu(pool(self._convolve(left, characters, right)) + self.bias)
 
     def _convolve(self, *window: Tensor) -> Tensor:
         """The filters at each window of characters. A window around padding loses every maximum."""

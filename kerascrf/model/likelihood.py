@@ -30,7 +30,7 @@ def log_probabilities(model: keras.Model, sentences: Sequence[Sentence]) -> list
     for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
         inputs = pad([sentences[index].tokens for index in members], crf.metadata["max_chars"])
         states = np.zeros(inputs["tokens"].shape[:2], np.int32)
-        real = np.arange(states.shape[1]) < inputs["lengths"][:, None]
+        real = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
         states[real] = crf.tagset.encode([sentences[index].labels for index in members])
         found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(states, 0))))
         results[members] = np.where((states < 0).any(axis=1), -np.inf, found)

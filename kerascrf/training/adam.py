@@ -35,10 +35,10 @@ class Adam:
             )
             with tf.device(copy.device):
                 self._update_dense(dense, d_dense, scale, rate, pace)
-                weight, *moments = table
-                mean, square, direction = _moments(*(tf.gather(moment, rows) for moment in moments), d_rows * scale)
-                for moment, value in zip(moments, (mean, square), strict=True):
-                    moment.scatter_update(tf.IndexedSlices(value, rows))
+                weight, means, squares = table
+                mean, square, direction = _moments(tf.gather(means, rows), tf.gather(squares, rows), d_rows * scale)
+                means.scatter_update(tf.IndexedSlices(mean, rows))
+                squares.scatter_update(tf.IndexedSlices(square, rows))
                 weight.scatter_sub(tf.IndexedSlices(pace * direction, rows))
 
     def _dense(

@@ -19,6 +19,7 @@ from kerascrf.model.network import Network
 from kerascrf.model.storage import save_model
 from kerascrf.run_folder import RunFolder
 from kerascrf.settings import Settings
+from kerascrf.training.average import Average
 from kerascrf.training.batches import Batcher
 from kerascrf.training.board import Board
 from kerascrf.training.noise import Noise
@@ -28,6 +29,7 @@ from kerascrf.training.strategy import make_strategy
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 30  # a better epoch goes to disk no more often than this
+AVERAGINGS = 4  # in an epoch, at most; each copies the whole embedding table
 
 
 class Diverged(Exception):
@@ -62,6 +64,7 @@ class Trainer:
             lexicon = Lexicon(sentences, settings.features, settings.max_chars, settings.max_vocabulary)
             self.network = Network(settings, lexicon, tagset, metadata)
             self.steps = Steps(settings, self.network, shards, packed)
+        self.average = Average(self.network.model.trainable_weights)
         self.noise = Noise(settings, lexicon, tagset, self.tags[1:])
         spelt = bool(settings.char_filters)
         self.batcher = Batcher(packing.plan(lexicon.training_text.lengths, settings.batch_size, packed), shards, spelt)
@@ -79,18 +82,17 @@ class Trainer:
                 while self.epoch < self.schedule.last:
                     epoch = self.epoch = self.epoch + 1
                     loss = self._train_epoch(epoch, board, terminal)
-                    scores = self._judge(epoch, loss)
-                    board.epoch(self.step, scores)
-                    assert self.best
-                    if self.best.epoch == epoch and time.perf_counter() - saved > CHECKPOINT_SECONDS:
-                        self._keep(folder, board)
-                        saved = time.perf_counter()
+                    with self.average.in_place():
+                        board.epoch(self.step, self._judge(epoch, loss))
+                        assert self.best
+                        if self.best.epoch == epoch and time.perf_counter() - saved > CHECKPOINT_SECONDS:
+                            self._keep(folder, board)
+                            saved = time.perf_counter()
                     self.schedule.note(epoch, self.best.epoch)
             finally:
                 self.seconds = time.perf_counter() - began
                 if self.best:
-                    for weight, value in zip(self.network.model.trainable_weights, self.best.weights, strict=True):
-                        weight.assign(value)
+                    self.average.load(self.best.weights)
                     self._keep(folder, board)
                     board.best(self.best.scores)
                     folder.checkpoint.replace(folder.keras)
@@ -125,6 +127,8 @@ class Trainer:
                 self.step, total = self.step + len(rates), total + float(losses.sum())
                 board.steps(self.step, losses.sum(), chunk.tokens, norms, rates[-1])
                 bar.update(chunk.tokens)
+                if self.step - self.average.step >= count / AVERAGINGS or self.step == first + count:
+                    self.average.update(self.step)
         speed = tokens / (time.perf_counter() - began)
         self.tokens_per_s = max(self.tokens_per_s, speed)
         board.speed(self.step, speed)
@@ -136,7 +140,7 @@ class Trainer:
         # Of equal epochs the later is kept: it has seen more, and a dev set without entities ties them all.
         better = not self.best or scores.f1 >= self.best.scores.f1
         if better:
-            self.best = Best(epoch, scores, found, [weight.numpy() for weight in self.network.model.trainable_weights])
+            self.best = Best(epoch, scores, found, self.average.values)
         measure = "accuracy" if self.tagset.scheme == "plain" else "F1"
         log.info(
             "epoch %d/%d  loss %.4f  dev %s %.2f%s",

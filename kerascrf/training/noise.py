@@ -17,16 +17,13 @@ class Noise:
     """Gives each epoch its own version of the training text. The tags stay as they are."""
 
     def __init__(self, settings: Settings, lexicon: Lexicon, tagset: Tagset, tags: np.ndarray) -> None:
-        self.lexicon, self.text, self.swap = lexicon, lexicon.training_text, settings.swap_entities
-        rows = lexicon.rows(self.text)[1:]
-        self.hide = np.float32(
-            settings.rare_dropout / (settings.rare_dropout + np.maximum(np.bincount(rows.ravel()), 1))
-        )
+        self.lexicon, self.text, self.swap = lexicon, lexicon.training_text, settings.swap_entities or 0.0
+        counts = np.bincount(lexicon.rows(self.text)[1:].ravel(), minlength=lexicon.lookup.keys.shape[0]).clip(1)
+        self.hide = (settings.rare_dropout / (settings.rare_dropout + counts)).astype(np.float32)  # by row
         self.least = np.array([settings.word_dropout if name == "word" else 0 for name in lexicon.keys.features], "f")
 
-        spans = (
-            entities([tagset.states[tag] for tag in tags.tolist()]) if self.swap and tagset.scheme != "plain" else []
-        )
+        swapping = self.swap and tagset.scheme != "plain"
+        spans = entities([tagset.states[tag] for tag in tags.tolist()]) if swapping else []
         pools: dict[tuple[str, int], dict[bytes, int]] = {}  # the distinct entities of each type and length
         for start, end, kind in spans:
             pools.setdefault((kind, end - start), {}).setdefault(self.text.forms[1 + start : 1 + end].tobytes(), start)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from kerascrf.crf import without_xla
 from kerascrf.model.network import Network
 from kerascrf.scan import Tensor, Tensors
 from kerascrf.settings import Settings
@@ -52,7 +53,8 @@ class Steps:
             specs = {name: _spec(name, array, usual) for name, array in arrays.items()}
             shard_work = tf.function(work, jit_compile=usual, autograph=False)
             loop = tf.function(partial(_each_step, partial(step, shard_work)), autograph=False)
-            self._graphs[key] = loop.get_concrete_function(specs)
+            with without_xla():  # none of the chain's own: compiling for a few odd steps would not pay
+                self._graphs[key] = loop.get_concrete_function(specs)
         return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
 
     def _train_step(self, gradients: Callable, arrays: Arrays) -> Tensors:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx.reference import ReferenceEvaluator, ops
+from onnx.reference import ReferenceEvaluator
 
 from kerascrf.data import read
 from kerascrf.data.codepoints import pad
@@ -21,23 +21,6 @@ inputs = {name: numpy.array(values, "int32") for name, values in json.load(sys.s
 outputs = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"]).run(None, inputs)
 print(json.dumps([onnxruntime.__version__, [output.tolist() for output in outputs]]))
 """
-
-
-class Scan(ops.op_scan.Scan):
-    """The reference evaluator scans forward only. A backward scan is that between two reversals."""
-
-    op_domain = ""
-
-    def __init__(self, node, parameters):
-        self.backward = any(a.name == "scan_input_directions" and all(a.ints) for a in node.attribute)
-        kept = [attribute for attribute in node.attribute if not attribute.name.endswith("_directions")]
-        forward = onnx.NodeProto(op_type="Scan", input=node.input, output=node.output, attribute=kept)
-        super().__init__(forward, parameters)
-
-    def _run(self, *inputs, **attributes):
-        states, step = len(inputs) - self.num_scan_inputs, -1 if self.backward else 1
-        outputs = super()._run(*inputs[:states], *(x[::step] for x in inputs[states:]), **attributes)
-        return (*outputs[:states], *(x[::step] for x in outputs[states:]))
 
 
 @pytest.fixture(scope="module", params=["full", "quantized"])
@@ -76,6 +59,6 @@ def test_an_old_onnx_runtime_gives_the_same(file):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the infinities of forbidden transitions
 def test_the_reference_evaluator_gives_the_same(file):
     """A sentence at a time, since its LSTM ignores `sequence_lens`."""
-    reference, session = ReferenceEvaluator(str(file), new_ops=[Scan]), onnxruntime.InferenceSession(file)
+    reference, session = ReferenceEvaluator(str(file)), onnxruntime.InferenceSession(file)
     for inputs in (pad([tokens], 24) for tokens in SENTENCES[:20]):
         assert_same(reference.run(None, inputs), session.run(None, inputs))

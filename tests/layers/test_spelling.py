@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerascrf.layers.spelling import FLOOR, SMALL_ALPHABET, Spelling
+from kerascrf.layers.spelling import SMALL_ALPHABET, Spelling
 
 CHARACTERS = np.array([[[1, 2, 3, 4], [5, 0, 0, 0], [0, 0, 0, 0], [2, 2, 1, 0]]], np.int32)
 pytestmark = pytest.mark.parametrize("rows", [6, SMALL_ALPHABET + 1])
@@ -11,12 +11,12 @@ pytestmark = pytest.mark.parametrize("rows", [6, SMALL_ALPHABET + 1])
 
 def test_it_is_a_convolution_and_a_maximum(rows):
     layer = Spelling(rows, 3, 5)
-    convolution = keras.layers.Conv1D(5, 3)
+    convolution = keras.layers.Conv1D(5, 3, activation="relu")
     convolution.build((None, None, 3))
     convolution.set_weights([layer.kernel.numpy(), layer.bias.numpy()])
     for row, found in zip(CHARACTERS[0], layer(CHARACTERS)[0], strict=True):
         embedded = layer.embeddings.numpy()[np.pad(row[row > 0], 1)]
-        expected = np.max(convolution(embedded[None])[0], axis=0) if row.any() else np.full(5, FLOOR)
+        expected = np.max(convolution(embedded[None])[0], axis=0) if row.any() else np.zeros(5)
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
