@@ -97,7 +97,7 @@ def _ours(out: Path, flags: list[str]) -> Figures:
 
 def _race(runs: Path, flags: list[str], dev_f1: float) -> Figures | None:
     """The default run of the fewest epochs that reaches this dev F1."""
-    attempts = (_ours(runs / f"epochs-{n}", [*flags, f"--epochs={n}"]) for n in (2, 3, 4, 6, 8, 12, 16))
+    attempts = (_ours(runs / f"epochs-{n}", [*flags, f"--epochs={n}"]) for n in (3, 4, 6, 8, 12, 16))
     return next((figures for figures in attempts if figures["dev_f1"] >= dev_f1), None)
 
 

@@ -24,8 +24,8 @@ def resolve(settings: Settings, corpus: Corpus) -> Settings:
     if single <= 0.9:
         features += ["shape", "prefix", "suffix"] if corpus.task == "tags" else ["shape"]
     batch_size = settings.batch_size or max(2, min(32, max(8, sentences // 50), STEP_TOKENS * sentences // tokens))
-    # A small corpus needs more passes to get its steps. Bigrams are learnt by heart sooner.
-    passes = (55 if bigrams else 80) * max(1, sentences / batch_size) ** -0.2
+    # A small corpus needs more passes to get its steps. With bigrams or affixes, it is learnt by heart sooner.
+    passes = (55 if len(features) > 2 else 80) * max(1, sentences / batch_size) ** -0.2
     epochs = settings.epochs or round(max(passes, min(100, LEAST_STEPS * batch_size / sentences)))
     chosen: dict[str, Any] = {
         "features": features,
