@@ -12,7 +12,7 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable
 
 FORMAT_VERSION = 1  # of the run folder and of each model in it
-MAX_TOKENS = 4096
+MAX_TOKENS = 2048
 TAGS_FIRST = "tags_first"  # in ONNX alone: the length and CRC-32 of the first bytes, a model of the tags alone
 _AS_JSON = ("format_version", "labels", "max_chars", "max_tokens")
 

@@ -1,7 +1,6 @@
 """Train a tagger, export it, and print its scores."""
 
 import argparse
-import os
 from typing import Any
 
 from kerascrf.settings import describe_default, listed_settings, value_type
@@ -27,6 +26,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from kerascrf.job.train import train
 
-    if (os.cpu_count() or 1) <= 2:  # the two halves of a step fill both cores, and XLA's own threads get in their way
-        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
     train(**{name: value for name, value in vars(arguments).items() if name not in ("command", "run")})

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LONG_SHARE = 0.01  # of all tokens, at most this many stand in sentences longer than a row
+LONG_SHARE = 0.01  # of all tokens, about this many may stand in sentences longer than a row
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
         return Layout(0, 0, tokens)
     ordered = np.sort(lengths)
     narrowest = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
+    narrowest = min(narrowest, max(tokens // 2, int(np.median(ordered))))  # a giant must not make every step huge
     rows = max(2, min(16, tokens // narrowest // 2 * 2))  # even, since a CPU works on two halves at once
     width = max(narrowest, -(-tokens // rows))
     sample = np.random.default_rng(0).permutation(lengths[lengths <= narrowest])[:500]

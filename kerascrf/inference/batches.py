@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kerascrf.inference.tokens import Tokens
 from kerascrf.inference.windows import WINDOW, Span, join, windows
 
-BATCH_TOKENS = 1024  # with padding; larger batches gain no more speed, and pad more
+BATCH_TOKENS = 512  # with padding; larger batches fall out of the cache
 
 Graph = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]  # from tokens and lengths to outputs [batch, tokens]
 

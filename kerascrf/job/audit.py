@@ -50,7 +50,7 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model
 
-        scores = log_probabilities(load_model(folder.best), [sentence for sentence, _ in disputed])
+        scores = log_probabilities(load_model(folder.best), [sentence for sentence, _ in disputed])[0].tolist()
     suspects = [Suspect(sentence, score, labels) for (sentence, labels), score in zip(disputed, scores, strict=True)]
     suspects.sort(key=lambda suspect: suspect.log_probability)
     return Audit(suspects, len(corpus.sentences), corpus.unit, tagger.scheme)

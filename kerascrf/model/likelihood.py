@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.crf import without_xla
+from kerascrf.crf import LinearChain, without_xla
 from kerascrf.data import Sentence, packing
 from kerascrf.data.codepoints import pad
 from kerascrf.scan import Tensor
@@ -14,24 +14,36 @@ from kerascrf.scan import Tensor
 BATCH_TOKENS = 2048
 
 
-def log_probabilities(model: keras.Model, sentences: Sequence[Sentence]) -> list[float]:
-    """Of each sentence's labels; minus infinity where the model lacks one of them."""
+def log_probabilities(
+    model: keras.Model, sentences: Sequence[Sentence], temperatures: Sequence[float] = (1.0,)
+) -> np.ndarray:
+    """[temperatures, sentences]: of each sentence's labels, with all scores divided by each temperature.
+
+    It is minus infinity where the model lacks one of the labels.
+    """
     crf = model.get_layer("crf")
-    encoder = keras.Model(model.input, [crf.input, model.get_layer("mask").output])
+    encoder = keras.Model(model.input, crf.input)
 
     @tf.function(autograph=False)
     def judge(tokens: Tensor, lengths: Tensor, states: Tensor) -> Tensor:
         hidden, mask = encoder({"tokens": tokens, "lengths": lengths})
-        return crf.chain(crf.emissions(hidden, mask), mask).log_prob(states)
+        chain = crf.chain(crf.emissions(hidden, mask), mask)
+
+        def at(temperature: Tensor) -> Tensor:
+            parts = (chain.emissions, chain.transitions, chain.start, chain.end)
+            emissions, transitions, start, end = (tf.convert_to_tensor(part) / temperature for part in parts)
+            return LinearChain(emissions, transitions, mask, start, end).log_prob(states)
+
+        return tf.map_fn(at, tf.constant(temperatures, tf.float32))
 
     with without_xla():
         graph = judge.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
-    results = np.zeros(len(sentences))
+    results = np.zeros((len(temperatures), len(sentences)))
     for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
         inputs = pad([sentences[index].tokens for index in members], crf.metadata["max_chars"])
         states = np.zeros(inputs["tokens"].shape[:2], np.int32)
         real = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
         states[real] = crf.tagset.encode([sentences[index].labels for index in members])
         found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(states, 0))))
-        results[members] = np.where((states < 0).any(axis=1), -np.inf, found)
-    return results.tolist()
+        results[:, members] = np.where((states < 0).any(axis=1), -np.inf, found)
+    return results

@@ -22,6 +22,7 @@ from kerascrf.settings import Settings
 from kerascrf.training.average import Average
 from kerascrf.training.batches import Batcher
 from kerascrf.training.board import Board
+from kerascrf.training.calibration import calibrate
 from kerascrf.training.noise import Noise
 from kerascrf.training.schedule import Schedule
 from kerascrf.training.steps import Steps
@@ -93,6 +94,7 @@ class Trainer:
                 self.seconds = time.perf_counter() - began
                 if self.best:
                     self.average.load(self.best.weights)
+                    calibrate(self.network.model, self.dev.sentences)
                     self._keep(folder, board)
                     board.best(self.best.scores)
                     folder.checkpoint.replace(folder.keras)

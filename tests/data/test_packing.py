@@ -33,3 +33,9 @@ def test_steps_are_nearly_full_and_hold_about_the_batch_size(lengths):
     steps = packing.pack(lengths, np.zeros(lengths.sum() + 1, int), layout, np.random.default_rng(0))[0]
     assert np.mean(steps > 0) > 0.95
     assert np.count_nonzero(steps) / len(steps) / lengths.mean() == pytest.approx(32, rel=0.1)
+
+
+def test_one_giant_sentence_leaves_the_other_steps_their_size():
+    lengths = np.array([15] * 1000 + [10_000])
+    packed, giant = packing.pack(lengths, np.zeros(25_001, int), packing.plan(lengths, 20), np.random.default_rng(0))
+    assert len(packed) >= 30 and giant.shape == (1, 1, 10_000)
