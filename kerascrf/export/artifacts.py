@@ -59,7 +59,7 @@ def _save(model: keras.Model, signatures: dict[str, Any], path: Path, metadata: 
 
 def _compare(artifact: str, expected: Outputs, found: Outputs) -> None:
     """Rounding may break a tie between two paths either way, so one row in fifty may differ, and no more."""
-    close = [np.isclose(found[name], values, rtol=0, atol=5e-3) for name, values in expected.items()]
+    close: list[Any] = [np.isclose(found[name], values, rtol=0, atol=5e-3) for name, values in expected.items()]
     rows = np.concatenate([flags.reshape(len(flags), -1) for flags in close], axis=1)
     differing = sum(not row.all() for row in rows)
     if differing > len(rows) // 50:
