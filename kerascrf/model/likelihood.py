@@ -40,7 +40,7 @@ def log_probabilities(
         graph = judge.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
     results = np.zeros((len(temperatures), len(sentences)))
     for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
-        inputs = pad([sentences[index].tokens for index in members], crf.metadata["max_chars"])
+        inputs = pad([sentences[index].tokens for index in members], model.get_layer("keys").max_chars)
         states = np.zeros(inputs["tokens"].shape[:2], np.int32)
         real = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
         states[real] = crf.tagset.encode([sentences[index].labels for index in members])
