@@ -43,6 +43,10 @@ class RunFolder:
         return self.path / "logs"
 
     @property
+    def library_log(self) -> Path:
+        return self.logs / "libraries.log"
+
+    @property
     def keras(self) -> Path:
         return self.path / "model.keras"
 

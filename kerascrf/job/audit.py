@@ -46,7 +46,7 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
     corpus.report()
     found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
     disputed = [pair for pair in zip(corpus.sentences, found, strict=True) if pair[0].labels != pair[1]]
-    with libraries_to(folder.logs / "libraries.log"):
+    with libraries_to(folder.library_log):
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def export(path: Path, quantized: bool = False) -> None:
     """Export a run folder's model. Of a run that was killed, that is its last checkpoint."""
     folder = RunFolder.open(path)
-    with libraries_to(folder.logs / "libraries.log"):
+    with libraries_to(folder.library_log):
         from kerascrf.export.quantize import quantize
         from kerascrf.export.tagger import export_run
 

@@ -95,7 +95,7 @@ def _with_lasting_paths(settings: Settings, splits: Splits, pairs: Iterable[str]
 def _fit(settings: Settings, splits: Splits, tagset: Tagset, folder: RunFolder) -> tuple[dict[str, Any], str]:
     """Train and export. Gives the run's figures, and why it ended too soon, if it did."""
     dev, failure = splits.scored["dev"], ""
-    with libraries_to(folder.logs / "libraries.log") as terminal:
+    with libraries_to(folder.library_log) as terminal:
         log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
         from kerascrf.export.tagger import export_run
         from kerascrf.training.loop import Diverged, Trainer

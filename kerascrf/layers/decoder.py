@@ -33,7 +33,6 @@ class Decoder(CRF):
     def __init__(self, tagset: Tagset, metadata: dict[str, Any], learn_transitions: bool, **kwargs: Any) -> None:
         scheme, forbid = tagset.inner_scheme, tagset.forbidden_states
         super().__init__(tagset.states, scheme=scheme, forbid=forbid, learn_transitions=learn_transitions, **kwargs)
-        self._options = {"learn_transitions": learn_transitions}
         self.tagset, self.metadata = tagset, metadata
 
     def emissions(self, inputs: Tensor, mask: Tensor) -> Tensor:
@@ -49,7 +48,7 @@ class Decoder(CRF):
         confidence = ops.sum(marginals * ops.cast(tags[..., None] == tag_of, "float32"), axis=2)
         outputs = {"tags": tags * ops.cast(mask, "int32"), "confidence": ops.minimum(confidence, 1.0) * real}
         if not any(self.tagset.continues):
-            return outputs | {"span_confidence": outputs["confidence"] * real}
+            return outputs | {"span_confidence": outputs["confidence"]}
         # An entity's probability is the marginal of its first state times the conditional of each later one.
         continues = lookup(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
         own = ops.sum(marginals * ops.cast(states[..., None] == np.arange(len(tag_of), dtype=np.int32), "float32"), 2)
@@ -66,7 +65,8 @@ class Decoder(CRF):
 
     def get_config(self) -> dict[str, Any]:
         tagset = {"scheme": self.tagset.scheme, "states": self.tagset.states, "forbid": self.tagset.forbid}
-        return keras.layers.Layer.get_config(self) | self._options | {"tagset": tagset, "metadata": dict(self.metadata)}
+        own = {"learn_transitions": self.learn_transitions, "tagset": tagset, "metadata": dict(self.metadata)}
+        return keras.layers.Layer.get_config(self) | own
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Decoder":
