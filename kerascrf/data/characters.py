@@ -6,6 +6,7 @@ from itertools import accumulate, chain
 
 from kerascrf.data.corpus import Corpus, Sentence
 from kerascrf.data.schemes import entities, output_scheme, spell
+from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import CHARACTERS
 
 _CHARACTER = re.compile(CHARACTERS)
@@ -26,9 +27,10 @@ def split_into_characters(corpus: Corpus) -> Corpus:
 
         def spread(labels: list[str]) -> list[str]:
             found = [(index, index + 1, label) for index, label in enumerate(labels)] if plain else entities(labels)
-            return spell(
-                [(places[a], places[b], kind) for a, b, kind in found if places[a] < places[b]], places[-1], scheme
-            )
+            spans = [(places[a], places[b], kind) for a, b, kind in found if places[a] < places[b]]
+            wholes = (label for label, word in zip(labels, words, strict=True) for _ in word)
+            spelt = zip(spell(spans, places[-1], scheme), wholes, strict=True)
+            return [UNKNOWN if whole == UNKNOWN else label for label, whole in spelt]
 
         strict = sentence.strict and spread(sentence.strict)
         return replace(sentence, tokens=list(chain(*words)), labels=spread(sentence.labels), strict=strict)

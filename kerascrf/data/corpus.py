@@ -1,7 +1,8 @@
 """Labelled sentences, and what was wrong with the file that held them."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from kerascrf.terminal import printable
 
@@ -24,6 +25,7 @@ class Problem:
     line: int
     kind: str
     message: str  # printable
+    place: str = field(default="", compare=False)  # the file and its unit, in a corpus of several files
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Corpus:
         )
 
     def locate(self, problem: Problem) -> str:
-        return f"{printable(self.name)}, {self.unit} {problem.line}: {problem.message}"
+        return printable(f"{problem.place or f'{self.name}, {self.unit}'} {problem.line}: ") + problem.message
 
     def report(self, limit: int = 5) -> None:
         """Log what the file was taken to be, and its first problems."""
@@ -55,3 +57,16 @@ class Corpus:
             log.warning("%s", self.locate(problem))
         if len(self.problems) > limit:
             log.warning("... and %d more problems, which `kerascrf inspect` lists.", len(self.problems) - limit)
+
+
+def join(parts: Iterable[Corpus]) -> Corpus:
+    """The corpora of several files as one, in which their documents stay apart."""
+    first, *rest = parts
+    if not rest:
+        return first
+    sentences, problems, documents = [], [], 0
+    for part in (first, *rest):
+        sentences += [s if s.document is None else replace(s, document=documents + s.document) for s in part.sentences]
+        problems += [replace(problem, place=f"{part.name}, {part.unit}") for problem in part.problems]
+        documents += max(sentence.document or 0 for sentence in part.sentences) + 1
+    return replace(first, name=f"{first.name} and {len(rest):,} more", sentences=sentences, problems=problems)

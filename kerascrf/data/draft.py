@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from sys import intern
 from typing import NamedTuple
 
 from kerascrf.data.corpus import Problem
@@ -55,4 +56,4 @@ def pair(tokens: list[str], labels: list[str], line: int) -> Row:
         raise Fault(f"token {tokens.index('') + 1} is empty. Write it, or remove it with its label.", line)
     if "" in labels:
         raise Fault(f"label {labels.index('') + 1} is empty. Give each token a label, O outside entities.", line)
-    return Row(tokens, labels, [line])
+    return Row(list(map(intern, map(str, tokens))), list(map(intern, map(str, labels))), [line])  # to save memory

@@ -12,7 +12,7 @@ from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import closest_scheme, legal_entities, output_scheme, respell, spell
-from kerascrf.data.spelling import canonical
+from kerascrf.data.spelling import UNKNOWN, canonical
 from kerascrf.data.windows import Window, Windows
 from kerascrf.terminal import printable, quote
 
@@ -24,6 +24,7 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     rows = [row for row in draft.rows if row.tokens]
     if not rows:
         raise Fault("there are no labelled sentences in it. Give tokens with their labels, such as 'Oslo B-LOC'.")
+    rows = _mark_unknown(rows, options.unknown_label)
     if label_names := options.label_names.replace(",", " ").split() or draft.label_names:
         rows = _name_numbers(rows, label_names)
     expected = like.scheme if isinstance(like, Corpus) else like
@@ -42,15 +43,18 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     written = windows.renamed(names)
     own = draft.scheme or (closest_scheme(written, windows.counts) if options.scheme == "auto" else options.scheme)
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
+    if own in ("IO", "IOB1"):  # there, I- opens an entity, so it says nothing of an unknown label before it
+        written = [("O" if before == UNKNOWN else before, label, after) for before, label, after in written]
     legal = windows.spread([respell(window, output_scheme(scheme))[1] for window in written])
     sentences = [
         Sentence(row.tokens, labels, row.lines[0], row.document) for row, labels in zip(rows, legal, strict=True)
     ]
-    types = {label: name[2:] for label, name in names.items() if name != "O"}
+    types = {label: name[2:] for label, name in names.items() if name not in ("O", UNKNOWN)}
     problems = noted + _slips(rows, counts, types, plain=False)
     for index, problem in _illegal(rows, windows, written, own):
         sound = legal_entities([names[label] for label in rows[index].labels], own)
-        sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
+        if UNKNOWN not in legal[index]:
+            sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
         problems.append(problem)
 
     task = "segmentation" if all(len(label) == 1 and label != "O" for label in names.values()) else "entities"
@@ -69,7 +73,7 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
     common = ", ".join(quote(label) for label, _ in counts.most_common(4))
     if names is None and spans:
         if chosen == "IO":
-            return {label: f"I-{label}" for label in counts}
+            return {label: label if label == UNKNOWN else f"I-{label}" for label in counts}
         raise Fault(
             f"its labels ({common}) are plain, where entity labels such as B-PER are expected. "
             "Give a file of the same task, or choose another --label-column or --scheme."
@@ -87,6 +91,14 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
             "--label-names, such as O,B-PER,I-PER, or keep them as they are with --scheme plain."
         )
     return names
+
+
+def _mark_unknown(rows: list[Row], mark: str) -> list[Row]:
+    marked = [row for row in rows if mark in row.labels]
+    only_questions = all(token in "?？¿" for _, token, _ in _occurrences(marked, {mark}))
+    if not marked or (only_questions and not any("O" in row.labels for row in rows)):
+        return rows
+    return [row._replace(labels=[UNKNOWN if label == mark else label for label in row.labels]) for row in rows]
 
 
 def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from kerascrf.data.schemes import SCHEMES
+from kerascrf.data.spelling import UNKNOWN_MARK
 
 FORMATS = ("columns", "conllu", "csv", "json", "parquet", "parallel", "slashed", "segmented")
 
@@ -21,6 +22,7 @@ class ReadOptions:
     label_names: str = field(
         default="", metadata={"help": "the names of integer labels from 0, between commas, such as O,B-PER,I-PER"}
     )
+    unknown_label: str = field(default=UNKNOWN_MARK, metadata={"help": "the label of tokens whose label is not known"})
     span_offsets: str = field(
         default="auto",
         metadata={

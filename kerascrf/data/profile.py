@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -32,7 +32,7 @@ class Profile:
             "lengths": self._lengths(),
             "entities": dict(self.types.most_common()) if corpus.task == "entities" else {},
             "labels": dict(self.labels.most_common()),
-            "problems": [asdict(problem) for problem in self.problems],
+            "problems": [{"line": x.line, "kind": x.kind, "message": x.message} for x in self.problems],
         }
 
     def text(self, limit: int) -> str:

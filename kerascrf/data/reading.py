@@ -84,6 +84,7 @@ def _read_file(path: Path, options: ReadOptions, pattern: str) -> Draft:
     if options.format == "parquet" or (content.startswith(b"PAR1") and b"\0" in content):
         return read_parquet(content, options, pattern)
     text = decode(content, options.encoding)
+    del content
     if text.startswith("```") and (fenced := _FENCED.fullmatch(text)):
         text = fenced[1]
     match _text_format(text, path.suffix.lower(), options):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from kerascrf.data.spelling import canonical
+from kerascrf.data.spelling import UNKNOWN, canonical
 from kerascrf.data.windows import Window, Windows
 
 Entity = tuple[int, int, str]  # start, exclusive end, type
@@ -11,6 +11,7 @@ Entity = tuple[int, int, str]  # start, exclusive end, type
 # The prefixes of an entity's first, inner and last token, and of an entity of one token.
 PREFIXES = {"BIO": "BIIB", "IO": "IIII", "IOB1": "IIII", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
 SCHEMES = (*PREFIXES, "plain")
+_NO_ENTITY = frozenset(("O", UNKNOWN))
 
 
 def output_scheme(scheme: str) -> str:
@@ -23,7 +24,7 @@ def entities(labels: Sequence[str]) -> list[Entity]:
     found: list[Entity] = []
     start, end, kind, closed = 0, 0, "", True
     for position, label in enumerate(labels):
-        if label == "O":
+        if label in _NO_ENTITY:
             continue
         prefix = label[0]
         if closed or position != end or prefix in "BSU" or label[2:] != kind:
@@ -39,7 +40,7 @@ def entities(labels: Sequence[str]) -> list[Entity]:
 def legal_entities(labels: Sequence[str], scheme: str) -> list[Entity]:
     """Only the entities that are spelt as the scheme asks."""
     found = entities(labels)
-    legal = spell(found, len(labels), scheme)
+    legal = respell(labels, scheme)
     return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
 
 
@@ -55,8 +56,18 @@ def spell(entities: Iterable[Entity], length: int, scheme: str) -> list[str]:
 
 
 def respell(labels: Sequence[str], scheme: str) -> list[str]:
-    """The same entities in legal labels of `scheme`."""
-    return list(labels) if scheme == "plain" else spell(entities(labels), len(labels), scheme)
+    """The same entities in legal labels of `scheme`. One that may run on into an unknown label is left open there."""
+    if scheme == "plain":
+        return list(labels)
+    found = entities(labels)
+    if UNKNOWN not in labels:
+        return spell(found, len(labels), scheme)
+    unknown = [label == UNKNOWN for label in labels] + [False]
+    widened = [
+        (a - (unknown[a - 1] and labels[a][0] in "IMEL"), b + (unknown[b] and labels[b - 1][0] in "BIM"), kind)
+        for a, b, kind in found
+    ]
+    return [UNKNOWN if gap else x for x, gap in zip(spell(widened, len(labels), scheme), unknown, strict=False)]
 
 
 def recognise(label_sequences: Iterable[Sequence[str]]) -> str:

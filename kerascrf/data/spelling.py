@@ -10,6 +10,8 @@ _PREFIXED = re.compile(rf"{_PREFIX}{_JOINT}(?P<type>.+)")
 _SUFFIXED = re.compile(rf"(?P<type>.+?){_JOINT}{_PREFIX}")
 _UNTYPED = re.compile(rf"{_PREFIX}(?P<type>)")
 _OUTSIDE = ("O", "o")
+UNKNOWN_MARK = "?"  # in a file: nobody has said what this token's label is
+UNKNOWN = "<?>"  # the same once read, since some tag sets label a question mark with itself
 
 
 def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] | None:
@@ -18,6 +20,9 @@ def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] 
     A stray label among span labels is left out of the map. Bare types beside O are the IO scheme if O is the
     commonest label, or if `spans` says that entities are expected.
     """
+    if UNKNOWN in counts:
+        names = canonical({label: count for label, count in counts.items() if label != UNKNOWN}, spans)
+        return None if names is None else names | {UNKNOWN: UNKNOWN}
     outside = {label: "O" for label in _OUTSIDE if label in counts}
     others = [label for label in counts if label not in outside]
     readings = [_read(others, form) for form in (_PREFIXED, _SUFFIXED, _UNTYPED)]

@@ -5,15 +5,17 @@ of one run of states.
 """
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 
 import numpy as np
 
 from kerascrf.data.constraints import legal
 from kerascrf.data.corpus import Corpus
 from kerascrf.data.schemes import PREFIXES, entities, output_scheme, respell
+from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
 
@@ -54,28 +56,51 @@ class Tagset:
             (a, b) for first, second in self.forbid for a, x in named if x == first for b, y in named if y == second
         ]
 
-    def encode(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        """The states of all these sentences' labels, end to end; -1 for one that this tagset lacks."""
-        number = {state: index for index, state in enumerate(self.states)}
-        return np.array(
-            [number.get(s, -1) for labels in sentences for s in respell(labels, self.inner_scheme)], np.int32
-        )
+    def encode(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
+        """All these sentences' labels end to end, as rows of `choices`; -1 for one that this tagset lacks.
+
+        A sentence with every label known has one path, and its rows are that path's states.
+        """
+        states = {state: row for row, state in enumerate(self.states)}
+        labels = {label: row for row, label in enumerate([*self.labels, UNKNOWN], len(states))}
+
+        def rows(given: Sequence[str]) -> Iterator[int]:
+            if UNKNOWN in given:
+                return map(labels.get, given, repeat(-1))
+            return map(states.get, respell(given, self.inner_scheme), repeat(-1))
+
+        return np.fromiter(chain.from_iterable(map(rows, sentences)), np.int32)
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        """bool [rows, states]: each state alone, then the states of each label, and last all of them."""
+        of_labels = np.array(self.labels)[:, None] == np.array(self.state_labels)
+        return np.concatenate([np.eye(len(self.states), dtype=bool), of_labels, np.ones_like(of_labels[:1])])
+
+    def allowed(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
+        """bool [tokens, states]: what these sentences' labels leave possible, end to end."""
+        rows = self.encode(sentences)
+        return self.choices[rows] & (rows >= 0)[:, None]
 
 
-def learn_tagset(corpus: Corpus, forbid: Sequence[str] = ()) -> Tagset:
-    """The tagset of a training corpus. Each of `forbid` is two labels with a space between."""
+def learn_tagset(corpus: Corpus, forbid: Sequence[str] = (), earlier: Sequence[str] = ()) -> Tagset:
+    """The tagset of a training corpus, which keeps the `earlier` states. Each of `forbid` is two labels and a space."""
     scheme = output_scheme(corpus.scheme)
-    seen = {label for sentence in corpus.sentences for label in sentence.labels}
-    states = sorted(seen)
+    seen = set(chain.from_iterable(sentence.labels for sentence in corpus.sentences))
+    partial = UNKNOWN in seen
+    states = sorted(seen.union(earlier) - {UNKNOWN})
     if scheme != "plain":
-        spans = {(kind, end - start > 1) for s in corpus.sentences for start, end, kind in entities(s.labels)}
+        spans = {(kind, partial or b - a > 1) for s in corpus.sentences for a, b, kind in entities(s.labels)}
+        spans |= {(state[2:], state[0] != "S") for state in earlier if state != "O"}
         states = ["O"] * ("O" in seen or corpus.task == "entities") + [
             f"{prefix}-{kind}" if kind else prefix
             for kind in sorted({kind for kind, _ in spans})
             for prefix in ("BIES" if (kind, True) in spans else "S")
         ]
     if not 2 <= len(states) <= MAX_STATES:
-        found = f"only the label {quote(states[0])}" if len(states) == 1 else f"{len(seen):,} different labels"
+        found = (
+            f"only the label {quote(states[0])}" if len(states) == 1 else f"{len(seen - {UNKNOWN}):,} different labels"
+        )
         raise KerasCRFError(
             f"{printable(corpus.name)}: the training sentences have {found}, and a tagger takes from 2 to "
             f"{MAX_STATES:,} (an entity type counts as 4). If the labels are in another column, set label_column."
@@ -85,7 +110,23 @@ def learn_tagset(corpus: Corpus, forbid: Sequence[str] = ()) -> Tagset:
     if forbid:
         _check_gold(corpus, tagset)
         _check_every_length(tagset)
+    if partial and (forbid or scheme not in ("BIO", "plain")):
+        _check_gaps(corpus, tagset)
     return tagset
+
+
+def _check_gaps(corpus: Corpus, tagset: Tagset) -> None:
+    rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    for sentence in (sentence for sentence in corpus.sentences if UNKNOWN in sentence.labels):
+        possible = rules.first
+        for allowed in tagset.allowed([sentence.labels]):
+            reached = possible & allowed
+            possible = reached @ rules.pairs
+        if not (reached & rules.last).any():
+            raise KerasCRFError(
+                f"{printable(corpus.name)}, {corpus.unit} {sentence.line}: this sentence is illegal, whatever its "
+                "unknown labels are. Mend the labels beside them."
+            )
 
 
 def _pair(text: str, labels: list[str]) -> tuple[str, str]:

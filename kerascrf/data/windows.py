@@ -23,11 +23,12 @@ class Windows:
             self._starts.append(len(flat) - 1)
         flat.append(_EDGE)
         index: dict[str, int] = defaultdict(count().__next__)
-        ids = np.fromiter(map(index.__getitem__, flat), np.int64, len(flat))
+        ids = np.fromiter(map(index.__getitem__, flat), np.int32, len(flat))
+        del flat
         names, size = list(index), len(index)
-        codes = (ids[:-2] * size + ids[1:-1]) * size + ids[2:]
+        codes = (ids[:-2] * np.int64(size) + ids[1:-1]) * size + ids[2:]
         distinct, counts = np.unique(codes, return_counts=True)
-        self._window_at = np.searchsorted(distinct, codes)  # [tokens and edges]
+        self._window_at = np.searchsorted(distinct, codes).astype(np.int32)  # [tokens and edges]
         self.distinct = [(names[c // size**2], names[c // size % size], names[c % size]) for c in distinct.tolist()]
         self.counts: list[int] = counts.tolist()
 

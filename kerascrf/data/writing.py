@@ -12,6 +12,7 @@ from kerascrf.data.formats.grid import DOCSTART
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.reading import read
 from kerascrf.data.schemes import entities, respell
+from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
 from kerascrf.terminal import printable, quote
@@ -28,11 +29,12 @@ def write(corpus: Corpus, path: Path, scheme: str = "BIO") -> None:
         raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
     scheme = "plain" if corpus.scheme == "plain" else scheme
     sentences = [replace(sentence, labels=respell(sentence.labels, scheme)) for sentence in corpus.sentences]
+    marked = [replace(s, labels=[UNKNOWN_MARK if x == UNKNOWN else x for x in s.labels]) for s in sentences]
     as_json = suffix in (".jsonl", ".json", ".ndjson")
     with publish(path) as draft:
         # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            file.writelines(_json_lines(sentences) if as_json else _columns(sentences))
+            file.writelines(_json_lines(marked) if as_json else _columns(marked))
         if not as_json:
             _check_columns(draft, corpus, sentences)
     if scheme == "IO":

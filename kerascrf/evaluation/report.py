@@ -12,7 +12,7 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.calibration import Calibration, calibrate
 from kerascrf.evaluation.intervals import bootstrap
 from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
-from kerascrf.evaluation.scores import Counts, Scores, score, units
+from kerascrf.evaluation.scores import Counts, Scores, score, units, where_known
 from kerascrf.terminal import printable, quote, table
 
 log = logging.getLogger(__name__)
@@ -131,7 +131,7 @@ def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Rep
 
 
 def _outcome(sentence: Sentence, prediction: Prediction, scheme: str) -> Outcome:
-    gold, found = units(sentence.labels, scheme), units(prediction.labels, scheme)
+    gold, found = units(sentence.labels, scheme), units(where_known(sentence.labels, prediction.labels), scheme)
     confidences = {entity: float(prediction.span_confidence[entity[0]]) for entity in found}
     return Outcome(sentence, gold, confidences, mistakes(gold, found))
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from operator import eq
 from typing import Any
 
+from kerascrf.data import Sentence
 from kerascrf.data.schemes import Entity, entities, legal_entities
+from kerascrf.data.spelling import UNKNOWN
 from kerascrf.terminal import table
 
 Labels = Sequence[Sequence[str]]  # a list for each sentence
@@ -57,8 +59,23 @@ def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[Enti
     conlleval counts whatever it can make of an illegal sequence. Strict counting leaves it out.
     """
     if scheme == "plain":
-        return [(position, position + 1, label) for position, label in enumerate(labels)]
+        return [(position, position + 1, label) for position, label in enumerate(labels) if label != UNKNOWN]
     return legal_entities(labels, scheme) if strict else entities(labels)
+
+
+def where_known(gold: Sequence[str], found: Sequence[str]) -> list[str]:
+    """`found`, but unknown wherever `gold` is: there nothing counts as right or wrong."""
+    if UNKNOWN not in gold:
+        return list(found)
+    return [UNKNOWN if wanted == UNKNOWN else given for wanted, given in zip(gold, found, strict=True)]
+
+
+def disagreements(sentences: Sequence[Sentence], found: Labels) -> list[tuple[Sentence, list[str]]]:
+    """The sentences whose known labels are not those found, each with the latter."""
+    pairs = (
+        (sentence, where_known(sentence.labels, labels)) for sentence, labels in zip(sentences, found, strict=True)
+    )
+    return [(sentence, labels) for sentence, labels in pairs if sentence.labels != labels]
 
 
 def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Scores:
@@ -66,10 +83,11 @@ def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Sco
     correct: list[Entity] = []
     missed: list[Entity] = []
     spurious: list[Entity] = []
-    right = 0
+    right = unknown = 0
     for wanted, given in zip(gold, found, strict=True):
         if len(wanted) != len(given):
             raise ValueError(f"expected {len(wanted)} labels for a sentence, but got {len(given)}")
+        given, unknown = where_known(wanted, given), unknown + wanted.count(UNKNOWN)
         if wanted == given:
             correct += units(wanted, scheme, strict)
             right += len(wanted)
@@ -84,5 +102,5 @@ def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Sco
         kind: Counts(hits[kind], hits[kind] + extras[kind], hits[kind] + misses[kind])
         for kind in sorted({*hits, *misses, *extras})
     }
-    accuracy = right / max(sum(map(len, gold)), 1)
+    accuracy = (right - unknown) / max(sum(map(len, gold)) - unknown, 1)
     return Scores(len(correct), len(correct) + len(spurious), len(correct) + len(missed), accuracy, types)

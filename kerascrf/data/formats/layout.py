@@ -9,7 +9,7 @@ from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
 from kerascrf.data.formats.grid import Grid
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import canonical, is_span_label
+from kerascrf.data.spelling import UNKNOWN, canonical, is_span_label
 
 CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # the ID of a multiword token or an empty node
@@ -30,6 +30,7 @@ class Layout:
     sentence: int | None  # its value changes where a sentence starts
     position: int | None  # it counts the tokens of a sentence
     document: int | None
+    blanks: set[str]  # what a cell holds if its label is missing
 
     def title(self, column: int) -> str:
         return self.header[column] or f"column {column + 1}"
@@ -44,7 +45,7 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
     width = len(grid.header) or max(widths, key=lambda width: widths[width], default=2)
     whole = [cells for cells in rows if len(cells) == width or grid.header]
     columns = [[cells[index] if index < len(cells) else "" for cells in whole] for index in range(width)]
-    kinds = [_kind(column) for column in columns]
+    kinds = [_kind([UNKNOWN if cell == options.unknown_label else cell for cell in column]) for column in columns]
 
     numbered = bool(whole) and all(cell.isdecimal() or NO_WORD.fullmatch(cell) for cell in columns[0])
     conllu = options.format == "conllu" or (width == len(CONLLU) and numbered and _ENTITIES not in kinds)
@@ -73,14 +74,15 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
         runs = {index: _runs(columns[index]) for index in spare if index < token}
         sentence = next((index for index, count in runs.items() if count > blocks or count == blocks == 1), None)
     labels = Counter(filter(None, columns[label]))
-    return Layout(header, token, label, labels, conllu, sentence if position is None else None, position, document)
+    sentence, blanks = sentence if position is None else None, {"", "_" * conllu} - {options.unknown_label}
+    return Layout(header, token, label, labels, conllu, sentence, position, document, blanks)
 
 
 def _kind(column: Column) -> int:
-    counts = Counter(column)
+    counts = Counter(cell for cell in column if cell != UNKNOWN)
     if counts.keys() <= {"", "-", "_"}:
-        return _FILLER
-    if 2 * sum(count for cell, count in counts.items() if is_span_label(cell)) <= len(column):
+        return _ONLY_OUTSIDE if column and not counts else _FILLER
+    if 2 * sum(count for cell, count in counts.items() if is_span_label(cell)) <= counts.total():
         return _PLAIN if canonical(counts) is None else _OTHER_SPANS
     types = {label[2:] for label in (canonical(counts, spans=True) or {}).values() if label != "O"}
     return _ONLY_OUTSIDE if not types else _OTHER_SPANS if types <= _CHUNKS else _ENTITIES

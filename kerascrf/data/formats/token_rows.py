@@ -2,11 +2,12 @@
 
 import re
 from itertools import chain
+from sys import intern
 
 from kerascrf.data.draft import Fault, Row
 from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, Rows, trim
 from kerascrf.data.formats.layout import Layout
-from kerascrf.data.spelling import is_span_label
+from kerascrf.data.spelling import UNKNOWN_MARK, is_span_label
 from kerascrf.terminal import quote
 
 _SETTING = re.compile(r"# *[\w.]+ += ")
@@ -47,6 +48,7 @@ class Gatherer:
                     continue
             if tokens:
                 unbroken = range(lines[0], lines[-1] + 1)  # takes less memory than the list
+                tokens = list(map(intern, tokens))  # equal tokens share one string too
                 sentences.append(Row(tokens, labels, unbroken if len(unbroken) == len(lines) else lines, document))
                 tokens, labels, lines = [], [], []
             if filled and new_document:
@@ -54,7 +56,7 @@ class Gatherer:
         return sentences
 
     def _is_label(self, cell: str) -> bool:
-        return cell in self.seen or cell in self.layout.labels or is_span_label(cell)
+        return cell == UNKNOWN_MARK or cell in self.seen or cell in self.layout.labels or is_span_label(cell)
 
     def _is_comment(self, cells: list[str]) -> bool:
         """Tell a comment from the row of a token such as # or #launch."""
@@ -89,7 +91,7 @@ class Gatherer:
             return f"has {len(cells)} columns, and the other rows {self.width}. {remedy}"
         if max(layout.token, layout.label) < len(cells) < self.width:
             return f"has only {len(cells)} of the {self.width} columns. Fill in the row."
-        if len(cells) < self.width or cells[layout.label].strip() in ("", "_" if layout.conllu else ""):
+        if len(cells) < self.width or cells[layout.label].strip() in layout.blanks:
             return f"has no label in {layout.title(layout.label)}. Give every token a label, O outside entities."
         if not cells[layout.token]:
             return "has a label but no token. Write the token, or remove the row."
