@@ -1,39 +1,52 @@
 """The settings that depend on the corpus."""
 
 import unicodedata
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from kerascrf.data import Corpus
+import numpy as np
+
+from kerascrf.data.examples import Numbered
 from kerascrf.settings import BIGRAMS, Settings
 
 STEP_TOKENS = 1536  # long sentences come fewer to a step
 LEAST_STEPS = 800
+AUGMENTED_TOKENS = 200_000  # about how many a teacher labels in altered copies, if the corpus is no larger
 
 
-def resolve(settings: Settings, corpus: Corpus) -> Settings:
+def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int = 0) -> Settings:
     """`settings` with a value for each one that is None."""
-    counts = Counter(token for sentence in corpus.sentences for token in sentence.tokens)
-    tokens, sentences = counts.total(), len(corpus.sentences)
-    single = sum(count for token, count in counts.items() if len(token) == 1) / tokens
-    caseless = sum(n for token, n in counts.items() if len(token) == 1 and unicodedata.category(token) == "Lo") / tokens
-    bigrams = single > 0.9 or caseless > 0.3  # the tokens are characters, or many of them are Chinese ones
+    counts, tokens, sentences = text.counts, int(text.lengths.sum()), len(text.lengths)
+    kinds = np.array([unicodedata.category(token) if len(token) == 1 else "" for token in text.spellings])
+    single, caseless = counts[kinds != ""].sum() / tokens, counts[kinds == "Lo"].sum() / tokens
+    characters, pretrained = single > 0.9, bool(settings.vectors or settings.teacher)
+    bigrams = characters or caseless > 0.3  # many of the tokens are single Chinese characters
 
-    features = ["word", *BIGRAMS * bigrams]
-    if single <= 0.9:
-        features += ["shape", "prefix", "suffix"] if corpus.task == "tags" else ["shape"]
-    batch_size = settings.batch_size or max(2, min(32, max(8, sentences // 50), STEP_TOKENS * sentences // tokens))
+    features = ["word", *BIGRAMS * bool(bigrams)]
+    if not characters:
+        features += ["shape", "prefix", "suffix"] if task == "tags" else ["shape"]
+    copies = settings.augmented_copies
+    if copies is None:
+        copies = max(1, min(10, (AUGMENTED_TOKENS - unlabeled_tokens) // tokens)) if settings.teacher else 0
+    mean_length = tokens / sentences
+    sentences = round(sentences * (1 + copies) + unlabeled_tokens / mean_length)
+    batch_size = settings.batch_size or max(2, min(32, max(8, sentences // 50), int(STEP_TOKENS / mean_length)))
     # A small corpus needs more passes to get its steps. With bigrams or affixes, it is learnt by heart sooner.
-    passes = (55 if len(features) > 2 else 80) * max(1, sentences / batch_size) ** -0.2
-    epochs = settings.epochs or round(max(passes, min(100, LEAST_STEPS * batch_size / sentences)))
+    steps = max(1, sentences / batch_size)
+    passes = (55 if len(features) > 2 else 80) * steps**-0.2 * min(1, 1000 / steps) ** 0.5
+    epochs = settings.epochs or max(2, round(max(passes, min(100, LEAST_STEPS / steps))))
     chosen: dict[str, Any] = {
         "features": features,
-        "char_filters": 0 if single == 1 else 50 if single > 0.9 else 128,
+        "char_filters": 0 if single == 1 else 50 if characters else 100,
+        "input_dim": 100,
+        "vector_span": 4 if characters else 1,
+        "augmented_copies": copies,
         "batch_size": batch_size,
         "epochs": epochs,
         "patience": 0 if settings.epochs else max(3, epochs // 3),
-        "word_dropout": 0.0 if single > 0.9 else 0.2,
-        "swap_entities": 0.2 if corpus.task == "entities" else 0.0,
+        "learning_rate": 4e-3,
+        "word_dropout": 0.0 if characters else 0.2,
+        "bigram_dropout": 0.5 * pretrained,
+        "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})

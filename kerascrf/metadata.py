@@ -45,8 +45,13 @@ def from_strings(strings: Mapping[str, str]) -> dict[str, Any]:
 def check_version(metadata: Mapping[str, Any], path: Path) -> None:
     if not {"format_version", "labels"} <= metadata.keys():
         raise KerasCRFError(printable(f"{path} is not a kerascrf tagger: it lacks our metadata."))
-    if metadata["format_version"] != FORMAT_VERSION:
+    check_format(metadata["format_version"], path)
+
+
+def check_format(version: object, path: Path) -> None:
+    if version != FORMAT_VERSION:
         raise KerasCRFError(
-            printable(f"{path} has format version {metadata['format_version']}, and this kerascrf reads ")
-            + f"{FORMAT_VERSION}. Upgrade kerascrf."
+            printable(
+                f"{path} has format version {version}, and this kerascrf reads {FORMAT_VERSION}. Upgrade kerascrf."
+            )
         )

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from kerascrf.data import Corpus
@@ -87,6 +86,9 @@ def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
     layers = f"{settings.layers} {'bidirectional ' * settings.bidirectional}{settings.cell.upper()} layer"
     head = "a CRF" if settings.head == "crf" else "a softmax"
     text = f"It has {layers}{'s' * (settings.layers > 1)} of {settings.units} units under {head}."
+    if settings.vectors or settings.teacher:
+        sources = [*(PurePath(path).name for path in settings.vectors), PurePath(settings.teacher).name]
+        text += f"\nIt also learnt from {_escape(' and '.join(filter(None, sources)))}, whose terms may apply to it."
     if "best_epoch" in metrics:
         text += f"\nThe weights are those of epoch {metrics['best_epoch']} of {metrics['epochs']}."
     return text
@@ -120,9 +122,7 @@ def _scores(metrics: Mapping[str, Any]) -> str:
 
 
 def _settings(settings: Settings) -> str:
-    paths = {name: path for name in (*SPLITS, "vectors") if (path := getattr(settings, name, None))}
-    names: dict[str, Any] = {name: PurePath(path).name for name, path in paths.items()}
-    toml = replace(settings, **names).to_toml()
+    toml = settings.with_paths(lambda path: Path(path.name)).to_toml()
     return "\n".join(f"    {printable(line)}" for line in toml.splitlines())  # no text can close an indented block
 
 

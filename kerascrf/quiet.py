@@ -30,6 +30,7 @@ def libraries_to(path: Path) -> Iterator[TextIO]:
     TensorFlow's C++ writes to the descriptor itself, and some of it before any log level applies.
     """
     sys.stderr.flush()
+    path.parent.mkdir(exist_ok=True)
     with ExitStack() as stack:
         original = stack.enter_context(
             os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")

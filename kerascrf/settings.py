@@ -5,12 +5,12 @@ import math
 import tomllib
 import types
 import typing
-from collections.abc import Mapping
-from dataclasses import Field, asdict, dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, asdict, dataclass, field, fields, replace
 from numbers import Integral, Real
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import tomli_w
 
@@ -21,8 +21,15 @@ from kerascrf.terminal import printable, quote
 
 SPLITS = ("train", "dev", "test")
 BIGRAMS = ("left", "right")
+INPUT_FORMS = ("raw", "spaced", "column", "json", "labelled")
 FEATURES = ("word", "shape", "prefix", "suffix", *BIGRAMS)
-MAX_CHARS = 64  # a key sums characters of 21 bits times factors of 26 bits, and must be exact in a float64 too
+MAX_CHARS = 64
+PATHS = (*SPLITS, "vectors", "init_from", "teacher", "unlabeled")
+DEVICES = ("strategy", "workers")
+NETWORK = (
+    *("features", "feature_dim", "max_chars", "char_dim", "char_filters", "input_dim", "vectors", "vector_span"),
+    *("cell", "units", "layers", "bidirectional", "head", "split_characters"),
+)
 
 
 def _setting(default: Any, help: str, **limits: Any) -> Any:
@@ -33,12 +40,24 @@ def _setting(default: Any, help: str, **limits: Any) -> Any:
 class Settings(ReadOptions):
     """None means that the run chooses to suit the corpus, and writes its choice in config.toml."""
 
-    train: str = _setting("", "the training file; without one, the demo corpus")
+    train: tuple[str, ...] = _setting((), "the training file or files; without one, the demo corpus")
     dev: str = _setting("", "the file that chooses the best epoch; without one, a tenth of the training file")
     test: str = _setting("", "a file to score the exported model on")
     dataset: str = _setting("", "a public corpus to download, in place of the files", choices=("", *DATASETS))
     split_characters: bool = _setting(False, "train on the characters of Chinese words, to tag unsegmented text")
     forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
+
+    vectors: tuple[str, ...] = _setting((), "a file or files of pretrained vectors: GloVe, word2vec or fastText .vec")
+    max_vectors: int = _setting(150_000, "how many pretrained vectors the model keeps", least=1, most=5 * 10**6)
+    vector_span: int | None = _setting(None, "the longest run of characters that takes a vector", least=1, most=8)
+    init_from: str = _setting("", "an earlier run, whose model is trained on")
+    teacher: str = _setting("", "a Hugging Face encoder to fine-tune and learn from, or a run that has done so")
+    teacher_epochs: int | None = _setting(None, "the teacher's passes over the corpus", least=1, most=1000)
+    augmented_copies: int | None = _setting(
+        None, "altered copies of the corpus that a teacher labels", least=0, most=100
+    )
+    unlabeled: tuple[str, ...] = _setting((), "a file or files of text for the teacher to label")
+    unlabeled_input: str = _setting("raw", "what those files hold, as for `kerascrf tag --input`", choices=INPUT_FORMS)
 
     features: tuple[str, ...] | None = _setting(
         None, "what is looked up for each token; left and right are its bigrams", choices=FEATURES
@@ -48,6 +67,9 @@ class Settings(ReadOptions):
     max_chars: int = _setting(24, "how many characters of a token count", least=1, most=MAX_CHARS)
     char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
     char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
+    input_dim: int | None = _setting(
+        None, "the width that a token's features are narrowed to; 0 keeps all", least=0, most=4096
+    )
     cell: str = _setting("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
     units: int = _setting(96, "the width of a recurrent layer, in each direction", least=1, most=4096)
     layers: int = _setting(1, "how many recurrent layers are stacked", least=1, most=100)
@@ -57,17 +79,26 @@ class Settings(ReadOptions):
     epochs: int | None = _setting(None, "passes over the corpus; if given, exactly so many", least=1, most=10**6)
     patience: int | None = _setting(None, "epochs without a better dev score before stopping; 0 never stops", least=0)
     batch_size: int | None = _setting(None, "sentences in a step, on average and over all replicas", least=1)
-    learning_rate: float = _setting(8e-3, "Adam's highest rate, which falls linearly to 0", above=0)
+    learning_rate: float | None = _setting(None, "Adam's highest rate, which falls linearly to 0", above=0)
     weight_decay: float = _setting(0.05, "decay of the dense weights, as in AdamW", least=0, most=10)
     clip_norm: float = _setting(5.0, "the largest norm of a step's gradient", above=0)
     dropout: float = _setting(0.5, "dropout before and after each recurrent layer", least=0, below=1)
     word_dropout: float | None = _setting(None, "how often any word is taken for unknown", least=0, below=1)
+    bigram_dropout: float | None = _setting(None, "the same for bigrams", least=0, below=1)
     rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
     swap_entities: float | None = _setting(
         None, "how often an entity is swapped for another of its type and length", least=0, most=1
     )
     seed: int = _setting(0, "the seed of every random choice", least=0, most=2**32 - 1)
-    strategy: str = _setting("auto", "mirrored keeps a replica on each local device", choices=("auto", "mirrored"))
+
+    strategy: str = _setting(
+        "auto",
+        "auto takes all GPUs, or the cluster in TF_CONFIG, or the CPU; multi-worker also reads Slurm's variables",
+        choices=("auto", "mirrored", "multi-worker"),
+    )
+    workers: int = _setting(1, "how many worker processes to start on this machine's CPU", least=1, most=256)
+    mixed_precision: bool = _setting(False, "train the recurrent layers in bfloat16; the model stays in float32")
+    checkpoint_seconds: float = _setting(60.0, "the time between checkpoints within an epoch", least=0)
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -76,18 +107,44 @@ class Settings(ReadOptions):
             raise KerasCRFError("dataset brings its own files. Give either that, or train, dev and test.")
         if not self.train and (self.dev or self.test):
             raise KerasCRFError("dev or test is given without train. Name the training file too.")
+        if (self.unlabeled or self.augmented_copies or self.teacher_epochs) and not self.teacher:
+            raise KerasCRFError(
+                "unlabeled, augmented_copies and teacher_epochs need a teacher. Name one with --teacher."
+            )
+        if self.input_dim == 0 and (self.vectors or self.teacher):
+            raise KerasCRFError("Pretrained vectors are projected to input_dim, so that cannot be 0.")
+        if self.workers > 1 and self.strategy == "mirrored":
+            raise KerasCRFError("mirrored trains in one process. Leave out either it or workers.")
         if self.features is not None:
             if "word" not in self.features or len(set(self.features) & set(BIGRAMS)) == 1:
                 raise KerasCRFError("features must hold word, and both or neither of left and right.")
             object.__setattr__(self, "features", tuple(name for name in FEATURES if name in self.features))
 
-    def to_toml(self) -> str:
-        return tomli_w.dumps({name: value for name, value in asdict(self).items() if value is not None})
+    def of_the_model(self) -> dict[str, Any]:
+        """Those that must be the same on every worker and on resuming. Files are compared by what they hold."""
+        free = {*DEVICES, "checkpoint_seconds", "dataset", "unlabeled_input", *(x.name for x in fields(ReadOptions))}
+        given = {name: bool(getattr(self, name)) for name in ("vectors", "init_from")}
+        own = {name: value for name, value in asdict(self).items() if name not in free.union(PATHS)}
+        return own | given | {"teacher": Path(self.teacher).name}
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        return replace(self, **_moved({name: getattr(self, name) for name in PATHS}, change))
+
+    def to_toml(self, folder: Path | None = None) -> str:
+        """Paths within `folder` start from it, so that it can move."""
+        home = folder and folder.resolve()
+        values = asdict(self.with_paths(lambda x: x.relative_to(home) if home and x.is_relative_to(home) else x))
+        values |= {
+            name: values[name][0] for name in PATHS if isinstance(values[name], tuple) and len(values[name]) == 1
+        }
+        return tomli_w.dumps({name: value for name, value in values.items() if value is not None})
 
 
-def gather_settings(config: str | PathLike[str] | None, given: Mapping[str, Any]) -> Settings:
-    """The settings of a TOML file, if any, with `given` on top."""
-    stored = _read_config(Path(config)) if config else {}
+def gather_settings(
+    config: str | PathLike[str] | None, given: Mapping[str, Any], base: Mapping[str, Any] | None = None
+) -> Settings:
+    """The settings of a TOML file, if any, over `base`, and with `given` on top."""
+    stored = dict(base or {}) | (read_config(Path(config)) if config else {})
     if "epochs" in given:
         stored.pop("patience", None)
     values = stored | dict(given)
@@ -99,7 +156,7 @@ def gather_settings(config: str | PathLike[str] | None, given: Mapping[str, Any]
 def check_name(name: str) -> None:
     names = [setting.name for setting in fields(Settings)]
     if name not in names:
-        nearest = difflib.get_close_matches(name.lower(), [*names, "lr", "out", "config"], 1, 0)[0]
+        nearest = difflib.get_close_matches(name.lower(), [*names, "lr", "out", "config", "resume"], 1, 0)[0]
         nearest = "learning_rate" if nearest == "lr" else nearest
         advice = "It is an option of the command only." if nearest == name else f"Did you mean {nearest}?"
         raise KerasCRFError(f"There is no setting {quote(name)}. {advice}")
@@ -121,14 +178,25 @@ def value_type(setting: Field[Any]) -> type:
     return typing.cast(type, typing.get_origin(kind) or kind)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise KerasCRFError(printable(f"{path} cannot be read as a UTF-8 TOML file of settings: {error}")) from None
     values = {name.replace("-", "_"): value for name, value in values.items()}
-    paths = {split: values[split] for split in SPLITS if values.get(split) and isinstance(values[split], str)}
-    return values | {split: str(path.parent / Path(name).expanduser()) for split, name in paths.items()}
+    return values | _moved(values, lambda name: path.parent / name.expanduser())
+
+
+def _moved(values: Mapping[str, Any], change: Callable[[Path], Path]) -> dict[str, Any]:
+    """Those of the values that are paths, changed. A teacher's name is one only if it leads to a folder."""
+    moved: dict[str, Any] = {}
+    for name in PATHS:
+        if (value := values.get(name)) and isinstance(value, str):
+            if name != "teacher" or Path(value).is_absolute() or change(Path(value)).is_dir():
+                moved[name] = str(change(Path(value)))
+        elif isinstance(value, list | tuple):
+            moved[name] = [str(change(Path(x))) if isinstance(x, str) else x for x in value]
+    return moved
 
 
 def _checked(setting: Field[Any], value: Any) -> Any:
@@ -136,6 +204,8 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     kind, limits = value_type(setting), setting.metadata
     if setting.default is None and (value is None or value == "auto"):
         return None
+    if kind is tuple and setting.name in PATHS and isinstance(value, str | PathLike):
+        value = [value] if value else []
     if kind is tuple and isinstance(value, list | tuple):
         return tuple(_chosen(setting, " ".join(x) if isinstance(x, list | tuple) else str(x)) for x in value)
     if kind is str and isinstance(value, str | PathLike | Integral) and not isinstance(value, bool):

@@ -20,6 +20,11 @@ def quote(value: object, limit: int = 60) -> str:
     return f"'{printable(text[:limit])}{'…' * (len(text) > limit)}'"
 
 
+def first_line(error: BaseException) -> str:
+    """Libraries explain themselves over many lines, and a message has room for one."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+
+
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Rows as aligned lines, with the first column to the left and the others to the right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]

@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from kerascrf import KerasCRFError
-from kerascrf.data import read
+from kerascrf.data.examples import Numbered
 from kerascrf.defaults import resolve
 from kerascrf.settings import Settings, gather_settings
 from kerascrf.settings_page import page
 
-WORDS = read([(["Ada", "left"], ["B-PER", "O"])])
-CHARACTERS = read([(list("去北京"), ["O", "B-LOC", "I-LOC"])])
+WORDS = Numbered.of([["Ada", "left"]]), "entities"
+CHARACTERS = Numbered.of([list("去北京")]), "entities"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,7 @@ CHARACTERS = read([(list("去北京"), ["O", "B-LOC", "I-LOC"])])
         ({"bidirectional": "no"}, "true or false"),
         ({"features": ["shape"]}, "must hold word"),
         ({"dev": "dev.txt"}, "without train"),
+        ({"unlabeled": "more.txt"}, "need a teacher"),
     ],
 )
 def test_a_bad_setting_is_named(given, message):
@@ -36,16 +37,16 @@ def test_a_bad_setting_is_named(given, message):
 
 
 def test_resolved_settings_survive_their_file(tmp_path):
-    settings = resolve(Settings(cell="GRU", forbid=[("O", "B-PER")]), WORDS)
-    assert None not in asdict(settings).values()
+    settings = resolve(Settings(cell="GRU", forbid=[("O", "B-PER")]), *WORDS)
+    assert [name for name, value in asdict(settings).items() if value is None] == ["teacher_epochs"]
     (tmp_path / "config.toml").write_text(settings.to_toml())
     assert gather_settings(tmp_path / "config.toml", {}) == settings
 
 
 def test_explicit_epochs_switch_early_stopping_off_even_over_a_config(tmp_path):
-    (tmp_path / "config.toml").write_text(resolve(Settings(), WORDS).to_toml())
+    (tmp_path / "config.toml").write_text(resolve(Settings(), *WORDS).to_toml())
     assert gather_settings(tmp_path / "config.toml", {}).patience > 0
-    assert resolve(gather_settings(tmp_path / "config.toml", {"epochs": 50}), WORDS).patience == 0
+    assert resolve(gather_settings(tmp_path / "config.toml", {"epochs": 50}), *WORDS).patience == 0
 
 
 def test_paths_in_a_config_start_from_its_folder(tmp_path):
@@ -54,7 +55,7 @@ def test_paths_in_a_config_start_from_its_folder(tmp_path):
 
 
 def test_chinese_characters_get_bigrams_unasked():
-    assert {"left", "right"} <= set(resolve(Settings(), CHARACTERS).features)
+    assert {"left", "right"} <= set(resolve(Settings(), *CHARACTERS).features)
 
 
 def test_the_docs_page_is_current():

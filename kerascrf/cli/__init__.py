@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KerasCRFError, OSError) as error:
         print(f"kerascrf: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
         print("kerascrf: interrupted", file=sys.stderr)
-        return 130
+        return getattr(error, "status", 130)
     return 0

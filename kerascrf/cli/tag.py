@@ -7,8 +7,8 @@ from pathlib import Path
 
 from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.inference import load
-from kerascrf.inference.inputs import FORMS
 from kerascrf.inference.stream import opened, tag_stream
+from kerascrf.settings import INPUT_FORMS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="what to tag (default: standard input)")
     parser.add_argument(
         "--input",
-        choices=FORMS,
+        choices=INPUT_FORMS,
         default="raw",
         help="raw text (the default), or tokens: between spaces, one a line, in JSON Lines, or in a labelled file",
     )

@@ -18,12 +18,12 @@ def decode(scores: Scores, mask: Tensor, starts: Tensor | None) -> Tensor:
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (best,), (emissions, joined) = state, inputs  # [batch, labels], and [batch, 1]
-        best = ops.where(joined, _best_arrivals(best, lattice.transitions), 0) + emissions
+        best = joined * _best_arrivals(best, lattice.transitions) + emissions
         # Only differences matter, and a growing total would round them away.
         return [best - ops.max(best, -1, keepdims=True)], [best]
 
     blank = blank_like(lattice.emissions)
-    _, (best,) = loop(step, [blank], [lattice.emissions, column(lattice.joined)], [blank])
+    _, (best,) = loop(step, [blank], [lattice.emissions, column(ops.cast(lattice.joined, blank.dtype))], [blank])
     return layout.outward(backtrack(best, lattice.transitions, lattice.joined))
 
 
@@ -36,11 +36,12 @@ def backtrack(prefixes: Tensor, transitions: Tensor, joined: Tensor) -> Tensor:
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (after,), (prefixes, continued) = state, inputs
-        tags = argmax(prefixes + ops.where(continued, take(arrivals, after), 0))
+        tags = argmax(prefixes + continued * take(arrivals, after))
         return [tags], [tags]
 
     blank = ops.zeros(ops.shape(prefixes)[1:2], "int32")
-    _, (tags,) = loop(step, [blank], [prefixes, column(following(joined))], [blank], reverse=True)
+    continued = column(ops.cast(following(joined), prefixes.dtype))
+    _, (tags,) = loop(step, [blank], [prefixes, continued], [blank], reverse=True)
     return ops.where(ops.all(peak(prefixes) > POSSIBLE, 0), tags, -1)
 
 

@@ -2,12 +2,14 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 KINDS = "XxC0.$"  # upper case, lower case, a letter without case, digit, punctuation, anything else
 _KIND_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "0", "L": "C", "M": "C", "P": "."}
 _BASIC_PLANE = 0x10000
+_STRANGER = "\U0010ffff"  # stands for every character that is not known
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,39 @@ class Alphabet:
         return int(self.traits[:, 2].max()) + 1
 
 
-def learn_alphabet(codes: np.ndarray, counts: np.ndarray) -> Alphabet:
+def learn_alphabet(codes: np.ndarray, counts: np.ndarray, more: str = "", earlier: Alphabet | None = None) -> Alphabet:
     """The alphabet of distinct tokens `codes` [tokens, chars], which occur `counts` times each.
 
     Characters seen once share the embedding of their kind with those never seen, which is how that one gets trained.
+    Keys also tell `more` characters apart. What an `earlier` alphabet knows keeps its keys and its embedding rows.
     """
-    seen = np.bincount(codes.ravel(), np.repeat(counts, codes.shape[1]), _BASIC_PLANE)
-    characters = [_narrow(chr(code)) for code in range(len(seen))] + ["\U0010ffff"]
+    inherited = earlier.traits[earlier.classes[:-1]] if earlier else np.zeros((1, 3), int)
+    size = max(_BASIC_PLANE, len(inherited), ord(max(more, default="\0")) + 1)
+    seen = np.bincount(codes.ravel(), np.repeat(counts, codes.shape[1]), size)
+    characters = [_narrow(chr(code)) for code in range(len(seen))] + [_STRANGER]
     seen = np.bincount([ord(character) for character in characters[1:-1]], seen[1:])
-    rows = {chr(code): row for row, code in enumerate(np.flatnonzero(seen > 1), 1 + len(KINDS))}
-    known = {_fold(chr(code)) for code in np.flatnonzero(seen)}
+    rows = {characters[code]: inherited[code, 2] for code in np.flatnonzero(inherited[:, 2] > len(KINDS))}
+    for code in np.flatnonzero(seen > 1):
+        rows.setdefault(chr(code), 1 + len(KINDS) + len(rows))
+    told_apart = np.flatnonzero(~np.isin(inherited[:, 0], (0, _scatter(_STRANGER))))
+    known = set(fold("".join(map(chr, [*np.flatnonzero(seen), *told_apart])) + more))
     classes = {(0, 0, 0): 0}
     table = [0]
     for character in characters[1:]:
         kind, folded = _kind(character), _fold(character)
         shape = character if kind in ".$" and folded in known else kind
         traits = (
-            _scatter(folded if folded in known else "\U0010ffff"),
+            _scatter(folded if folded in known else _STRANGER),
             _scatter(shape),
             rows.get(character, 1 + KINDS.index(kind)),
         )
         table.append(classes.setdefault(traits, len(classes)))
     return Alphabet(np.array(table, np.int32), np.array(list(classes), np.int32))
+
+
+def fold(text: str) -> str:
+    """The text as a word's key sees it: in lower case and ordinary width, with 0 for every digit."""
+    return "".join(map(_fold, text))
 
 
 def _narrow(character: str) -> str:
@@ -52,8 +65,9 @@ def _narrow(character: str) -> str:
     return chr(int(code, 16)) if form in ("<wide>", "<narrow>") else character
 
 
+@lru_cache(maxsize=2**14)
 def _fold(character: str) -> str:
-    return "0" if character.isdecimal() else character.lower()[0]
+    return "0" if character.isdecimal() else _narrow(character).lower()[0]
 
 
 def _kind(character: str) -> str:

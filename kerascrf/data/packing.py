@@ -30,7 +30,8 @@ def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
     ordered = np.sort(lengths)
     narrowest = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
     narrowest = min(narrowest, max(tokens // 2, int(np.median(ordered))))  # a giant must not make every step huge
-    rows = max(2, min(16, tokens // narrowest // 2 * 2))  # even, since a CPU works on two halves at once
+    rows = min(max(32, batch_size) // 2, tokens // narrowest)
+    rows = max(2, rows // 2 * 2)  # even, since a CPU works on two halves at once
     width = max(narrowest, -(-tokens // rows))
     sample = np.random.default_rng(0).permutation(lengths[lengths <= narrowest])[:500]
     # Sentences of nearly one length leave a gap in every row, unless the width is a multiple of it.

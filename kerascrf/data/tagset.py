@@ -77,6 +77,11 @@ class Tagset:
         of_labels = np.array(self.labels)[:, None] == np.array(self.state_labels)
         return np.concatenate([np.eye(len(self.states), dtype=bool), of_labels, np.ones_like(of_labels[:1])])
 
+    @property
+    def unknown(self) -> int:
+        """The row of `choices` that allows every state."""
+        return len(self.choices) - 1
+
     def allowed(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """bool [tokens, states]: what these sentences' labels leave possible, end to end."""
         rows = self.encode(sentences)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kerascrf.data import Corpus, ReadOptions, read
 from kerascrf.data.characters import split_into_characters
+from kerascrf.data.corpus import join
 from kerascrf.errors import KerasCRFError
 from kerascrf.settings import gather_settings
 
@@ -25,7 +26,9 @@ def training_corpus(model: Path, metadata: Mapping[str, Any]) -> Corpus | None:
     config = model / "config.toml"
     try:
         settings = gather_settings(config, {}) if config.is_file() else None
-        return read_for(metadata, Path(settings.train), settings) if settings and settings.train else None
+        if not settings or not settings.train:
+            return None
+        return join(read_for(metadata, Path(path), settings) for path in settings.train)
     except KerasCRFError as error:
         log.warning("Recall on unseen entities is left out, unless --train names the file. %s", error)
         return None

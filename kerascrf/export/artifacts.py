@@ -33,9 +33,9 @@ def write_artifacts(
 ) -> None:
     """Write `serve`, which calls `model`, as model.onnx and as the next version under saved_model/."""
     versions = folder / "saved_model"
-    versions.mkdir(parents=True, exist_ok=True)
-    version = 1 + max((int(path.name) for path in versions.iterdir() if path.name.isdecimal()), default=0)
-    with publish(folder / "model.onnx") as onnx_draft, publish(versions / str(version)) as saved_draft:
+    folder.mkdir(parents=True, exist_ok=True)
+    version = 1 + max((int(path.name) for path in versions.glob("*") if path.name.isdecimal()), default=0)
+    with publish(folder / "model.onnx") as onnx_draft, publish(versions / str(version), folder) as saved_draft:
         onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata))))
         serving = trace(serve, signature)
         _save(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)

@@ -14,7 +14,7 @@ from kerascrf.export.tracing import Signature, overriding, trace
 from kerascrf.layers.recurrent import native_recurrence
 from kerascrf.scan import Tensor, native_scan
 
-OPSET, IR_VERSION = 17, 8  # what ONNX Runtime has read since 1.13
+OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
 OPTIMIZERS = {
     "constants": optimizer.ConstFoldOptimizer,
     "duplicates": optimizer.MergeDuplicatedNodesOptimizer,

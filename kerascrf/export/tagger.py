@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -10,8 +11,6 @@ import tensorflow as tf
 from kerascrf.data.codepoints import pad
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.export.tracing import trace
-from kerascrf.model.storage import load_model
-from kerascrf.run_folder import RunFolder
 from kerascrf.scan import Tensor
 
 LENGTHS = tf.TensorSpec([None], tf.int32, "lengths")
@@ -21,9 +20,8 @@ AWKWARD = [[], ["a"], ["Ｚoë", "", "\0", "🙂", "北", "京", "3,141.59", "x"
 CHECKED_SENTENCES, CHECKED_TOKENS = 100, 40
 
 
-def export_run(folder: RunFolder, sentences: Sequence[list[str]]) -> None:
-    """Export the run's best model, once the artifacts agree with it on a sample of `sentences`."""
-    model = load_model(folder.best)
+def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str]]) -> None:
+    """Export a run's model, once the artifacts agree with it on a sample of `sentences`."""
     metadata = dict(model.get_layer("crf").metadata)
     sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
     example = pad(AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample], metadata["max_chars"])
@@ -31,7 +29,7 @@ def export_run(folder: RunFolder, sentences: Sequence[list[str]]) -> None:
     def on_strings(serving: Any) -> dict[str, Any]:
         return {"tag": trace(partial(_tag_strings, serving, metadata), STRING_SIGNATURE)}
 
-    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder.path, metadata, on_strings)
+    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder, metadata, on_strings)
 
 
 def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:

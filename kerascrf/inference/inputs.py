@@ -14,7 +14,6 @@ from kerascrf.data import ReadOptions, read
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
 
-FORMS = ("raw", "spaced", "column", "json", "labelled")
 FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
 BLOCK_SENTENCES = 2048
 _ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."

@@ -1,6 +1,5 @@
 """A tagger: one ONNX file, from tokens to labels and from raw text to entities."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from os import PathLike
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kerascrf.cluster import cores
 from kerascrf.data.codepoints import code_points
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.batches import run_batches
@@ -27,8 +27,7 @@ class Tagger:
     def __init__(self, path: Path, threads: int | None = None) -> None:
         if threads is not None and threads < 1:
             raise KerasCRFError(f"threads must be at least 1, not {threads}.")
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.path, self.threads = path, threads or min(MOST_THREADS, cores or 1)
+        self.path, self.threads = path, threads or min(MOST_THREADS, len(cores()))
         self._session, self._tags_session, self.metadata = open_sessions(path)
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]

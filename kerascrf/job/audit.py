@@ -8,6 +8,7 @@ from typing import Any
 from kerascrf.data import ReadOptions, Sentence
 from kerascrf.evaluation.brackets import contrast
 from kerascrf.evaluation.labelled_file import read_for
+from kerascrf.evaluation.scores import disagreements
 from kerascrf.inference import load
 from kerascrf.quiet import libraries_to
 from kerascrf.run_folder import RunFolder
@@ -45,7 +46,7 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
     corpus = read_for(tagger.metadata, file, options)
     corpus.report()
     found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
-    disputed = [pair for pair in zip(corpus.sentences, found, strict=True) if pair[0].labels != pair[1]]
+    disputed = disagreements(corpus.sentences, found)
     with libraries_to(folder.library_log):
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from kerascrf.data import Corpus, read
 from kerascrf.data.characters import split_into_characters
+from kerascrf.data.corpus import join
 from kerascrf.data.datasets import fetch
 from kerascrf.data.reading import Source
 from kerascrf.data.split import hold_out
+from kerascrf.data.tagset import Tagset
 from kerascrf.evaluation.scores import units
 from kerascrf.settings import SPLITS, Settings
 from kerascrf.terminal import printable, quote
@@ -24,13 +26,13 @@ class Splits:
     training: Corpus  # without what is held out
     scored: dict[str, Corpus]  # dev, and test if there is one
 
-    def report(self) -> None:
+    def report(self, tagset: Tagset) -> None:
         for corpus in self.given.values():
             corpus.report()
         if "dev" not in self.given:
             log.info("No dev file is given, so %s sentences are held out.", f"{len(self.scored['dev'].sentences):,}")
         scheme = self.training.scheme
-        known = {kind for sentence in self.training.sentences for *_, kind in units(sentence.labels, scheme)}
+        known = {kind for state in tagset.states for *_, kind in units([state], scheme)}
         for split, corpus in self.scored.items():
             lines = {kind: s.line for s in reversed(corpus.sentences) for *_, kind in units(s.labels, scheme)}
             for kind in sorted(lines.keys() - known):
@@ -51,7 +53,9 @@ def read_splits(settings: Settings, pairs: Mapping[str, Source]) -> Splits:
     given: dict[str, Corpus] = {}
     for split, source in sources.items():
         name = None if getattr(settings, split) and split not in pairs else split
-        given[split] = read(source, settings, name=name, like=given.get("train"))
+        first, *rest = settings.train if split == "train" and not name else [source]
+        given[split] = read(first, settings, name=name, like=given.get("train"))
+        given[split] = join([given[split], *(read(path, settings, like=given[split]) for path in rest)])
     used = {split: split_into_characters(x) if settings.split_characters else x for split, x in given.items()}
     if "dev" not in used:
         used["train"], used["dev"] = hold_out(used["train"], settings.seed)

@@ -1,30 +1,31 @@
 """A whole run: read and check the input, train, export, and score the exported model."""
 
-import json
 import logging
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from kerascrf.data import Corpus
+from kerascrf import teacher
+from kerascrf.children import Lost
+from kerascrf.cluster import Member, find_member
 from kerascrf.data.reading import Source
 from kerascrf.data.schemes import output_scheme
-from kerascrf.data.tagset import Tagset, learn_tagset
 from kerascrf.data.writing import write
-from kerascrf.defaults import resolve
 from kerascrf.errors import KerasCRFError
-from kerascrf.evaluation.brackets import bracketed
-from kerascrf.evaluation.scores import Scores, score, units
+from kerascrf.evaluation.scores import Scores
 from kerascrf.inference import Tagger, load
-from kerascrf.job.splits import Splits, read_splits
-from kerascrf.metadata import FORMAT_VERSION, describe
-from kerascrf.model_card import model_card
+from kerascrf.job.fitting import finish, fit
+from kerascrf.job.preparing import Prepared, prepare, with_vectors
+from kerascrf.job.results import conclude
+from kerascrf.job.resuming import check_unchanged, record_inputs, settings_to_resume
+from kerascrf.job.teaching import derive_vectors, teach
 from kerascrf.quiet import libraries_to, messages_to
-from kerascrf.run_folder import RunFolder, is_free, occupied
+from kerascrf.run_folder import RunFolder, write_text
 from kerascrf.settings import SPLITS, Settings, gather_settings
 from kerascrf.terminal import printable
 
@@ -32,103 +33,113 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    train: Source | None = None,
+    train: Source | Sequence[str | PathLike[str]] | None = None,
     dev: Source | None = None,
     test: Source | None = None,
     *,
     out: str | PathLike[str] | None = None,
     config: str | PathLike[str] | None = None,
+    resume: bool = False,
     **settings: Any,
 ) -> Tagger:
     """Train and export a tagger, print its scores, and return it.
 
+    In a cluster only the chief has a model, so the other workers end with `SystemExit(0)`.
+
     Args:
-        train, dev, test: each a file, or (tokens, labels) pairs. With none, the demo corpus.
+        train, dev, test: each a file, or (tokens, labels) pairs; `train` may be several files. With none, the demo.
         out: the run folder, new or empty. By default a fresh one under runs/.
         config: a TOML file of settings, such as an earlier run's config.toml.
+        resume: go on with the run in `out`, if there is one.
         settings: any of `kerascrf.settings.Settings`, on top of `config`.
     """
-    sources = {split: x for split, x in zip(SPLITS, (train, dev, test), strict=True) if x is not None}
-    pairs = {split: source for split, source in sources.items() if not isinstance(source, str | PathLike)}
-    chosen = gather_settings(config, settings | sources | {split: f"{split}.jsonl" for split in pairs})
-    place = Path(out).expanduser() if out else None
-    if place and not is_free(place):
-        raise occupied(place)
+    sources: dict[str, Any] = {split: x for split, x in zip(SPLITS, (train, dev, test), strict=True) if x is not None}
+    pairs = {split: source for split, source in sources.items() if not _names_files(source)}
+    given = settings | sources | {split: f"{split}.jsonl" for split in pairs}
+    place = RunFolder(Path(out).expanduser()) if out else None
+    if resume and not place:
+        raise KerasCRFError("resume needs the folder of the run. Name it with --out.")
+    chosen = settings_to_resume(place, config, given) if resume and place else gather_settings(config, given)
+    member = find_member(chosen.strategy, chosen.workers)
+    if member and chosen.teacher:
+        raise KerasCRFError("A teacher trains on one machine. Leave the cluster out; --workers can share the student.")
     with messages_to(sys.stderr):
-        splits = read_splits(chosen, pairs)
-        tagset = learn_tagset(splits.training, chosen.forbid)
-        splits.report()
-    folder = RunFolder.create(place)
-    chosen = resolve(_with_lasting_paths(chosen, splits, pairs, folder), splits.training)
-    folder.write("config.toml", chosen.to_toml())
-    figures, failure = _fit(chosen, splits, tagset, folder)
+        if member and member.rank:
+            _assist(chosen, pairs, member, resume and place is not None and place.metrics.exists())
+        if place and not (place.is_free or (resume and place.is_run)):
+            raise place.occupied()
+        return _lead(prepare(chosen, pairs), pairs, place, member, resume and place is not None and place.is_run)
 
-    tagger = load(folder.path)
-    scores = {split: score_tagger(tagger, corpus) for split, corpus in splits.scored.items()}
-    metrics = {"format_version": FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | figures
-    folder.write("metrics.json", json.dumps(metrics, indent=2) + "\n")
-    folder.write("README.md", model_card(chosen, {"train": splits.training} | splits.scored, tagger.metadata, metrics))
-    if failure:
-        raise KerasCRFError(f"{failure} Epoch {metrics['best_epoch']}, the best so far, is exported in {folder.path}.")
-    for split, figure in scores.items():
-        print(f"\n{split}\n{figure.table()}")
-    _show_samples(tagger, splits.scored.get("test", splits.scored["dev"]))
-    print(f"\nThe model is {printable(str(tagger.path))}")
+
+def _names_files(source: object) -> bool:
+    listed = source if isinstance(source, list | tuple) and source else [source]
+    return all(isinstance(x, str | PathLike) for x in listed)
+
+
+def _assist(settings: Settings, pairs: Mapping[str, Source], member: Member, finished: bool) -> NoReturn:
+    if not finished:
+        plan = with_vectors(prepare(settings, pairs).plan, settings.vectors)
+        if failure := fit(plan, None, member, None, sys.stderr).failure:
+            raise KerasCRFError(failure)
+    log.info("Training has ended. The chief has the model.")
+    sys.exit(0)
+
+
+def _lead(run: Prepared, pairs: Iterable[str], place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
+    plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
+    if begun and place and place.metrics.exists():
+        check_unchanged(place, settings, plan.inputs)
+        log.info("The run in %s is finished already.", printable(str(place.path)))
+        return load(place.path)
+    if settings.teacher and not (begun and place and place.teacher.exists()):
+        teacher.check(settings.teacher, plan.tagset)
+    plan = with_vectors(plan, settings.vectors)
+    with _explained(place):
+        folder = place if begun and place else RunFolder.create(place.path if place else None)
+    with _explained(folder), folder.locked(), libraries_to(folder.library_log) as terminal:
+        check_unchanged(folder, settings, plan.inputs)
+        settings = _with_lasting_paths(settings, run, pairs, folder)
+        record_inputs(folder, plan.inputs)
+        write_text(folder.config, settings.to_toml(folder.path))
+        plan = replace(plan, settings=settings)
+        if settings.teacher:
+            plan, taught = teach(plan, run.splits, run.unlabeled, folder, terminal)
+            if not settings.vectors and not settings.init_from:
+                plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
+        log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
+        outcome = fit(plan, folder, member, folder.library_log, terminal)
+        finish(plan, outcome, folder)
+        conclude(tagger := load(folder.path), folder, settings, run.splits, outcome, taught)
+    if outcome.failure:
+        best = f"Epoch {outcome.figures['best_epoch']}, the best so far, is exported in {folder.path}."
+        raise KerasCRFError(f"{outcome.failure} {printable(best)}")
     return tagger
 
 
-def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
-    found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
-    return score([sentence.labels for sentence in corpus.sentences], found, tagger.scheme)
+@contextmanager
+def _explained(folder: RunFolder | None) -> Iterator[None]:
+    """Say what has stopped a run that can go on, and how it can."""
+    path = printable(shlex.quote(str(folder.path if folder else "runs")))
+    again = f"Go on with: kerascrf train --resume --out {path}"
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.info("%s", again)
+        raise
+    except Lost as error:
+        raise Lost(f"{error} {again}") from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"{path} cannot be written: {(error.strerror or str(error)).lower()}."
+        if folder and folder.is_run:
+            raise KerasCRFError(f"{cause} What it holds is unharmed. Free space or mend that. {again}") from error
+        raise KerasCRFError(f"{cause} Choose another folder with --out.") from error
 
 
-def _with_lasting_paths(settings: Settings, splits: Splits, pairs: Iterable[str], folder: RunFolder) -> Settings:
+def _with_lasting_paths(settings: Settings, run: Prepared, pairs: Iterable[str], folder: RunFolder) -> Settings:
     """Settings that repeat the run from anywhere. Sentences given in Python are written into the folder for that."""
-    paths = {split: Path(getattr(settings, split)).expanduser() for split in SPLITS if getattr(settings, split)}
-    for split in pairs:
-        paths[split] = folder.path / f"{split}.jsonl"
-        write(splits.given[split], paths[split], output_scheme(splits.given[split].scheme))
-    absolute: dict[str, Any] = {split: str(path.resolve()) for split, path in paths.items()}
-    return replace(settings, **absolute)
-
-
-def _fit(settings: Settings, splits: Splits, tagset: Tagset, folder: RunFolder) -> tuple[dict[str, Any], str]:
-    """Train and export. Gives the run's figures, and why it ended too soon, if it did."""
-    dev, failure = splits.scored["dev"], ""
-    with libraries_to(folder.library_log) as terminal:
-        log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
-        from kerascrf.export.tagger import export_run
-        from kerascrf.training.loop import Diverged, Trainer
-
-        metadata = describe(splits.training, tagset, settings.max_chars)
-        if settings.split_characters:
-            metadata["split_from"] = output_scheme(splits.given["train"].scheme)
-        trainer = Trainer(settings, splits.training, dev, tagset, metadata)
-        try:
-            trainer.fit(folder, terminal)
-        except Diverged as error:
-            failure = str(error)
-        if not trainer.best:
-            raise KerasCRFError(f"{failure} No epoch had ended, so there is no model.")
-        log.info("Exporting epoch %d.", trainer.best.epoch)
-        try:
-            export_run(folder, [sentence.tokens for sentence in dev.sentences])
-        except KerasCRFError as error:
-            raise KerasCRFError(f"{failure} {error} The best epoch is kept as {folder.keras}.".strip()) from None
-    figures = {"train_seconds": trainer.seconds, "train_tokens_per_s": trainer.tokens_per_s}
-    return figures | {
-        "workers": 1,
-        "resumed_from_step": 0,
-        "best_epoch": trainer.best.epoch,
-        "epochs": trainer.epoch,
-    }, failure
-
-
-def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
-    """Print a few short sentences, spread over the corpus, as the exported model tags them."""
-    short = [sentence.tokens for sentence in corpus.sentences if 6 <= len(sentence.tokens) <= 30]
-    sentences = short or [sentence.tokens[:30] for sentence in corpus.sentences]
-    sentences = sentences[:: max(1, len(sentences) // count)][:count]
-    print("\nTagged by the exported model:")
-    for tokens, labels in zip(sentences, tagger.tag(sentences), strict=True):
-        print(f"  {bracketed(tokens, units(labels, tagger.scheme))}")
+    written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in pairs}
+    for split, path in written.items():
+        write(run.splits.given[split], path, output_scheme(run.splits.given[split].scheme))
+    return replace(settings, **written).with_paths(lambda path: path.expanduser().resolve())

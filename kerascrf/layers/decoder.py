@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from kerascrf.crf.indexing import take
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.crf import CRF
-from kerascrf.layers.features import lookup
 from kerascrf.scan import Tensor
 
 
@@ -43,14 +43,14 @@ class Decoder(CRF):
         states, real = chain.decode(), ops.cast(mask, "float32")
         number = {label: tag for tag, label in enumerate(self.tagset.labels)}
         tag_of = np.array([number[label] for label in self.tagset.state_labels], np.int32)
-        tags = lookup(tag_of, states)
+        tags = take(tag_of, states)
         marginals = chain.marginals()
         confidence = ops.sum(marginals * ops.cast(tags[..., None] == tag_of, "float32"), axis=2)
         outputs = {"tags": tags * ops.cast(mask, "int32"), "confidence": ops.minimum(confidence, 1.0) * real}
         if not any(self.tagset.continues):
             return outputs | {"span_confidence": outputs["confidence"]}
         # An entity's probability is the marginal of its first state times the conditional of each later one.
-        continues = lookup(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
+        continues = take(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
         own = ops.sum(marginals * ops.cast(states[..., None] == np.arange(len(tag_of), dtype=np.int32), "float32"), 2)
         factors = ops.where(continues > 0, chain.conditionals(states), ops.log(ops.maximum(own, 1e-30)))
         spans = ops.exp(ops.minimum(_sum_over_runs(factors, 1 - continues), 0.0))
@@ -83,4 +83,4 @@ def _sum_over_runs(values: Tensor, opens: Tensor) -> Tensor:
     flat = ops.reshape(values, (-1,))
     runs = ops.cumsum(ops.reshape(opens, (-1,))) - 1
     sums = tf.tensor_scatter_nd_add(ops.zeros_like(flat), runs[:, None], flat)
-    return ops.reshape(lookup(sums, runs), ops.shape(values))
+    return ops.reshape(take(sums, runs), ops.shape(values))

@@ -1,6 +1,8 @@
 """From code points to rows of the embedding table, all inside the graph.
 
-A feature of a token, such as its folded form or its shape, is summed into an integer key, and the key is looked up.
+A feature of a token, such as its folded form or its shape, is summed into a key, and the key is looked up. A key is
+two int32 lanes, which wrap around. Only products, running sums, differences and masks touch them: OpenVINO has no
+int64, and takes reductions, remainders and comparisons through float32.
 """
 
 import hashlib
@@ -11,21 +13,30 @@ import keras
 import numpy as np
 from keras import ops
 
+from kerascrf.crf.indexing import column, previous, take
+from kerascrf.data.vocabulary import Vocabulary
 from kerascrf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
 
 AFFIX = 3
 
-# Stored models hold keys made with these.
-_FACTORS = (np.frombuffer(hashlib.shake_128(b"kerascrf").digest(4 * (MAX_CHARS + 1)), "<u4") >> 6).astype(np.int64)
-_BIGRAM_PRIME = 268435399
+
+def _factors(name: str, count: int) -> np.ndarray:
+    """int32 [count, 2]. Stored models hold keys made with these."""
+    return np.frombuffer(hashlib.shake_128(name.encode()).digest(8 * count), "<i4").reshape(count, 2)
+
+
+_BY_PLACE = _factors("place", MAX_CHARS + 1)
+_BY_AFFIX_PLACE = _BY_PLACE * (np.arange(MAX_CHARS + 1) < AFFIX)[:, None]
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")
 class TokenKeys(keras.layers.Layer):
-    """Code points [batch, tokens, chars] to keys [batch, tokens, features] and embedding rows of the characters.
+    """Code points [batch, tokens, chars] to keys [batch, tokens, features, 2], and to a stream of characters.
 
-    A token ends at its first 0, or after `max_chars`. The weights are those of `kerascrf.data.alphabet.Alphabet`.
+    The stream holds all tokens' characters end to end, so padding costs next to nothing: each one's embedding row,
+    and its owner, the flat index of its token. A token ends at its first 0, or after `max_chars`. The weights are
+    those of `kerascrf.data.alphabet.Alphabet`.
     """
 
     def __init__(self, features: Sequence[str], max_chars: int, codes: int, classes: int, **kwargs: Any) -> None:
@@ -35,45 +46,47 @@ class TokenKeys(keras.layers.Layer):
         self.traits = self.add_weight((classes, 3), "zeros", "int32", trainable=False, name="traits")
         self.built = True
 
-    def call(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        keys, characters = self.describe(tokens)
-        return self.in_context(keys, real), characters
-
-    def describe(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """What each token is on its own: its keys, without the bigrams, and its characters' rows."""
+    def call(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         codes = tokens[:, :, : self.max_chars]
-        inside = ops.cast(ops.cumsum(ops.cast(codes <= 0, "int32"), axis=2) < 1, "int32")
-        classes = lookup(self.classes, ops.minimum(codes, self.classes.shape[0] - 1) * inside)
-        folded, shape, characters = (lookup(self.traits[:, trait], classes) for trait in range(3))
-        place = ops.arange(ops.shape(codes)[2], dtype="int32")
-        keys = []
+        keys, characters, owners = self.describe(ops.reshape(codes, (-1, ops.shape(codes)[2])))
+        keys = ops.reshape(keys, (*ops.shape(real), *keys.shape[1:]))
+        return self.in_context(keys, real), characters, owners
+
+    def describe(self, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What each of `codes` [tokens, chars] is on its own: its keys, without the bigrams, and the stream."""
+        import tensorflow as tf
+
+        inside = ops.cumsum(ops.cast(codes <= 0, "int32"), axis=1) < 1
+        where = tf.where(inside)
+        owners, place = ops.unstack(ops.cast(where, "int32"), 2, axis=1)
+        classes = take(self.classes.value, tf.minimum(tf.gather_nd(codes, where), self.classes.shape[0] - 1))
+        folded, shape, characters = ops.unstack(take(self.traits.value, classes), 3, axis=1)
+        sizes = ops.sum(ops.cast(inside, "int32"), axis=1)
+        terms = []
         for feature in self.features:
-            if feature == "word":
-                keys.append(_key(folded, place))
-            elif feature == "prefix":
-                keys.append(_key(folded[:, :, :AFFIX], place[:AFFIX]))
+            if feature in ("word", "prefix"):
+                terms.append(column(folded) * take(_BY_PLACE if feature == "word" else _BY_AFFIX_PLACE, place))
             elif feature == "suffix":
-                from_end = (ops.sum(inside, axis=2, keepdims=True) - 1 - place) * inside
-                keys.append(_key(folded * ops.cast(from_end < AFFIX, "int32"), from_end))
+                terms.append(column(folded) * take(_BY_AFFIX_PLACE, take(sizes, owners) - 1 - place))
             elif feature == "shape":  # a run of one kind counts twice at most: Xxx, 00.0
-                before = ops.pad(shape, [(0, 0), (0, 0), (2, 0)])
-                differs = ops.logical_or(shape != before[:, :, 1:-1], shape != before[:, :, :-2])
-                counted = ops.cast(differs, "int32")
-                keys.append(_key(shape * counted, ops.cumsum(counted, axis=2)))
-        return ops.stack(keys, axis=2), characters
+                before = previous(shape)
+                counted = ops.cast((place < 2) | (shape != before) | (shape != previous(before)), "int32")
+                rank = ops.cumsum(counted)
+                rank -= take(rank, ops.arange(ops.shape(rank)[0], dtype="int32") - place)
+                terms.append(column(shape * counted) * take(_BY_PLACE, rank))
+        totals, ends = ops.cumsum(ops.pad(ops.stack(terms, 1), [(1, 0), (0, 0), (0, 0)]), 0), ops.cumsum(sizes)
+        return take(totals, ends) - take(totals, ends - sizes), characters, owners
 
     def in_context(self, keys: Tensor, real: Tensor) -> Tensor:
         """Add the bigrams to the keys of `describe`, and keep the keys of different features apart."""
         if BIGRAMS[0] in self.features:
-            word = (keys[:, :, :1] % _BIGRAM_PRIME + 1) * ops.cast(real, "int64")[..., None]
-            around = ops.pad(word, [(0, 0), (1, 1), (0, 0)])
-            pairs = around[:, :-1] * (_BIGRAM_PRIME + 1) + around[:, 1:]
+            pairs = runs(ops.pad(words(keys, real), [(0, 0), (1, 0), (0, 0), (0, 0)]), 2)[1]
             keys = ops.concatenate([keys, pairs[:, :-1], pairs[:, 1:]], axis=2)
-        return keys * len(self.features) + np.arange(len(self.features), dtype=np.int64)
+        return keys + np.concatenate([_factors(name, 1) * (name != "word") for name in self.features])
 
-    def compute_output_spec(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        keys = keras.KerasTensor((*real.shape, len(self.features)), "int64")
-        return keys, keras.KerasTensor((*real.shape, None), "int32")
+    def compute_output_spec(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, ...]:
+        shapes = (*real.shape, len(self.features), 2), (None,), (None,)
+        return tuple(keras.KerasTensor(shape, "int32") for shape in shapes)
 
     def get_config(self) -> dict[str, Any]:
         sizes = {"codes": self.classes.shape[0], "classes": self.traits.shape[0]}
@@ -82,38 +95,48 @@ class TokenKeys(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="kerascrf")
 class KeyLookup(keras.layers.Layer):
-    """Keys [..., features] to rows. A key that training never saw gets its feature's row for unknowns.
+    """Keys [..., features, 2] to rows [..., features]. A key that is not listed gets its feature's row for unknowns.
 
     The weights are those of `kerascrf.data.vocabulary.Vocabulary`.
     """
 
-    def __init__(self, rows: int, sizes: Sequence[int], **kwargs: Any) -> None:
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, name: str) -> "KeyLookup":
+        layer = cls(len(vocabulary.keys), vocabulary.slots.shape[1], name=name)
+        layer.set_weights([vocabulary.keys, vocabulary.slots])
+        return layer
+
+    def __init__(self, rows: int, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.sizes = tuple(sizes)
-        self.keys = self.add_weight((rows,), "zeros", "int64", trainable=False, name="keys")
-        self.slots = self.add_weight((sum(sizes),), "zeros", "int32", trainable=False, name="slots")
+        self.keys = self.add_weight((rows, 2), "zeros", "int32", trainable=False, name="keys")
+        self.slots = self.add_weight((2, size), "zeros", "int32", trainable=False, name="slots")
         self.built = True
 
     def call(self, keys: Tensor) -> Tensor:
-        rows = np.arange(keys.shape[-1], dtype=np.int32)
-        for slot in (keys % self.sizes[0], keys % self.sizes[1] + self.sizes[0]):
-            row = lookup(self.slots, slot)
-            rows = ops.where(lookup(self.keys, row) == keys, row, rows)
+        rows, lanes = np.arange(keys.shape[-2], dtype=np.int32), ops.unstack(keys, 2, axis=-1)
+        listed = ops.unstack(self.keys, axis=1)
+        for lane, slots in zip(lanes, ops.unstack(self.slots), strict=True):
+            row = take(slots, lane & (self.slots.shape[1] - 1))
+            first, second = (take(stored, row) ^ wanted for stored, wanted in zip(listed, lanes, strict=True))
+            rows = ops.where((first | second) == 0, row, rows)
         return rows
 
     def compute_output_spec(self, keys: Tensor) -> Tensor:
-        return keras.KerasTensor(keys.shape, "int32")
+        return keras.KerasTensor(keys.shape[:-1], "int32")
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"rows": self.keys.shape[0], "sizes": self.sizes}
+        return super().get_config() | {"rows": self.keys.shape[0], "size": self.slots.shape[1]}
 
 
-def lookup(table: Tensor, indices: Tensor) -> Tensor:
-    """`table[indices]`. `keras.ops.take` would add five operators for negative indices, which never occur here."""
-    import tensorflow as tf
-
-    return tf.gather(ops.convert_to_tensor(table), indices)
+def words(keys: Tensor, real: Tensor) -> Tensor:
+    """[batch, tokens, 1, 2]: of all features' keys, the word's; 0 where no token is."""
+    return keys[:, :, :1] * ops.cast(real, "int32")[..., None, None]
 
 
-def _key(values: Tensor, places: Tensor) -> Tensor:
-    return ops.sum(ops.cast(values, "int64") * lookup(_FACTORS, places), axis=2)
+def runs(words: Tensor, longest: int) -> list[Tensor]:
+    """For each size up to `longest`, the key of the run of that many words that starts at each token."""
+    found = [words]
+    for _ in range(1, longest):
+        rest = ops.pad(found[-1][:, 1:], [(0, 0), (0, 1), (0, 0), (0, 0)])
+        found.append(words + rest * (_factors("run", 1) | 1))
+    return found

@@ -1,27 +1,31 @@
 """The lookup layers of a training corpus, and any text as the numbers that they give for it."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
+import keras
 import numpy as np
 
-from kerascrf.data.alphabet import learn_alphabet
+from kerascrf.data.alphabet import Alphabet, learn_alphabet
 from kerascrf.data.codepoints import code_points
+from kerascrf.data.examples import Numbered
 from kerascrf.data.packing import ranges
-from kerascrf.data.vocabulary import learn_vocabulary
+from kerascrf.data.vocabulary import index, most_frequent, whole
 from kerascrf.layers.features import KeyLookup, TokenKeys
+from kerascrf.scan import Tensor
+from kerascrf.settings import Settings
 
-_CHUNK = 16384  # distinct tokens described at once, which bounds the memory
+BLOCK_TOKENS = 500_000  # a large text is worked on in parts of about this size, which bounds the memory
+_CHUNK = 16384  # distinct tokens described at once, likewise
 
 
 @dataclass(frozen=True)
 class Text:
-    """Sentences end to end. Tokens are numbered from 1, and number 0 is an empty token for empty slots."""
+    """The `lengths` and `forms` of `Numbered` sentences, with what each form is to the network."""
 
-    lengths: np.ndarray  # [sentences]
-    forms: np.ndarray  # [1 + tokens]: which distinct token stands there
-    keys: np.ndarray  # [forms, features but the bigrams]
+    lengths: np.ndarray
+    forms: np.ndarray
+    keys: np.ndarray  # [forms, features but the bigrams, 2]
     characters: np.ndarray  # [forms, chars]: embedding rows, padded with 0
 
     @property
@@ -31,35 +35,57 @@ class Text:
         starts[1 + self.lengths.cumsum() - self.lengths] = True
         return starts
 
+    def blocks(self, order: np.ndarray | None = None) -> Iterator[tuple["Text", np.ndarray]]:
+        """The sentences, in `order`, as texts of bounded size. With each come the numbers that its tokens have here."""
+        firsts = 1 + self.lengths.cumsum() - self.lengths
+        count = min(len(firsts), -(-len(self.forms) // BLOCK_TOKENS))
+        for members in np.array_split(np.arange(len(firsts)) if order is None else order, count):
+            numbers = np.pad(ranges(firsts[members], self.lengths[members]), (1, 0))
+            yield replace(self, lengths=self.lengths[members], forms=self.forms[numbers]), numbers
+
 
 class Lexicon:
-    """The artifacts' own layers do the work here, so training and tagging cannot see different features."""
+    """The artifacts' own layers do the work here, so training and tagging cannot see different features.
 
-    def __init__(self, sentences: Sequence[list[str]], features: Sequence[str], max_chars: int, limit: int) -> None:
-        counts = Counter(token for sentence in sentences for token in sentence)
-        self.alphabet = learn_alphabet(code_points(list(counts), max_chars), np.array(list(counts.values())))
-        self.keys = TokenKeys(features, max_chars, len(self.alphabet.classes), len(self.alphabet.traits), name="keys")
+    The alphabet also tells `more` characters apart. Whatever an `earlier` model knows keeps its row.
+    """
+
+    def __init__(self, training: Numbered, settings: Settings, more: str = "", earlier: keras.Model = None) -> None:
+        features, old = settings.features or (), earlier and Alphabet(*earlier.get_layer("keys").get_weights())
+        self.alphabet = learn_alphabet(code_points(training.spellings, settings.max_chars), training.counts, more, old)
+        sizes = len(self.alphabet.classes), len(self.alphabet.traits)
+        self.keys = TokenKeys(features, settings.max_chars, *sizes, name="keys")
         self.keys.set_weights([self.alphabet.classes, self.alphabet.traits])
-        self.training_text = self.describe(sentences)
-        vocabulary = learn_vocabulary(self._keys_in_context(self.training_text), limit)
-        self.lookup = KeyLookup(len(vocabulary.keys), vocabulary.sizes, name="lookup")
-        self.lookup.set_weights([vocabulary.keys, vocabulary.slots])
+        self.training_text = self.describe(training)
 
-    def describe(self, sentences: Sequence[list[str]]) -> Text:
-        number = {"": 0}
-        forms = [0] + [number.setdefault(token, len(number)) for sentence in sentences for token in sentence]
-        codes = code_points(list(number), self.keys.max_chars)
-        parts = [self.keys.describe(codes[None, first : first + _CHUNK]) for first in range(0, len(codes), _CHUNK)]
-        keys, characters = (np.concatenate(column, axis=1)[0] for column in zip(*parts, strict=True))
-        return Text(np.array([len(sentence) for sentence in sentences]), np.array(forms, np.int32), keys, characters)
+        parts = (whole(self.on_tokens(block, lambda keys, _: keys)[1:]) for block, _ in self.training_text.blocks())
+        keys, counts = most_frequent(parts, settings.max_vocabulary)
+        kept = whole(earlier.get_layer("lookup").keys.numpy())[len(features) :] if earlier else keys[:0]
+        listed = np.concatenate([kept, keys[~np.isin(keys, kept)]])
+        self.lookup = KeyLookup.of(index(listed, len(features)), "lookup")
+        self.counts = np.ones(len(features) + len(listed))  # by row
+        order = np.argsort(listed)
+        self.counts[len(features) + order[np.searchsorted(listed, keys, sorter=order)]] = counts
+
+    def describe(self, text: Numbered) -> Text:
+        keys, characters = [], []
+        for first in range(0, len(text.spellings), _CHUNK):
+            codes = code_points(text.spellings[first : first + _CHUNK], self.keys.max_chars)
+            found, stream, _ = self.keys.describe(codes)
+            codes[codes > 0] = stream
+            keys.append(found)
+            characters.append(codes)
+        return Text(text.lengths, text.forms, np.concatenate(keys), np.concatenate(characters))
 
     def rows(self, text: Text) -> np.ndarray:
         """int32 [1 + tokens, features]: each token's rows of the embedding table."""
-        return np.pad(self.lookup(self._keys_in_context(text)), [(1, 0), (0, 0)])
+        return self.on_tokens(text, lambda keys, _: self.lookup(keys))
 
-    def _keys_in_context(self, text: Text) -> np.ndarray:
-        """[tokens, features], worked out on one long row with a gap after each sentence."""
+    def on_tokens(self, text: Text, layer: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
+        """[1 + tokens, ...]: `layer(keys, real)`, worked out on one long row with a gap after each sentence."""
         places = ranges((text.lengths + 1).cumsum() - text.lengths - 1, text.lengths)
-        real, forms = np.zeros(places[-1] + 1, bool), np.zeros(places[-1] + 1, np.int32)
-        real[places], forms[places] = True, text.forms[1:]
-        return np.asarray(self.keys.in_context(text.keys[forms][None], real[None]))[0, places]
+        real, forms = np.zeros((1, places[-1] + 1), bool), np.zeros((1, places[-1] + 1), np.int32)
+        real[0, places], forms[0, places] = True, text.forms[1:]
+        found = np.asarray(layer(self.keys.in_context(text.keys[forms], real), real))[0, np.pad(places, (1, 0))]
+        found[0] = 0
+        return found

@@ -25,14 +25,15 @@ def log_probabilities(
     encoder = keras.Model(model.input, crf.input)
 
     @tf.function(autograph=False)
-    def judge(tokens: Tensor, lengths: Tensor, states: Tensor) -> Tensor:
+    def judge(tokens: Tensor, lengths: Tensor, rows: Tensor) -> Tensor:
+        allowed = tf.gather(crf.tagset.choices, rows)
         hidden, mask = encoder({"tokens": tokens, "lengths": lengths})
         chain = crf.chain(crf.emissions(hidden, mask), mask)
 
         def at(temperature: Tensor) -> Tensor:
             parts = (chain.emissions, chain.transitions, chain.start, chain.end)
             emissions, transitions, start, end = (tf.convert_to_tensor(part) / temperature for part in parts)
-            return LinearChain(emissions, transitions, mask, start, end).log_prob(states)
+            return LinearChain(emissions, transitions, mask, start, end).partial_log_prob(allowed)
 
         return tf.map_fn(at, tf.constant(temperatures, tf.float32))
 
@@ -41,9 +42,9 @@ def log_probabilities(
     results = np.zeros((len(temperatures), len(sentences)))
     for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
         inputs = pad([sentences[index].tokens for index in members], model.get_layer("keys").max_chars)
-        states = np.zeros(inputs["tokens"].shape[:2], np.int32)
+        rows = np.zeros(inputs["tokens"].shape[:2], np.int32)
         real = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
-        states[real] = crf.tagset.encode([sentences[index].labels for index in members])
-        found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(states, 0))))
-        results[:, members] = np.where((states < 0).any(axis=1), -np.inf, found)
+        rows[real] = crf.tagset.encode([sentences[index].labels for index in members])
+        found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(rows, 0))))
+        results[:, members] = np.where((rows < 0).any(axis=1), -np.inf, found)
     return results

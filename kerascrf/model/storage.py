@@ -1,5 +1,9 @@
 """model.keras, written whole and read without running any code from it."""
 
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -8,7 +12,21 @@ import kerascrf.layers  # noqa: F401  # registers the layers
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
 from kerascrf.metadata import check_version
-from kerascrf.terminal import printable
+from kerascrf.terminal import first_line, printable
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """TensorFlow and HDF5 report a failed write in errors of their own, with the system's words somewhere inside."""
+    try:
+        yield
+    except (KerasCRFError, MemoryError):
+        raise
+    except Exception as error:
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+            if os.strerror(number) in str(error):
+                raise OSError(number, os.strerror(number)) from error
+        raise
 
 
 def save_model(model: keras.Model, path: Path) -> None:
@@ -21,7 +39,6 @@ def load_model(path: Path) -> keras.Model:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
         metadata = model.get_layer("crf").metadata
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise KerasCRFError(printable(f"{path} is damaged, or is no kerascrf model: {cause}")) from error
+        raise KerasCRFError(printable(f"{path} is damaged, or is no kerascrf model: {first_line(error)}")) from error
     check_version(metadata, path)
     return model

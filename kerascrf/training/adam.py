@@ -23,6 +23,7 @@ class Adam:
             [weight, *(tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in BETAS)]
             for weight in (table, *dense)
         )
+        self.moments = [moment for variables in (self.table, *self.dense) for moment in variables[1:]]
         self._update_dense = tf.function(self._dense, jit_compile=True, autograph=False)
 
     def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensors, scale: Tensor, rate: Tensor, step: Tensor) -> None:

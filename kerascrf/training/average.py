@@ -26,15 +26,15 @@ class Average:
         ]
 
     @contextmanager
-    def in_place(self) -> Iterator[None]:
-        """The network holds the average for the time of the block."""
+    def in_place(self, values: Sequence[np.ndarray] = ()) -> Iterator[None]:
+        """The network holds the average, or an earlier one's `values`, for the time of the block."""
         current = [weight.numpy() for weight in self.weights]
-        self.load(self.values)
+        self._load(values or self.values)
         try:
             yield
         finally:
-            self.load(current)
+            self._load(current)
 
-    def load(self, values: Sequence[np.ndarray]) -> None:
+    def _load(self, values: Sequence[np.ndarray]) -> None:
         for weight, value in zip(self.weights, values, strict=True):
             weight.assign(value)

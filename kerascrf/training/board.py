@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +11,7 @@ from kerascrf.data import Corpus
 from kerascrf.data.constraints import legal
 from kerascrf.data.tagset import Tagset
 from kerascrf.evaluation.brackets import contrast
-from kerascrf.evaluation.scores import Scores
+from kerascrf.evaluation.scores import Scores, disagreements
 from kerascrf.settings import Settings
 from kerascrf.terminal import printable
 from kerascrf.training.batches import STEPS_A_CALL
@@ -26,14 +25,12 @@ class Board:
         self.writer = tf.summary.create_file_writer(str(folder))
         self.loss, self.tokens, self.norms = 0.0, 0, np.zeros(0)
         self.step, self.rate = 0, 0.0
-        values = {name: ", ".join(x) if isinstance(x, tuple) else x for name, x in asdict(settings).items()}
+        given = asdict(settings.with_paths(lambda path: Path(path.name))).items()
+        values = {name: ", ".join(x) if isinstance(x, tuple) else x for name, x in given if x is not None}
         with self.writer.as_default():
             hparams.hparams(values, trial_id=folder.resolve().parent.name)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.writer.close()
 
     def steps(self, step: int, loss: float, tokens: int, norms: np.ndarray, rate: float) -> None:
@@ -52,8 +49,8 @@ class Board:
         self._scalars(step, overall | {f"dev_f1/{printable(kind)}": c.f1 for kind, c in scores.types.items() if kind})
         self.writer.flush()
 
-    def best(self, scores: Scores) -> None:
-        self._scalars(self.step, {"best/dev_f1": scores.f1})
+    def best(self, step: int, f1: float) -> None:
+        self._scalars(step, {"best/dev_f1": f1})
 
     def transitions(self, step: int, scores: np.ndarray, tagset: Tagset) -> None:
         allowed = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states).pairs
@@ -62,7 +59,7 @@ class Board:
             tf.summary.image("transitions", image[None], description=_verbatim(legend))
 
     def mistakes(self, step: int, dev: Corpus, found: list[list[str]]) -> None:
-        wrong = [pair for pair in zip(dev.sentences, found, strict=True) if pair[0].labels != pair[1]]
+        wrong = disagreements(dev.sentences, found)
         lines = [f"{len(wrong):,} of {len(found):,} dev sentences have a mistake."]
         for sentence, labels in wrong[:: -(-len(wrong) // MISTAKES) or 1]:
             gold, model = contrast(sentence.tokens, sentence.labels, labels, dev.scheme)

@@ -44,7 +44,7 @@ def test_the_file_is_valid_and_uses_standard_operators_only(file):
     model = onnx.load(file)
     onnx.checker.check_model(model, full_check=True)
     assert domains(model.graph) == {""} and not model.functions
-    assert ([(opset.domain, opset.version) for opset in model.opset_import], model.ir_version) == ([("", 17)], 8)
+    assert ([(opset.domain, opset.version) for opset in model.opset_import], model.ir_version) == ([("", 18)], 8)
 
 
 @pytest.mark.skipif(not OLD_PYTHON, reason="set KERASCRF_OLD_RUNTIME_PYTHON to a Python with onnxruntime 1.20 or older")

@@ -2,19 +2,24 @@ import numpy as np
 import pytest
 
 from kerascrf.data.codepoints import pad
+from kerascrf.data.examples import Numbered
 from kerascrf.model.lexicon import Lexicon
-from kerascrf.settings import FEATURES
+from kerascrf.settings import FEATURES, Settings
 
 TRAINING = [["Ada", "left", "London", "in", "1843", "."], ["北", "京", "left", "café", "🙂"], ["walking", "tail"]]
 
 
+def learn(sentences, features, max_chars, limit):
+    return Lexicon(Numbered.of(sentences), Settings(features=features, max_chars=max_chars, max_vocabulary=limit))
+
+
 @pytest.fixture(scope="module")
 def lexicon():
-    return Lexicon(TRAINING, FEATURES, max_chars=12, limit=1000)
+    return learn(TRAINING, FEATURES, max_chars=12, limit=1000)
 
 
 def row(lexicon, feature, *tokens, at=0):
-    return lexicon.rows(lexicon.describe([list(tokens)]))[1 + at, FEATURES.index(feature)]
+    return lexicon.rows(lexicon.describe(Numbered.of([tokens])))[1 + at, FEATURES.index(feature)]
 
 
 @pytest.mark.parametrize(
@@ -51,17 +56,17 @@ def test_training_sees_the_rows_that_a_padded_batch_gives(lexicon):
     inputs = pad(TRAINING, 12)
     mask = np.arange(6) < inputs["lengths"][:, None]
     inputs["tokens"][~mask] = ord("A")
-    keys, _ = lexicon.keys(inputs["tokens"], mask)
+    keys, *_ = lexicon.keys(inputs["tokens"], mask)
     np.testing.assert_array_equal(np.asarray(lexicon.lookup(keys))[mask], lexicon.rows(lexicon.training_text)[1:])
 
 
 def test_the_limit_keeps_the_most_frequent():
-    lexicon = Lexicon([["a", "b", "b", "c", "c", "c"]], ["word"], max_chars=4, limit=2)
+    lexicon = learn([["a", "b", "b", "c", "c", "c"]], ["word"], max_chars=4, limit=2)
     assert lexicon.rows(lexicon.training_text)[1:, 0].tolist() == [0, 2, 2, 1, 1, 1]
 
 
 def test_each_of_many_words_finds_a_row_of_its_own():
     rng = np.random.default_rng(0)
     words = sorted({"".join(letters) for letters in rng.choice(list("abcdefgh"), (50_000, 7))})
-    lexicon = Lexicon([words], ["word"], max_chars=8, limit=10**6)
+    lexicon = learn([words], ["word"], max_chars=8, limit=10**6)
     assert sorted(lexicon.rows(lexicon.training_text)[1:, 0]) == list(range(1, len(words) + 1))

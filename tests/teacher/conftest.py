@@ -11,7 +11,7 @@ WORDS = ["the", "saw", "left", "in", "and", ".", *" ".join(NAMES["PER"] + NAMES[
 
 
 class Listener:
-    """Stands in for the parent when a task runs in the test's own process."""
+    """Stands in for the progress bars when a task runs in the test's own process."""
 
     def __init__(self):
         self.bars, self.done = [], []
@@ -24,7 +24,7 @@ class Listener:
 
 
 @pytest.fixture
-def parent():
+def bars():
     return Listener()
 
 
@@ -65,7 +65,7 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture
-def model(tiny, parent):
+def model(tiny, bars):
     from kerascrf.teacher.worker.pretrained import load
 
-    return load(str(tiny), parent)
+    return load(str(tiny), bars)

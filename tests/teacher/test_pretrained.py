@@ -46,9 +46,9 @@ def edit(path, **fields):
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
 
-def refusal(name, parent):
+def refusal(name, bars):
     with pytest.raises(KerasCRFError) as caught:
-        load(str(name), parent)
+        load(str(name), bars)
     assert "\n" not in str(caught.value)
     return str(caught.value)
 
@@ -66,37 +66,37 @@ def refusal(name, parent):
         ([], "cannot be loaded"),
     ],
 )
-def test_what_is_no_text_encoder_is_refused_by_its_config_alone(tmp_path, parent, config, message):
+def test_what_is_no_text_encoder_is_refused_by_its_config_alone(tmp_path, bars, config, message):
     (tmp_path / "config.json").write_text(json.dumps(config))
-    found = refusal(tmp_path, parent)
+    found = refusal(tmp_path, bars)
     assert message in found and "such as FacebookAI/roberta-base" in found
 
 
 @pytest.mark.parametrize("fields", [{"model_type": "novel"}, {"num_hidden_layers": 4}, {}])
-def test_a_models_own_code_is_never_run(folder, parent, fields):
+def test_a_models_own_code_is_never_run(folder, bars, fields):
     witness = folder / "witness"
     (folder / "own.py").write_text(f"open({str(witness)!r}, 'w').close()")
     edit(folder / "config.json", auto_map={"AutoConfig": "own.Config", "AutoModel": "own.Model"}, **fields)
     edit(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Tokenizer", None]})
     if fields:
-        assert "needs code of its own" in refusal(folder, parent)
+        assert "needs code of its own" in refusal(folder, bars)
     else:
-        assert type(load(str(folder), parent).encoder).__name__ == "BertModel"
+        assert type(load(str(folder), bars).encoder).__name__ == "BertModel"
     assert not witness.exists()
 
 
-def test_a_config_cannot_name_a_kernel_or_other_weights(folder, parent):
+def test_a_config_cannot_name_a_kernel_or_other_weights(folder, bars):
     edit(folder / "config.json", _attn_implementation="no such kernel", transformers_weights="adapter_model.bin")
-    assert load(str(folder), parent).encoder.config._attn_implementation == "sdpa"
+    assert load(str(folder), bars).encoder.config._attn_implementation == "sdpa"
 
 
 @pytest.mark.parametrize("sharded", [False, True])
-def test_pickled_weights_are_refused(folder, model, parent, sharded):
+def test_pickled_weights_are_refused(folder, model, bars, sharded):
     (folder / "model.safetensors").unlink()
     torch.save(model.encoder.state_dict(), folder / "pytorch_model.bin")
     if sharded:
         (folder / "model.safetensors.index.json").write_text('{"weight_map": {"all": "pytorch_model.bin"}}')
-    assert "a pickle is never loaded" in refusal(folder, parent)
+    assert "a pickle is never loaded" in refusal(folder, bars)
 
 
 @pytest.mark.parametrize(
@@ -112,23 +112,23 @@ def test_pickled_weights_are_refused(folder, model, parent, sharded):
         (lambda x: edit(x / "tokenizer_config.json", model_max_length=8), "reads only 8 pieces"),
     ],
 )
-def test_a_damaged_folder_is_refused(folder, parent, damage, message):
+def test_a_damaged_folder_is_refused(folder, bars, damage, message):
     damage(folder)
-    assert message in refusal(folder, parent)
+    assert message in refusal(folder, bars)
 
 
-def test_a_path_that_is_no_folder_is_not_looked_up_on_the_hub(folder, parent):
-    assert "is a file" in refusal(folder / "config.json", parent)
-    assert "neither a folder nor a model" in refusal(folder / "absent", parent)
+def test_a_path_that_is_no_folder_is_not_looked_up_on_the_hub(folder, bars):
+    assert "is a file" in refusal(folder / "config.json", bars)
+    assert "neither a folder nor a model" in refusal(folder / "absent", bars)
 
 
-def test_without_a_connection_the_message_offers_a_folder(monkeypatch, parent, hub):
+def test_without_a_connection_the_message_offers_a_folder(monkeypatch, bars, hub):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert "download it elsewhere and name its folder" in refusal("nobody/nothing", parent)
+    assert "download it elsewhere and name its folder" in refusal("nobody/nothing", bars)
 
 
-def test_a_gated_model_says_how_to_get_in(parent, hub):
-    assert "Accept its terms" in refusal("nobody/gated", parent)
+def test_a_gated_model_says_how_to_get_in(bars, hub):
+    assert "Accept its terms" in refusal("nobody/gated", bars)
 
 
 def test_check_brings_the_childs_refusal_and_none_of_its_noise(hub, capfd):

@@ -18,11 +18,11 @@ def test_the_embeddings_and_the_lowest_third_are_frozen(model):
 
 
 @pytest.fixture
-def start(tiny, parent, tmp_path):
+def start(tiny, bars, tmp_path):
     """Makes a new optimiser's checkpoint, and a function that takes steps with it."""
 
     def start(job="job"):
-        encoder = pretrained.load(str(tiny), parent).encoder
+        encoder = pretrained.load(str(tiny), bars).encoder
         recipe.freeze(encoder)
         optimiser = recipe.adam(encoder, {})
 

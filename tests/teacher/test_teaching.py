@@ -109,7 +109,7 @@ def test_the_child_dies_with_a_killed_parent_and_leaves_no_half_teacher(story):
 
 
 def test_ctrl_c_saves_the_step_that_the_next_call_goes_on_from(story):
-    assert "KeyboardInterrupt" in story.second
+    assert "Interrupted" in story.second
     assert step("goes on from", story.second) < step("saved at", story.second) == step("goes on from", story.third)
 
 

@@ -11,11 +11,11 @@ def read_word2vec(path):
     return vectors
 
 
-def test_whole_words_come_first_and_then_the_given_words_through_their_pieces(tiny, parent, tmp_path, monkeypatch):
+def test_whole_words_come_first_and_then_the_given_words_through_their_pieces(tiny, bars, tmp_path, monkeypatch):
     from kerascrf.teacher.worker import vectors
 
     monkeypatch.setattr(vectors, "DIMENSIONS", 20)
-    vectors.run(parent, str(tiny), ["xyz", "Ada", "xzy", "two words", "\ud800", "Ж"], str(tmp_path / "vectors.bin"))
+    vectors.run(bars, str(tiny), ["xyz", "Ada", "xzy", "two words", "\ud800", "Ж"], str(tmp_path / "vectors.bin"))
     found = read_word2vec(tmp_path / "vectors.bin")
     assert list(found)[:2] == ["the", "saw"] and list(found)[-3:] == ["z", "xyz", "xzy"]
     assert "中" in found and not {"##a", "[CLS]"} & {*found}

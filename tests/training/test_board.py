@@ -1,5 +1,6 @@
 import io
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,7 +10,6 @@ from tensorboard.plugin_util import markdown_to_safe_html
 from tensorboard.util.tensor_util import make_ndarray
 
 from kerascrf.data import read
-from kerascrf.defaults import resolve
 from kerascrf.settings import Settings
 from kerascrf.training.board import Board
 from kerascrf.training.heat_map import GREY, RED, heat_map
@@ -35,7 +35,7 @@ def test_a_run_logs_its_curves_transitions_mistakes_and_settings(demo_run):
 def test_users_text_stays_text(tmp_path):
     tokens = ["<img src=x>", "[a](b)", "```", "\n# title", "\x1b[31m"]
     dev = read([(tokens, ["O"] * 4 + ["B-X"])])
-    with Board(tmp_path, resolve(Settings(), dev)) as board:
+    with closing(Board(tmp_path, Settings())) as board:
         board.mistakes(0, dev, [["O"] * 5])
     page = markdown_to_safe_html(series(tmp_path)["mistakes"][0].item())
     assert "&lt;img src=x&gt; [a](b) ``` \\n# title \\x1b[31m" in page

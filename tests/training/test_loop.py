@@ -1,63 +1,88 @@
-import io
-import subprocess
-import sys
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
-from kerascrf.data import read
 from kerascrf.data.codepoints import pad
-from kerascrf.data.tagset import learn_tagset
-from kerascrf.defaults import resolve
 from kerascrf.job import DEMO
-from kerascrf.run_folder import RunFolder
+from kerascrf.job.preparing import prepare, with_vectors
+from kerascrf.model import lexicon
 from kerascrf.settings import Settings
+from kerascrf.training.batches import Batcher
 from kerascrf.training.loop import Trainer
+from kerascrf.training.replicas import Replicas
 
-CORPUS = read(DEMO / "dev.txt")
-
-
-def make_trainer(**given):
-    settings = resolve(Settings(units=8, feature_dim=8, char_filters=8, **given), CORPUS)
-    return Trainer(settings, CORPUS, CORPUS, learn_tagset(CORPUS), {})
+CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0, "swap_entities": 0}
 
 
-def test_packed_steps_compute_what_the_saved_model_computes():
-    trainer = make_trainer(dropout=0, layers=2)
-    model, decoder = trainer.network.model, trainer.network.decoder
+def make_trainer(packed=None, **given):
+    small = {"units": 8, "feature_dim": 8, "char_filters": 8, "input_dim": 8}
+    settings = Settings(train=DEMO / "dev.txt", dev=DEMO / "dev.txt", **small | given)
+    replicas = Replicas()
+    replicas.packed = replicas.packed if packed is None else packed
+    return Trainer(with_vectors(prepare(settings, {}).plan, settings.vectors), replicas)
+
+
+def losses(trainer):
+    """Of one epoch, without learning."""
+    chunks = trainer.feed.epoch(1)
+    return sum(trainer.steps.train(chunk, np.zeros(len(chunk.tokens)), 0)[0].sum() for chunk in chunks)
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    words = ["the", "IN", "to", "的", "在", "今年", "公司", "的公司", "研究人员", "新", "年的"]
     rng = np.random.default_rng(0)
-    for weight in model.trainable_weights:
+    (tmp_path / "v.txt").write_text("".join(f"{w} {' '.join(map(str, rng.normal(size=5)))}\n" for w in words), "utf-8")
+    return tmp_path / "v.txt"
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_steps_compute_what_the_saved_model_computes(vectors, packed):
+    trainer = make_trainer(packed, layers=1 + packed, vectors=vectors, vector_span=4, **CALM)
+    model, decoder, plan = trainer.network.model, trainer.network.decoder, trainer.plan
+    rng = np.random.default_rng(0)
+    for weight in trainer.network.weights:
         weight.assign(rng.normal(scale=0.5, size=weight.shape))
-    inputs = pad([sentence.tokens for sentence in CORPUS.sentences], trainer.settings.max_chars)
+    trainer.network.vectors.project()
+    assert len(trainer.network.vectors.tables) == 4
+    inputs = pad([sentence.tokens for sentence in plan.dev.sentences], plan.settings.max_chars)
     mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
     tags = np.zeros(mask.shape, np.int32)
-    tags[mask] = trainer.tags[1:]
+    tags[mask] = plan.examples.tags[1:]
     hidden = tf.keras.Model(model.input, trainer.network.recurrent[-1].output)(inputs)
-    expected = np.sum(decoder.loss(decoder.emissions(hidden, mask), tags, mask))
-
-    text = trainer.noise.text
-    columns = {"features": trainer.noise.lexicon.rows(text), "tags": trainer.tags}
-    chunks = trainer.batcher.chunks(text, trainer.batcher.group(text, rng), **columns)
-    losses = [trainer.steps.train(chunk, np.zeros(len(chunk.arrays["slots"])), 0)[0].sum() for chunk in chunks]
-    np.testing.assert_allclose(sum(losses), expected, rtol=1e-5)
-    labels = np.array(trainer.tagset.labels)[np.asarray(model(inputs)["tags"])]
+    np.testing.assert_allclose(
+        losses(trainer), np.sum(decoder.loss(decoder.emissions(hidden, mask), tags, mask)), rtol=1e-4
+    )
+    labels = np.array(plan.tagset.labels)[np.asarray(model(inputs)["tags"])]
     assert trainer.tag_dev() == [row[real].tolist() for row, real in zip(labels, mask, strict=True)]
 
 
-def test_two_mirrored_replicas_reach_the_weights_of_one(tmp_path):
-    subprocess.run([sys.executable, __file__, tmp_path / "two"], check=True)
-    one = make_trainer(epochs=2)
-    one.fit(RunFolder.create(tmp_path / "one"), io.StringIO())
-    two = np.load(tmp_path / "two" / "weights.npz")
-    assert two["replicas"] == 2
-    for index, weight in enumerate(one.network.model.trainable_weights):
-        np.testing.assert_allclose(two[f"arr_{index}"], weight, atol=1e-4)
+def test_mixed_precision_is_close_and_stays_out_of_the_model():
+    trainer = make_trainer(mixed_precision=True, **CALM)
+    exact, mixed = losses(make_trainer(**CALM)), losses(trainer)
+    assert mixed != exact and mixed == pytest.approx(exact, rel=0.01)
+    assert "bfloat16" not in trainer.network.model.to_json()
 
 
-if __name__ == "__main__":  # a fresh process, in which the CPU can still be split into two devices
-    from pathlib import Path
+def test_an_epoch_in_blocks_has_each_token_once_and_goes_on_from_any_chunk(monkeypatch):
+    monkeypatch.setattr(lexicon, "BLOCK_TOKENS", 300)
+    feed = make_trainer(batch_size=4, **CALM).feed
+    chunks = list(feed.epoch(1))
+    seen = np.concatenate([chunk.arrays["features"][chunk.arrays["slots"] > 0] for chunk in chunks])
+    assert len(chunks) > 3 and sorted(seen.tolist()) == sorted(feed.lexicon.rows(feed.text)[1:].tolist())
+    for skipped in range(len(chunks) + 1):
+        rest = feed.epoch(1, sum(chunk.tokens.sum() for chunk in chunks[:skipped]))
+        np.testing.assert_equal([chunk.arrays for chunk in rest], [chunk.arrays for chunk in chunks[skipped:]])
 
-    trainer = make_trainer(epochs=2, strategy="mirrored")
-    trainer.fit(RunFolder.create(Path(sys.argv[1])), io.StringIO())
-    copies = [weight.value.values[1] for weight in trainer.network.model.trainable_weights]
-    np.savez(Path(sys.argv[1], "weights.npz"), *copies, replicas=trainer.steps.strategy.num_replicas_in_sync)
+
+def test_workers_get_about_equal_numbers_of_tokens():
+    feed = make_trainer(batch_size=30).feed
+    shares = []
+    for rank in range(3):
+        replicas = SimpleNamespace(shards=6, own=[rank, rank + 3])
+        batcher = Batcher(feed.batcher.layout, replicas, True, feed.text)
+        groups = batcher.group(feed.text, np.random.default_rng(0))
+        shares.append(sum(np.count_nonzero(batcher.chunk(feed.text, x, {}).arrays["slots"]) for x in groups))
+    assert sum(shares) == feed.tokens and max(shares) < 1.3 * min(shares)

@@ -10,15 +10,15 @@ from huggingface_hub.errors import GatedRepoError, HFValidationError, Repository
 from tqdm import tqdm
 
 from kerascrf.errors import KerasCRFError
-from kerascrf.teacher.worker.parent import Parent, first_line
-from kerascrf.terminal import quote
+from kerascrf.teacher.worker.bars import Bars
+from kerascrf.terminal import first_line, quote
 
 EXAMPLE = "such as FacebookAI/roberta-base or google-bert/bert-base-chinese"
 CONFIG = ["config.json"]
 EVERYTHING = ["*.json", "*.txt", "*.model", "*.codes", "model.safetensors", "model-*.safetensors"]
 
 
-def fetch(name: str, patterns: list[str], parent: Parent) -> Path:
+def fetch(name: str, patterns: list[str], bars: Bars) -> Path:
     """A folder that holds those of the model's files which match."""
     path, shown = os.path.expanduser(name), quote(name, 200)  # noqa: PTH111  # Path's own raises for an unknown user
     if os.path.isdir(path):  # noqa: PTH112
@@ -29,7 +29,7 @@ def fetch(name: str, patterns: list[str], parent: Parent) -> Path:
     if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         raise KerasCRFError(absent)
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*", tqdm_class=_bar(parent)))
+        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*", tqdm_class=_bar(bars)))
     except GatedRepoError:
         raise KerasCRFError(
             f"The teacher {shown} is gated. Accept its terms on the Hugging Face Hub, and run: hf auth login"
@@ -43,7 +43,7 @@ def fetch(name: str, patterns: list[str], parent: Parent) -> Path:
         ) from error
 
 
-def _bar(parent: Parent) -> type:
+def _bar(bars: Bars) -> type:
     """The Hub's client takes a class of progress bar, and adds to its total as it learns of each file."""
     shown_total = 10**7  # a smaller download needs no bar
 
@@ -56,9 +56,9 @@ def _bar(parent: Parent) -> type:
             nonlocal shown_total
             if self.unit == "B" and (self.total or 0) > 1.1 * shown_total:
                 shown_total = self.total
-                parent.begin("Fetching the teacher", self.total, "B", self.n)
+                bars.begin("Fetching the teacher", self.total, "B", self.n)
                 self.shown = True
             if getattr(self, "shown", False):
-                parent.progress(min(self.n, shown_total))
+                bars.progress(min(self.n, shown_total))
 
     return Forwarded

@@ -15,8 +15,8 @@ from kerascrf.files import publish
 from kerascrf.layers import CRF
 from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import pretrained
+from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.encoding import encode, owned, token_numbers
-from kerascrf.teacher.worker.parent import Parent
 from kerascrf.teacher.worker.pieces import Text, split
 from kerascrf.teacher.worker.rows import Row, batches, rows
 
@@ -35,8 +35,8 @@ class Teacher:
         model.encoder.to(self.device)
 
     @classmethod
-    def load(cls, folder: TeacherFolder, parent: Parent) -> Self:
-        teacher = cls(pretrained.load(str(folder.path), parent), folder.tagset())
+    def load(cls, folder: TeacherFolder, bars: Bars) -> Self:
+        teacher = cls(pretrained.load(str(folder.path), bars), folder.tagset())
         weights = folder.crf_weights()
         teacher.crf.set_weights([weights[name] for name in teacher.head])
         return teacher

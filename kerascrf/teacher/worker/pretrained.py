@@ -10,9 +10,9 @@ from transformers import CONFIG_MAPPING, AutoModel, AutoTokenizer
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from kerascrf.errors import KerasCRFError
+from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.fetching import CONFIG, EVERYTHING, EXAMPLE, fetch
-from kerascrf.teacher.worker.parent import Parent, first_line
-from kerascrf.terminal import quote
+from kerascrf.terminal import first_line, quote
 
 WIDTH = 256  # pieces in a row at most; attention's share of the time grows with it
 MIN_WIDTH = 16
@@ -32,10 +32,10 @@ class _Unfit(Exception):
     """What is wrong with a model, worded to follow its name."""
 
 
-def load(name: str, parent: Parent) -> Pretrained:
+def load(name: str, bars: Bars) -> Pretrained:
     try:
-        _config(fetch(name, CONFIG, parent))  # before gigabytes are fetched in vain
-        path = fetch(name, EVERYTHING, parent)
+        _config(fetch(name, CONFIG, bars))  # before gigabytes are fetched in vain
+        path = fetch(name, EVERYTHING, bars)
         config, has_code = _config(path)
         encoder, tokenizer = _encoder(path, config, has_code), _tokenizer(path, config)
         # RoBERTa's positions start at 2.

@@ -1,5 +1,6 @@
 """The task of fine-tuning. The rate falls to 0, so the last weights are the ones kept, and dev decides nothing."""
 
+import logging
 import time
 from itertools import accumulate
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from kerascrf import stopping
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import score
+from kerascrf.files import digest
 from kerascrf.teacher.folder import TeacherFolder, tagset_from
-from kerascrf.teacher.scoring import digest
 from kerascrf.teacher.worker import pretrained, recipe
+from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.checkpoint import Checkpoint
 from kerascrf.teacher.worker.network import Teacher
-from kerascrf.teacher.worker.parent import Parent
 
+log = logging.getLogger(__name__)
 Pairs = list[tuple[list[str], list[str]]]
 
 GLIMPSE = 2000  # tokens of dev that are scored for the progress bar
@@ -24,7 +27,7 @@ GLIMPSE_STEPS = 200
 
 
 def run(
-    parent: Parent,
+    bars: Bars,
     name: str,
     folder: str,
     tagset: dict[str, Any],
@@ -35,7 +38,7 @@ def run(
     checkpoint_seconds: float,
 ) -> None:
     torch.manual_seed(seed)
-    teacher = Teacher(pretrained.load(name, parent), tagset_from(tagset))
+    teacher = Teacher(pretrained.load(name, bars), tagset_from(tagset))
     model = teacher.model
     text, allowed = teacher.split([tokens for tokens, _ in train]), teacher.tagset.allowed([x for _, x in train])
     epochs = epochs or recipe.default_epochs(len(text.ids))
@@ -46,14 +49,14 @@ def run(
     checkpoint = Checkpoint(TeacherFolder(Path(folder)).unfinished / "checkpoint.safetensors", optimiser, job)
     resumed = checkpoint.restore()
     if resumed:
-        parent.send(note=f"The teacher goes on from step {resumed:,} of {len(steps):,}.")
+        log.info("The teacher goes on from step %d of %d.", resumed, len(steps))
     elif checkpoint.path.exists():
-        parent.send(note="The teacher starts anew: its checkpoint is damaged, or is of other data or settings.")
+        log.warning("The teacher starts anew: its checkpoint is damaged, or is of other data or settings.")
     checkpoint.path.parent.mkdir(parents=True, exist_ok=True)
 
     remark, saved = "", time.monotonic()
-    with parent.waiting():
-        parent.begin(f"Fine-tuning the teacher, {epochs} epoch{'s' * (epochs > 1)}", len(steps), "step", resumed)
+    with stopping.held() as stop:
+        bars.begin(f"Fine-tuning the teacher, {epochs} epoch{'s' * (epochs > 1)}", len(steps), "step", resumed)
         for step in range(resumed, len(steps)):
             torch.manual_seed((seed << 32 | step) % 2**63)  # so that a resumed run drops out the same units
             model.encoder.train()
@@ -62,15 +65,16 @@ def run(
             recipe.set_rates(optimiser, step, len(steps))
             _descend(teacher.loss(text, steps[step], allowed) / recipe.STEP, checkpoint.weights, optimiser)
             done = step + 1
-            if parent.wants_stop or time.monotonic() - saved >= checkpoint_seconds:
+            if (asked := stop.is_set()) or time.monotonic() - saved >= checkpoint_seconds:
                 checkpoint.save(done)
                 saved = time.monotonic()
-            if parent.wants_stop:
-                parent.send(note=f"The teacher is saved at step {done:,} of {len(steps):,}.")
+            if asked:
+                bars.close()
+                log.info("The teacher is saved at step %d of %d.", done, len(steps))
                 return
             if done % GLIMPSE_STEPS == 0 or done == len(steps):
                 remark = _glimpse(teacher, dev)
-            parent.progress(done, remark)
+            bars.progress(done, remark)
         teacher.save(Path(folder), model=name, epochs=epochs, steps=len(steps), seed=seed, resumed_from_step=resumed)
 
 

@@ -10,7 +10,7 @@ import torch
 
 from kerascrf.files import publish
 from kerascrf.teacher.worker import pretrained
-from kerascrf.teacher.worker.parent import Parent
+from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.pieces import word_pieces
 
 DIMENSIONS = 300
@@ -18,8 +18,8 @@ MAX_ENTRIES = 100_000  # of the teacher's vocabulary; a multilingual one has far
 WRITABLE = re.compile(r"[^\s\x00-\x1f\ud800-\udfff]+")  # in the file, a space ends the word
 
 
-def run(parent: Parent, folder: str, words: list[str], path: str) -> None:
-    model = pretrained.load(folder, parent)
+def run(bars: Bars, folder: str, words: list[str], path: str) -> None:
+    model = pretrained.load(folder, bars)
     pieces = _whole_words(model.tokenizer) | dict(zip(words, word_pieces(words, model.tokenizer), strict=True))
     unknown = {model.tokenizer.unk_token_id}
     pieces = {word: ids for word, ids in pieces.items() if WRITABLE.fullmatch(word) and set(ids) != unknown}

@@ -15,7 +15,7 @@ from kerascrf.data import read
 from kerascrf.evaluation.scores import score
 from kerascrf.job import DEMO
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SMALL = {"units": 8, "feature_dim": 8, "char_filters": 8}
 
 
@@ -63,7 +63,7 @@ def test_extreme_sentences_forbidden_pairs_and_a_label_that_only_dev_has(tmp_pat
     assert tagger.tag([tokens for tokens, _ in extreme[::3]]) == [[], long[1]]
     assert "S-PER S-PER" not in " ".join(tagger.tag([["Ada"] * 50])[0])
     assert operators(out).count("LSTM") == 2
-    kept = read(tomllib.loads((out / "config.toml").read_text())["train"])
+    kept = read(out / tomllib.loads((out / "config.toml").read_text())["train"])
     assert [sentence.labels for sentence in kept.sentences] == [labels for _, labels in usual + extreme[1:]]
 
 

@@ -1,0 +1,59 @@
+"""The end of a run: the exported model's scores, on disk and on the terminal."""
+
+import json
+from collections.abc import Mapping
+
+from kerascrf.data import Corpus
+from kerascrf.evaluation.brackets import bracketed
+from kerascrf.evaluation.scores import Scores, score, units
+from kerascrf.inference import Tagger
+from kerascrf.job.splits import Splits
+from kerascrf.metadata import FORMAT_VERSION
+from kerascrf.model_card import model_card
+from kerascrf.plan import Outcome
+from kerascrf.run_folder import RunFolder, write_text
+from kerascrf.settings import Settings
+from kerascrf.terminal import printable, table
+
+
+def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
+    found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
+    return score([sentence.labels for sentence in corpus.sentences], found, tagger.scheme)
+
+
+def conclude(
+    tagger: Tagger,
+    folder: RunFolder,
+    settings: Settings,
+    splits: Splits,
+    outcome: Outcome,
+    taught: Mapping[str, Scores],
+) -> None:
+    """Score the model, which finishes the run, and unless that failed, print the scores beside any teacher's."""
+    scores = {split: score_tagger(tagger, corpus) for split, corpus in splits.scored.items()}
+    metrics = {"format_version": FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
+    metrics |= {"teacher": {split: x.to_dict() for split, x in taught.items()}} if taught else {}
+    card = model_card(settings, {"train": splits.training} | splits.scored, tagger.metadata, metrics)
+    write_text(folder.path / "README.md", card)
+    write_text(folder.metrics, json.dumps(metrics, indent=2) + "\n")
+    for path in [*folder.checkpoints(), folder.best_so_far]:
+        path.unlink()
+    if outcome.failure:
+        return
+    for split, figure in scores.items():
+        print(f"\n{split}\n{figure.table()}")
+    if taught:
+        rows = [[split, *(f"{100 * x[split].f1:.2f}" for x in (taught, scores))] for split in scores]
+        print(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
+    _show_samples(tagger, splits.scored.get("test", splits.scored["dev"]))
+    print(f"\nThe model is {printable(str(tagger.path))}")
+
+
+def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
+    """Print a few short sentences, spread over the corpus, as the exported model tags them."""
+    short = [sentence.tokens for sentence in corpus.sentences if 6 <= len(sentence.tokens) <= 30]
+    sentences = short or [sentence.tokens[:30] for sentence in corpus.sentences]
+    sentences = sentences[:: max(1, len(sentences) // count)][:count]
+    print("\nTagged by the exported model:")
+    for tokens, labels in zip(sentences, tagger.tag(sentences), strict=True):
+        print(f"  {bracketed(tokens, units(labels, tagger.scheme))}")

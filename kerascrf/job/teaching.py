@@ -1,0 +1,92 @@
+"""A teacher's part in a run: it is fine-tuned, labels text for the student, and is scored beside it."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from kerascrf import teacher
+from kerascrf.data import Corpus, ReadOptions
+from kerascrf.data.examples import Examples, Lesson, Numbered
+from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.scores import Scores, score
+from kerascrf.inference import inputs
+from kerascrf.inference.documents import Splitter
+from kerascrf.inference.stream import opened
+from kerascrf.inference.tagged import cut
+from kerascrf.job.splits import Splits
+from kerascrf.plan import Plan
+from kerascrf.run_folder import RunFolder
+from kerascrf.settings import Settings
+from kerascrf.terminal import printable
+
+log = logging.getLogger(__name__)
+Sentences = list[list[str]]
+
+
+def read_unlabeled(settings: Settings, metadata: Mapping[str, Any], splits: Splits) -> Sentences:
+    """The sentences of the unlabelled files, but for those that training has, or that are scored."""
+    form, splitter, sentences = settings.unlabeled_input, Splitter(metadata), Sentences()
+    for path in settings.unlabeled:
+        before = len(sentences)
+        with opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
+            for block in inputs.blocks(source, form, metadata["token_pattern"]):
+                if form == "raw":
+                    found = splitter(block).tokens
+                    spans = zip(found.starts.tolist(), found.ends.tolist(), strict=True)
+                    block = cut([found.text[start:end] for start, end in spans], found.bounds)
+                sentences += filter(None, block)
+        if len(sentences) == before:
+            raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))
+    if not sentences:
+        return []
+    # Joined, so that a sentence is known again however it is split into tokens.
+    barred = {"".join(s.tokens) for corpus in (splits.training, *splits.scored.values()) for s in corpus.sentences}
+    kept = [tokens for tokens in sentences if "".join(tokens) not in barred]
+    counts = len(kept), sum(map(len, kept)), len(sentences) - len(kept)
+    log.info("unlabeled: %s sentences, %s tokens; %s more are in a labelled file.", *(f"{x:,}" for x in counts))
+    return kept
+
+
+def teach(
+    plan: Plan, splits: Splits, unlabeled: Sentences, folder: RunFolder, terminal: TextIO
+) -> tuple[Plan, dict[str, Scores]]:
+    """The plan with the teacher's lesson, and the teacher's own scores."""
+    settings, training, tagset, noise = plan.settings, splits.training, plan.tagset, folder.library_log
+    arguments = training, plan.dev, tagset, settings.seed, settings.teacher_epochs, noise
+    teacher.fine_tune(settings.teacher, folder.teacher, *arguments, terminal=terminal)
+
+    def label(sentences: Sentences) -> teacher.TeacherScores:
+        return teacher.scores(folder.teacher, sentences, noise, terminal=terminal)
+
+    def judge(corpus: Corpus) -> Scores:
+        states = label([sentence.tokens for sentence in corpus.sentences]).states
+        bounds = np.cumsum([0, *(len(sentence.tokens) for sentence in corpus.sentences)])
+        found = cut(np.array(tagset.state_labels)[states].tolist(), bounds)
+        return score([sentence.labels for sentence in corpus.sentences], found, tagset.scheme)
+
+    scores = {split: judge(corpus) for split, corpus in splits.scored.items()}
+    log.info("The teacher's dev score is %.2f.", 100 * scores["dev"].f1)
+    copies, count = teacher.augment(training, settings.seed, settings.augmented_copies or 0), len(training.sentences)
+    # The teacher reads a sentence beside its neighbours, so each text gets a call of its own.
+    texts = [[sentence.tokens for sentence in training.sentences], unlabeled]
+    texts += [copies[start:end] for start, end in pairwise(range(0, len(copies) + 1, count))]
+    chains = list(map(label, texts))
+    emissions = np.pad(np.concatenate([chain.emissions.astype(np.float16) for chain in chains]), [(1, 0), (0, 0)])
+    tags = np.pad(plan.examples.tags, (0, len(emissions) - len(plan.examples.tags)), constant_values=tagset.unknown)
+    lesson = Lesson(emissions, chains[0].transitions, chains[0].start, chains[0].end)
+    return replace(plan, examples=Examples(Numbered.of([x for text in texts for x in text]), tags, lesson)), scores
+
+
+def derive_vectors(plan: Plan, folder: RunFolder, terminal: TextIO) -> Path:
+    """A file of the teacher's own vectors, for its whole words and for the student's."""
+    path = folder.path / "teacher.vectors.bin"
+    if not path.exists():
+        teacher.write_vectors(
+            folder.teacher, plan.examples.text.spellings[1:], path, folder.library_log, terminal=terminal
+        )
+    return path

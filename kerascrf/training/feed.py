@@ -1,0 +1,68 @@
+"""The chunks of an epoch, and of the dev text. An epoch follows from the seed and its number alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kerascrf.data import packing
+from kerascrf.data.examples import Examples, Numbered
+from kerascrf.data.tagset import Tagset
+from kerascrf.model.lexicon import Lexicon, Text
+from kerascrf.model.pretrained import Pretrained
+from kerascrf.settings import Settings
+from kerascrf.training.batches import Batcher, Chunk
+from kerascrf.training.noise import Noise
+from kerascrf.training.replicas import Replicas
+
+
+class Feed:
+    def __init__(
+        self,
+        settings: Settings,
+        examples: Examples,
+        tagset: Tagset,
+        lexicon: Lexicon,
+        vectors: Pretrained | None,
+        replicas: Replicas,
+    ) -> None:
+        assert settings.batch_size, "the settings must be resolved"
+        self.seed, self.examples, self.lexicon, self.vectors = settings.seed, examples, lexicon, vectors
+        self.replicas, self.spelt = replicas, bool(settings.char_filters)
+        self.text, self.tokens = lexicon.training_text, len(examples.tags) - 1
+        self.noise = Noise(settings, lexicon, tagset)
+        layout = packing.plan(self.text.lengths, settings.batch_size, replicas.packed)
+        self.batcher = Batcher(layout, replicas, self.spelt, next(self._blocks(0))[0])
+
+    def epoch(self, number: int, done: int = 0) -> Iterator[Chunk]:
+        """Every sentence once, less the chunks that hold the first `done` tokens."""
+        for block, (text, numbers) in enumerate(self._blocks(number)):
+            if done >= len(numbers) - 1:
+                done -= len(numbers) - 1
+                continue
+            rng, tags = np.random.default_rng([self.seed, number, 1 + block]), self.examples.tags[numbers]
+            text = self.noise.swapped(text, tags, rng)
+            columns = self._columns(text) | {
+                "tags": tags,
+                "seeds": rng.integers(2**32, size=len(tags), dtype=np.uint32),
+            }
+            columns["features"] = self.noise.hidden(columns["features"], rng)
+            if self.examples.lesson:
+                columns["lesson"] = self.examples.lesson.emissions[numbers]
+            for group in self.batcher.group(text, rng):
+                if done > 0:
+                    done -= int(np.count_nonzero(group))
+                else:
+                    yield self.batcher.chunk(text, group, columns)
+
+    def for_decoding(self, sentences: Numbered) -> list[Chunk]:
+        text = self.lexicon.describe(sentences)
+        batcher = Batcher(packing.plan_decoding(text.lengths, self.replicas.packed), self.replicas, self.spelt, text)
+        columns = self._columns(text)
+        return [batcher.chunk(text, group, columns) for group in batcher.group(text, np.random.default_rng(0))]
+
+    def _blocks(self, epoch: int) -> Iterator[tuple[Text, np.ndarray]]:
+        return self.text.blocks(np.random.default_rng([self.seed, epoch]).permutation(len(self.text.lengths)))
+
+    def _columns(self, text: Text) -> dict[str, np.ndarray]:
+        columns = {"starts": text.starts, "features": self.lexicon.rows(text)}
+        return columns | ({"vectors": self.vectors.rows(self.lexicon, text)} if self.vectors else {})
