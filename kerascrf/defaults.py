@@ -4,8 +4,6 @@ import unicodedata
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from kerascrf.data.examples import Numbered
 from kerascrf.settings import BIGRAMS, Settings
 
@@ -17,9 +15,8 @@ AUGMENTED_TOKENS = 200_000  # about how many a teacher labels in altered copies,
 def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int = 0) -> Settings:
     """`settings` with a value for each one that is None."""
     counts, tokens, sentences = text.counts, int(text.lengths.sum()), len(text.lengths)
-    kinds = np.array([unicodedata.category(token) if len(token) == 1 else "" for token in text.spellings])
-    single, caseless = counts[kinds != ""].sum() / tokens, counts[kinds == "Lo"].sum() / tokens
-    characters, pretrained = single > 0.9, bool(settings.vectors or settings.teacher)
+    caseless = counts[[len(x) == 1 and unicodedata.category(x) == "Lo" for x in text.spellings]].sum() / tokens
+    characters, pretrained = text.of_characters, bool(settings.vectors or settings.teacher)
     bigrams = characters or caseless > 0.3  # many of the tokens are single Chinese characters
 
     features = ["word", *BIGRAMS * bool(bigrams)]
@@ -37,16 +34,15 @@ def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int
     epochs = settings.epochs or max(2, round(max(passes, min(100, LEAST_STEPS / steps))))
     chosen: dict[str, Any] = {
         "features": features,
-        "char_filters": 0 if single == 1 else 50 if characters else 100,
-        "input_dim": 100,
-        "vector_span": 4 if characters else 1,
+        "char_filters": settings.feature_dim * any(len(spelling) > 1 for spelling in text.spellings),
+        "units": 128 if pretrained else 112,
         "augmented_copies": copies,
         "batch_size": batch_size,
         "epochs": epochs,
         "patience": 0 if settings.epochs else max(3, epochs // 3),
-        "learning_rate": 4e-3,
-        "word_dropout": 0.0 if characters else 0.2,
-        "bigram_dropout": 0.5 * pretrained,
+        "learning_rate": 4e-3 if pretrained or settings.init_from else 8e-3,
+        "word_dropout": 0.5 if pretrained else 0.35,
+        "consistency": pretrained,
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})

@@ -27,7 +27,7 @@ MAX_CHARS = 64
 PATHS = (*SPLITS, "vectors", "init_from", "teacher", "unlabeled")
 DEVICES = ("strategy", "workers")
 NETWORK = (
-    *("features", "feature_dim", "max_chars", "char_dim", "char_filters", "input_dim", "vectors", "vector_span"),
+    *("features", "feature_dim", "max_chars", "char_dim", "char_filters", "vectors"),
     *("cell", "units", "layers", "bidirectional", "head", "split_characters"),
 )
 
@@ -48,8 +48,9 @@ class Settings(ReadOptions):
     forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
 
     vectors: tuple[str, ...] = _setting((), "a file or files of pretrained vectors: GloVe, word2vec or fastText .vec")
-    max_vectors: int = _setting(150_000, "how many pretrained vectors the model keeps", least=1, most=5 * 10**6)
-    vector_span: int | None = _setting(None, "the longest run of characters that takes a vector", least=1, most=8)
+    max_vectors: int = _setting(
+        210_000, "how many pretrained vectors are kept; a bigram's counts twice", least=1, most=5 * 10**6
+    )
     init_from: str = _setting("", "an earlier run, whose model is trained on")
     teacher: str = _setting("", "a Hugging Face encoder to fine-tune and learn from, or a run that has done so")
     teacher_epochs: int | None = _setting(None, "the teacher's passes over the corpus", least=1, most=1000)
@@ -62,16 +63,13 @@ class Settings(ReadOptions):
     features: tuple[str, ...] | None = _setting(
         None, "what is looked up for each token; left and right are its bigrams", choices=FEATURES
     )
-    feature_dim: int = _setting(50, "the width of each feature's embedding", least=1, most=2048)
+    feature_dim: int = _setting(64, "the width of a token's vector, to which each feature adds", least=1, most=2048)
     max_vocabulary: int = _setting(250_000, "how many of the most frequent features are kept", least=1, most=10**7)
     max_chars: int = _setting(24, "how many characters of a token count", least=1, most=MAX_CHARS)
     char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
     char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
-    input_dim: int | None = _setting(
-        None, "the width that a token's features are narrowed to; 0 keeps all", least=0, most=4096
-    )
     cell: str = _setting("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
-    units: int = _setting(96, "the width of a recurrent layer, in each direction", least=1, most=4096)
+    units: int | None = _setting(None, "the width of a recurrent layer, in each direction", least=1, most=4096)
     layers: int = _setting(1, "how many recurrent layers are stacked", least=1, most=100)
     bidirectional: bool = _setting(True, "read each sentence in both directions")
     head: str = _setting("crf", "a CRF, or a softmax at each token", choices=("crf", "softmax"))
@@ -84,11 +82,12 @@ class Settings(ReadOptions):
     clip_norm: float = _setting(5.0, "the largest norm of a step's gradient", above=0)
     dropout: float = _setting(0.5, "dropout before and after each recurrent layer", least=0, below=1)
     word_dropout: float | None = _setting(None, "how often any word is taken for unknown", least=0, below=1)
-    bigram_dropout: float | None = _setting(None, "the same for bigrams", least=0, below=1)
+    bigram_dropout: float = _setting(0.5, "the same for bigrams", least=0, below=1)
     rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
     swap_entities: float | None = _setting(
         None, "how often an entity is swapped for another of its type and length", least=0, most=1
     )
+    consistency: bool | None = _setting(None, "take each step under two noises, and make the two agree (R-Drop)")
     seed: int = _setting(0, "the seed of every random choice", least=0, most=2**32 - 1)
 
     strategy: str = _setting(
@@ -111,8 +110,6 @@ class Settings(ReadOptions):
             raise KerasCRFError(
                 "unlabeled, augmented_copies and teacher_epochs need a teacher. Name one with --teacher."
             )
-        if self.input_dim == 0 and (self.vectors or self.teacher):
-            raise KerasCRFError("Pretrained vectors are projected to input_dim, so that cannot be 0.")
         if self.workers > 1 and self.strategy == "mirrored":
             raise KerasCRFError("mirrored trains in one process. Leave out either it or workers.")
         if self.features is not None:

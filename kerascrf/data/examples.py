@@ -28,6 +28,11 @@ class Numbered:
         """How often each distinct token occurs."""
         return np.bincount(self.forms[1:], minlength=len(self.spellings))
 
+    @property
+    def of_characters(self) -> bool:
+        """Whether nearly every token is one character."""
+        return bool(self.counts[[len(x) == 1 for x in self.spellings]].sum() > 0.9 * self.lengths.sum())
+
 
 @dataclass(frozen=True)
 class Lesson:

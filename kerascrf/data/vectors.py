@@ -16,12 +16,11 @@ from kerascrf.terminal import printable
 
 log = logging.getLogger(__name__)
 Run = tuple[str, ...]  # of folded tokens
-SAMPLE = 500_000  # tokens of the training text in which runs are looked for
 
 
 @dataclass(frozen=True)
 class Vectors:
-    runs: list[list[Run]]  # of one token, of two, and so on
+    runs: list[list[Run]]  # of one token, and perhaps of two
     values: list[np.ndarray]  # for each size, float16 [1 + runs, dim], centred and of variance 1; row 0 is zero
 
     @property
@@ -35,12 +34,13 @@ class _Choice:
     A run of n tokens takes n of the places.
     """
 
-    def __init__(self, text: Numbered, span: int, max_chars: int) -> None:
-        self.span, self.max_chars = span, max_chars
+    def __init__(self, text: Numbered, max_chars: int) -> None:
+        self.span, self.max_chars = 2 if text.of_characters else 1, max_chars
         self.folded = [fold(spelling[:max_chars]) for spelling in text.spellings]
         self.tokens = set(self.folded[1:])
-        sample = "".join(self.folded[form] for form in text.forms[: SAMPLE * (span > 1)].tolist())
-        self.used = {sample[first : first + n] for n in range(2, span + 1) for first in range(len(sample))}
+        forms = text.forms[1 : len(text.forms) * (self.span > 1)]
+        pairs = np.unique(forms[:-1] * np.int64(len(self.folded)) + forms[1:]).tolist()
+        self.used = {self.folded[pair // len(self.folded)] + self.folded[pair % len(self.folded)] for pair in pairs}
         self.taken: dict[str, Run] = {}
         self.room = self.room_for_used = 0
 
@@ -60,9 +60,9 @@ class _Choice:
         return True
 
 
-def choose_vectors(paths: Sequence[Path], text: Numbered, span: int, max_chars: int, limit: int) -> Vectors:
-    """At most `limit` vectors for single tokens and for runs of up to `span` characters, from these files."""
-    choice, parts = _Choice(text, span, max_chars), list[np.ndarray]()
+def choose_vectors(paths: Sequence[Path], text: Numbered, max_chars: int, limit: int) -> Vectors:
+    """At most `limit` vectors from these files: for tokens, and in a text of characters, for bigrams too."""
+    choice, parts = _Choice(text, max_chars), list[np.ndarray]()
     for path in paths:
         choice.room = choice.room_for_used = limit // len(paths)
         found = [values for _, values in read_vectors(path, choice.wanted) if len(values)]
@@ -85,7 +85,7 @@ def choose_vectors(paths: Sequence[Path], text: Numbered, span: int, max_chars: 
         "training never sees %s.",
         100 * counts[covered].sum() / counts.sum(),
         100 * covered[1:].mean(),
-        f", and {np.count_nonzero(~unused & (sizes > 1)):,} runs of characters" * (span > 1),
+        f", and {np.count_nonzero(~unused & (sizes > 1)):,} bigrams" * (choice.span > 1),
         *(f"{count:,}" for count in (len(kept), unused[kept].sum())),
     )
     values, by_size = np.concatenate(parts), [kept[sizes[kept] == n] for n in range(1, sizes[kept].max() + 1)]

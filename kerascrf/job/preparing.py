@@ -73,6 +73,6 @@ def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:
     settings = plan.settings
     if not paths or settings.init_from:
         return plan
-    limits = settings.vector_span or 1, settings.max_chars, settings.max_vectors
+    limits = settings.max_chars, settings.max_vectors
     vectors = choose_vectors([Path(path).expanduser() for path in paths], plan.examples.text, *limits)
     return replace(plan, vectors=vectors, inputs=plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)})

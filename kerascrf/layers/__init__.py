@@ -1,6 +1,6 @@
 """Keras layers. Importing this package registers them, so that a saved model loads with no `custom_objects`."""
 
-from kerascrf.layers import decoder, features, mixer, spelling, word_vectors  # noqa: F401  # the parts of a tagger
+from kerascrf.layers import decoder, features, spelling, word_vectors  # noqa: F401  # the parts of a tagger
 from kerascrf.layers.crf import CRF
 from kerascrf.layers.crf_model import CRFModel
 from kerascrf.layers.metrics import EntityF1

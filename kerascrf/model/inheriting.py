@@ -12,7 +12,7 @@ NEW_STATE = -2.0  # how far a new state's score starts below the least of the ol
 
 def inherit(network: Network, lexicon: Lexicon, earlier: keras.Model) -> None:
     """`lexicon` extends the earlier model's. A new word or character starts as the unknown one that it was before."""
-    for layer in filter(None, [network.mixer, *network.recurrent]):
+    for layer in network.recurrent:
         layer.set_weights(earlier.get_layer(layer.name).get_weights())
 
     [table] = earlier.get_layer("embedding").get_weights()

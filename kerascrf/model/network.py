@@ -9,7 +9,6 @@ from keras import ops
 
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.decoder import Decoder, LengthMask
-from kerascrf.layers.mixer import Mixer
 from kerascrf.layers.recurrent import Bidirectional, Unidirectional
 from kerascrf.layers.spelling import Spelling
 from kerascrf.model.lexicon import Lexicon
@@ -30,7 +29,6 @@ class Network:
         self.spelling, self.vectors = None, vectors
         if settings.char_filters:
             self.spelling = Spelling(lexicon.alphabet.rows, settings.char_dim, settings.char_filters, name="spelling")
-        self.mixer = Mixer(settings.input_dim, name="mixer") if settings.input_dim else None
         self.recurrent = [_recurrent(settings, f"recurrent_{depth + 1}") for depth in range(settings.layers)]
         self.decoder = Decoder(tagset, metadata, learn_transitions=settings.head == "crf", name="crf")
 
@@ -51,11 +49,17 @@ class Network:
         pretrained: Tensor | None,
         mask: Tensor,
         starts: Tensor | None = None,
-        drop: Callable[[Tensor, int], Tensor] = lambda x, depth: x,
+        drop: Callable[[Tensor, int], Tensor] = lambda x, place: x,
     ) -> Tensor:
-        """The CRF's input. `embedded` is [batch, tokens, features, dim], and the next two [batch, tokens, width]."""
-        x = drop(ops.concatenate([*ops.unstack(embedded, axis=2), *([] if spelt is None else [spelt])], axis=2), 0)
-        x = self.mixer(x, pretrained) if self.mixer else x
+        """The CRF's input. `embedded` is [batch, tokens, features, dim], and the next two [batch, tokens, width].
+
+        A token's vectors are added, not put side by side: a wide input would be most of the recurrent layer's work.
+        """
+        x, *terms = (drop(x, -1 - n) for n, x in enumerate(ops.unstack(embedded, axis=2)))
+        x = sum([*terms, *([] if pretrained is None else [pretrained])], x)
+        if spelt is not None:
+            spelt = drop(spelt, 0)
+            x = x + spelt if spelt.shape[2] == x.shape[2] else ops.concatenate([x, spelt], axis=2)
         for depth, layer in enumerate(self.recurrent, 1):
             x = layer(x, mask=mask, starts=starts)
             x = drop(x if x.dtype == "float32" else ops.cast(x, "float32"), depth)

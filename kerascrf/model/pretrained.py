@@ -16,7 +16,7 @@ from kerascrf.layers.word_vectors import WordVectors, spread
 from kerascrf.model.lexicon import Lexicon, Text
 from kerascrf.scan import Tensor
 
-SCALE = 0.5  # of a vector's values, whose variance is 1
+SCALE = 0.25  # of a vector's values, whose variance is 1
 
 
 class Pretrained:
@@ -35,8 +35,9 @@ class Pretrained:
         for lookup, vocabulary in zip(layer.lookups, vocabularies, strict=True):
             lookup.set_weights([vocabulary.keys, vocabulary.slots])
         values = [table[np.pad(kept + 1, (1, 0))] for table, kept in zip(vectors.values, rows, strict=True)]
-        shape, roles = (values[0].shape[1], dim), 1 + max(_roles(len(values)))
-        projections = [keras.Variable(keras.initializers.GlorotUniform(), shape, name="vectors") for _ in range(roles)]
+        start = keras.initializers.RandomUniform(-0.1 / len(values), 0.1 / len(values))
+        shapes = [(table.shape[1], size * dim) for size, table in enumerate(values, 1)]
+        projections = [keras.Variable(start(shape), name="projection") for shape in shapes]
         return cls(layer, values, projections)
 
     @classmethod
@@ -64,12 +65,7 @@ class Pretrained:
             self.layer.tables[size - 1].assign(tf.cast(values, tf.float32) @ self._kernel(size))
 
     def _kernel(self, size: int) -> Tensor:
-        return SCALE * ops.concatenate([self.projections[role] for role in _roles(size)], axis=1)
-
-
-def _roles(size: int) -> list[int]:
-    """The projection for each token of a run. Runs of three and more are rare, so they share theirs."""
-    return [0] if size == 1 else [1, 2] if size == 2 else [3, *[4] * (size - 2), 5]
+        return SCALE * self.projections[size - 1].value
 
 
 def _keys(listed: list[Run], size: int, lexicon: Lexicon) -> np.ndarray:

@@ -27,7 +27,7 @@ class Feed:
     ) -> None:
         assert settings.batch_size, "the settings must be resolved"
         self.seed, self.examples, self.lexicon, self.vectors = settings.seed, examples, lexicon, vectors
-        self.replicas, self.spelt = replicas, bool(settings.char_filters)
+        self.replicas, self.spelt, self.twice = replicas, bool(settings.char_filters), settings.consistency
         self.text, self.tokens = lexicon.training_text, len(examples.tags) - 1
         self.noise = Noise(settings, lexicon, tagset)
         layout = packing.plan(self.text.lengths, settings.batch_size, replicas.packed)
@@ -41,11 +41,10 @@ class Feed:
                 continue
             rng, tags = np.random.default_rng([self.seed, number, 1 + block]), self.examples.tags[numbers]
             text = self.noise.swapped(text, tags, rng)
-            columns = self._columns(text) | {
-                "tags": tags,
-                "seeds": rng.integers(2**32, size=len(tags), dtype=np.uint32),
-            }
-            columns["features"] = self.noise.hidden(columns["features"], rng)
+            columns = self._columns(text) | {"tags": tags}
+            rows = np.repeat(columns["features"][:, None], 2, 1) if self.twice else columns["features"]
+            columns["features"] = self.noise.hidden(rows, rng)
+            columns["seeds"] = rng.integers(2**32, size=rows.shape[:-1], dtype=np.uint32)
             if self.examples.lesson:
                 columns["lesson"] = self.examples.lesson.emissions[numbers]
             for group in self.batcher.group(text, rng):

@@ -20,6 +20,7 @@ from kerascrf.model.pretrained import Pretrained
 from kerascrf.model.storage import load_model
 from kerascrf.plan import Plan
 from kerascrf.run_folder import RunFolder
+from kerascrf.training.balance import Tagging, balance
 from kerascrf.training.feed import Feed
 from kerascrf.training.losses import Loss
 from kerascrf.training.records import Records
@@ -46,7 +47,7 @@ class Trainer:
         keras.utils.set_random_seed(settings.seed)
         lexicon = Lexicon(plan.examples.text, settings, plan.vectors.characters if plan.vectors else "", earlier)
         with replicas.strategy.scope():
-            vectors = Pretrained.of(plan.vectors, lexicon, settings.input_dim or 0) if plan.vectors else None
+            vectors = Pretrained.of(plan.vectors, lexicon, settings.feature_dim) if plan.vectors else None
             if earlier and any(layer.name == "vectors" for layer in earlier.layers):
                 vectors = Pretrained.inherited(earlier.get_layer("vectors"))
             self.network = Network(settings, lexicon, plan.tagset, plan.metadata, vectors)
@@ -66,8 +67,12 @@ class Trainer:
             if not self._train_epoch(records, terminal, stop):
                 return
             with state.average.in_place():
-                found = self.tag_dev()
-                scores = self._judge(found)
+                scores, found = self._on_dev()
+                if progress.epochs + 1 == state.schedule.last and "O" in self.plan.tagset.states:
+                    outside = self.plan.tagset.states.index("O")
+                    scores, found = balance(self.network.decoder.bias, outside, self._on_dev, (scores, found))
+                    state.average.values = [weight.numpy() for weight in self.network.weights]
+            self._judge(scores)
             progress.epochs, progress.tokens, progress.loss = progress.epochs + 1, 0, 0.0
             state.schedule.note(progress.epochs, progress.best_epoch)
             records.epoch(scores, found)
@@ -108,9 +113,12 @@ class Trainer:
             records.speed((progress.tokens - first) / (time.perf_counter() - began))
         return True
 
-    def _judge(self, found: list[list[str]]) -> Scores:
+    def _on_dev(self) -> Tagging:
+        found = self.tag_dev()
+        return score([sentence.labels for sentence in self.plan.dev.sentences], found, self.plan.tagset.scheme), found
+
+    def _judge(self, scores: Scores) -> None:
         state, progress, scheme = self.state, self.state.progress, self.plan.tagset.scheme
-        scores = score([sentence.labels for sentence in self.plan.dev.sentences], found, scheme)
         # Of equal epochs the later is kept: it has seen more, and a dev set without entities ties them all.
         if better := scores.f1 >= progress.best_f1:
             progress.best_epoch, progress.best_f1, state.best = progress.epochs + 1, scores.f1, state.average.values
@@ -119,4 +127,3 @@ class Trainer:
             *(progress.epochs + 1, state.schedule.last, progress.loss / self.feed.tokens),
             *("accuracy" if scheme == "plain" else "F1", 100 * scores.f1, "  best" * better),
         )
-        return scores

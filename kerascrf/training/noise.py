@@ -43,9 +43,9 @@ class Noise:
         return replace(text, forms=forms)
 
     def hidden(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Rows of the embedding table [tokens, features], with some taken for unknown."""
+        """Rows of the embedding table [..., features], with some taken for unknown."""
         hidden = rng.random(rows.shape, np.float32) < np.maximum(self.hide[rows], self.least)
-        return np.where(hidden, np.arange(rows.shape[1], dtype=np.int32), rows)
+        return np.where(hidden, np.arange(rows.shape[-1], dtype=np.int32), rows)
 
 
 def dropout(x: Tensor, rate: float, seeds: Tensor, place: int) -> Tensor:
@@ -56,7 +56,7 @@ def dropout(x: Tensor, rate: float, seeds: Tensor, place: int) -> Tensor:
     """
     if not rate:
         return x
-    columns = np.random.default_rng(place).integers(2**32, size=x.shape[2], dtype=np.uint32)
+    columns = np.random.default_rng(place % 2**32).integers(2**32, size=x.shape[2], dtype=np.uint32)
     bits = (seeds[..., None] ^ columns) * np.uint32(0x9E3779B1)
     bits = (bits ^ tf.bitwise.right_shift(bits, 15)) * np.uint32(0x85EBCA6B)
     return x * tf.where(bits >= np.uint32(rate * 2**32), 1 / (1 - rate), 0.0)

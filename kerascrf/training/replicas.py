@@ -1,6 +1,6 @@
 """How a step is shared among devices and workers, and what the workers tell each other between steps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import tensorflow as tf
@@ -8,9 +8,12 @@ import tensorflow as tf
 from kerascrf.cluster import Member, cores
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import digest
+from kerascrf.scan import Tensor
 from kerascrf.training.strategy import make_strategy
 
 _GROUP = 2**20  # a key of collective operators that the strategy does not use
+_BLOCK = 32  # rows
+_REDUCE = tf.raw_ops.CollectiveReduceV2
 
 
 class Replicas:
@@ -32,17 +35,27 @@ class Replicas:
         """The sum of every worker's whole numbers. Every worker must call it, with the same shape."""
         if self.workers == 1:
             return values
-        instance = self._instances.setdefault(values.shape, _GROUP + len(self._instances))
+        instance = self._instances.setdefault(values.shape, len(self._instances))
+        return self._collective(_REDUCE, values.astype(np.int64), 1 + instance, merge_op="Add", final_op="Id").numpy()
+
+    def gather(self, rows: Tensor) -> Tensor:
+        """In a graph: all replicas' rows [some, width], with rows of zeros between those of different workers.
+
+        The strategy's own cannot stand in a loop, where an operator's instance must keep its shape. Here each size has
+        its instance.
+        """
+        rows = tf.concat(self.strategy.experimental_local_results(rows), 0)
+        if self.workers == 1:
+            return rows
+        count = tf.shape(rows)[0]
+        blocks = self._collective(_REDUCE, [-(-count // _BLOCK)], 0, merge_op="Max", final_op="Id")[0]
+        padded = tf.pad(rows, [(0, blocks * _BLOCK - count), (0, 0)])
+        return tf.ensure_shape(self._collective(tf.raw_ops.CollectiveGatherV2, padded, _GROUP + blocks), rows.shape)
+
+    def _collective(self, operator: Callable[..., Tensor], values: Tensor, instance: Tensor, **options: str) -> Tensor:
         with tf.device(f"/job:worker/task:{self.rank}/device:CPU:0"):
-            return tf.raw_ops.CollectiveReduceV2(
-                input=values.astype(np.int64),
-                group_size=self.workers,
-                group_key=_GROUP,
-                instance_key=instance,
-                ordering_token=[],
-                merge_op="Add",
-                final_op="Id",
-            ).numpy()
+            keys = {"group_size": self.workers, "group_key": _GROUP, "instance_key": _GROUP + instance}
+            return operator(input=values, ordering_token=[], **keys, **options)
 
     def any(self, flag: bool) -> bool:
         return bool(self.sum(np.array([flag]))[0])

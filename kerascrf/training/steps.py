@@ -15,14 +15,14 @@ from kerascrf.scan import Tensor, Tensors
 from kerascrf.settings import Settings
 from kerascrf.training.adam import Adam
 from kerascrf.training.batches import Chunk
+from kerascrf.training.consistency import agreeing, twice
 from kerascrf.training.losses import Loss
 from kerascrf.training.noise import dropout
 from kerascrf.training.replicas import Replicas
 
 Arrays = dict[str, Tensor]
 CHAIN = ("transitions", "start", "end")
-# Multipliers of the learning rate, by the weight's name.
-BOOSTS = dict.fromkeys(CHAIN, 10.0) | {"projection": 0.05, "vectors": 0.3}
+CHAIN_BOOST = 7.0  # transitions need larger steps than the network's weights
 
 
 class Steps:
@@ -34,7 +34,8 @@ class Steps:
         dense = [weight for weight in network.weights if weight is not network.embedding.embeddings]
         self.dense = [weight.value for weight in dense]
         decays = [0.0 if weight.name in CHAIN else settings.weight_decay for weight in dense]
-        self.adam = Adam(self.table, self.dense, [BOOSTS.get(weight.name, 1.0) for weight in dense], decays)
+        boosts = [CHAIN_BOOST if weight.name in CHAIN else 1.0 for weight in dense]
+        self.adam = Adam(self.table, self.dense, boosts, decays)
         self._graphs: dict[tuple[str, bool], Callable[[Arrays], Tensors]] = {}
 
     def train(self, chunk: Chunk, rates: np.ndarray, done: int) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +90,7 @@ class Steps:
             return sparse, tf.concat([tf.reshape(x, [-1]) for x in dense], 0)
 
         sparse, flat = strategy.run(messages)
-        sparse, shapes = strategy.gather(sparse, 0), [tf.TensorShape([]), *(weight.shape for weight in self.dense)]
+        sparse, shapes = self.replicas.gather(sparse), [tf.TensorShape([]), *(weight.shape for weight in self.dense)]
         parts = tf.split(strategy.reduce("SUM", flat, None), [shape.num_elements() for shape in shapes])
         return *_by_row(tf.cast(sparse[:, 0], tf.int32), sparse[:, 1:]), list(map(tf.reshape, parts, shapes))
 
@@ -106,24 +107,33 @@ class Steps:
         """The gradient at each feature's embedding; then the summed loss and its gradient at each dense weight."""
         with tf.GradientTape() as tape:
             tape.watch(shard["embedded"])
-            loss = self.loss(self._chain(shard, training=True), shard)
+            spelt = self._spelt(shard)
+            if self.settings.consistency:
+                both = twice(spelt)
+                loss = self.loss(self._chain(both, self.settings.dropout, agreeing), both) / 2
+            else:
+                loss = self.loss(self._chain(spelt, self.settings.dropout), spelt)
         d_embedded, *d_dense = tape.gradient(loss, [shard["embedded"], *self.dense])
         return tf.reshape(d_embedded, [-1, self.table.shape[1]]), [loss, *map(tf.convert_to_tensor, d_dense)]
 
     def _viterbi(self, shard: Arrays) -> Tensor:
-        return self._chain(shard, training=False).decode()
+        return self._chain(self._spelt(shard), 0.0).decode()
 
-    def _chain(self, shard: Arrays, training: bool) -> LinearChain:
-        network, mask, rate = self.network, shard["slots"] > 0, self.settings.dropout * training
-        starts = shard["starts"] if self.replicas.packed else None
-        spelt = network.spelling(shard["characters"], shard["owners"], mask) if network.spelling else None
+    def _spelt(self, shard: Arrays) -> Arrays:
+        """The shard with each token's spelling in place of the stream of characters."""
+        shard = dict(shard)
+        stream, spelling = (shard.pop("characters"), shard.pop("owners")), self.network.spelling
+        return shard | ({"spelt": spelling(*stream, shard["slots"] > 0)} if spelling else {})
+
+    def _chain(self, shard: Arrays, rate: float, last: Callable[[Tensor], Tensor] = tf.identity) -> LinearChain:
+        network, mask, starts = self.network, shard["slots"] > 0, shard["starts"] if self.replicas.packed else None
 
         def drop(x: Tensor, place: int) -> Tensor:
             return dropout(x, rate, shard.get("seeds"), place)
 
         pretrained = network.vectors(shard, lambda x, size: drop(x, 1000 + size)) if network.vectors else None
-        hidden = network.encode(shard["embedded"], spelt, pretrained, mask, starts, drop)
-        return network.decoder.chain(network.decoder.emissions(hidden, mask), mask, starts)
+        hidden = network.encode(shard["embedded"], shard.get("spelt"), pretrained, mask, starts, drop)
+        return network.decoder.chain(last(network.decoder.emissions(hidden, mask)), mask, starts)
 
 
 def _by_row(rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:

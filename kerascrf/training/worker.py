@@ -1,6 +1,7 @@
 """One process's part in a run, from joining the others to the last step."""
 
 import logging
+import traceback
 from contextlib import suppress
 from typing import TextIO
 
@@ -18,6 +19,9 @@ from kerascrf.training.records import ChiefRecords, Records
 from kerascrf.training.replicas import Replicas
 
 log = logging.getLogger(__name__)
+_SILENCE = (
+    tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError | tf.errors.DeadlineExceededError
+)
 
 
 def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: TextIO) -> Outcome:
@@ -27,8 +31,9 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         with disk_errors():
             return _train(plan, folder, replicas, terminal)
     except tf.errors.OpError as error:
-        if "ollective" not in error.message or replicas.workers == 1:
+        if replicas.workers == 1 or not (isinstance(error, _SILENCE) or "Collective ops is aborted" in error.message):
             raise
+        traceback.print_exc()
         raise Lost("Another worker has died or cannot be reached, so this one stops.") from error
 
 

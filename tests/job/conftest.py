@@ -6,7 +6,7 @@ import pytest
 
 from kerascrf.job import DEMO
 
-SMALL = ["--units", 8, "--feature-dim", 8, "--char-filters", 8, "--input-dim", 8]
+SMALL = ["--units", 8, "--feature-dim", 8, "--char-filters", 8]
 
 
 class Command:

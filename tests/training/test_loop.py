@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,9 +17,9 @@ from kerascrf.training.replicas import Replicas
 CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0, "swap_entities": 0}
 
 
-def make_trainer(packed=None, **given):
-    small = {"units": 8, "feature_dim": 8, "char_filters": 8, "input_dim": 8}
-    settings = Settings(train=DEMO / "dev.txt", dev=DEMO / "dev.txt", **small | given)
+def make_trainer(packed=None, train=DEMO / "dev.txt", **given):
+    small = {"units": 8, "feature_dim": 8, "char_filters": 8}
+    settings = Settings(train=train, dev=train, **small | given)
     replicas = Replicas()
     replicas.packed = replicas.packed if packed is None else packed
     return Trainer(with_vectors(prepare(settings, {}).plan, settings.vectors), replicas)
@@ -39,14 +40,17 @@ def vectors(tmp_path):
 
 
 @pytest.mark.parametrize("packed", [True, False])
-def test_steps_compute_what_the_saved_model_computes(vectors, packed):
-    trainer = make_trainer(packed, layers=1 + packed, vectors=vectors, vector_span=4, **CALM)
+def test_steps_compute_what_the_saved_model_computes(vectors, tmp_path, packed):
+    lines = (DEMO / "dev.txt").read_text("utf-8").splitlines()
+    characters = tmp_path / "characters.txt"
+    characters.write_text("".join(re.sub(r"^(.)[^\t]*", r"\1", line) + "\n" for line in lines) + "long\tO\n", "utf-8")
+    trainer = make_trainer(packed, layers=1 + packed, vectors=vectors, train=characters, **CALM)
     model, decoder, plan = trainer.network.model, trainer.network.decoder, trainer.plan
     rng = np.random.default_rng(0)
     for weight in trainer.network.weights:
         weight.assign(rng.normal(scale=0.5, size=weight.shape))
     trainer.network.vectors.project()
-    assert len(trainer.network.vectors.tables) == 4
+    assert len(trainer.network.vectors.tables) == 2
     inputs = pad([sentence.tokens for sentence in plan.dev.sentences], plan.settings.max_chars)
     mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
     tags = np.zeros(mask.shape, np.int32)
