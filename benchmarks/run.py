@@ -13,20 +13,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from environments import python_for
+from rivals import EPOCHS, NEURAL, as_peers_read_them, run_peer
 
-from kerascrf.data import read
-from kerascrf.data.schemes import respell
 from kerascrf.settings import SPLITS
 from kerascrf.terminal import table
 
-HERE = Path(__file__).parent
-NEURAL = ("tfa", "torch", "spacy")
-EPOCHS = {"tfa": 3, "torch": 15, "crfsuite": 1, "spacy": 10}
 # The sizes at which the neural peers train.
 REFERENCE = "--features word --feature-dim 100 --char-dim 30 --char-filters 50 --max-chars 20 --units 128 "
 REFERENCE += "--dropout 0.5 --batch-size 32 --epochs 3"
@@ -44,39 +38,16 @@ def main() -> None:
     files = {split: next(arguments.corpus.glob(f"{split}*"), None) for split in SPLITS}
     if missing := [split for split, path in files.items() if not path]:
         parser.error(f"{arguments.corpus} has no {' and no '.join(missing)} file")
-    pythons = {peer: python_for(peer) for peer in arguments.peers}
 
     with tempfile.TemporaryDirectory() as scratch:
         runs, flags = arguments.keep or Path(scratch), [f"--{split}={path}" for split, path in files.items()]
-        columns = _as_peers_read_them(files, Path(scratch))
-        peers = {peer: _peer(peer, python, columns) for peer, python in pythons.items()}
+        columns = as_peers_read_them(files, Path(scratch))
+        peers = {peer: _shown(run_peer(peer, columns)) for peer in arguments.peers}
         reference = _ours(runs / "reference", flags + REFERENCE.split())
         defaults = [_ours(runs / f"seed-{seed}", [*flags, f"--seed={seed}"]) for seed in range(arguments.seeds)]
         race = _race(runs, flags, peers["torch"]["dev_f1"]) if "torch" in peers else None
         tagging = _tagging(runs / "seed-0", arguments.corpus) if defaults else None
     print(table(_summary(peers, reference, defaults, race, tagging)))
-
-
-def _as_peers_read_them(files: Mapping[str, Any], folder: Path) -> list[Path]:
-    """Two columns in BIO. A plain label becomes an entity of one token, so that the peers' F1 is its accuracy."""
-    training = read(files["train"])
-    for split, path in files.items():
-        with (folder / split).open("w", encoding="utf-8") as file:
-            for sentence in read(path, like=training).sentences:
-                if training.scheme == "plain":
-                    sentence = replace(sentence, labels=[f"B-{label}" for label in sentence.labels])
-                for token, label in zip(sentence.tokens, respell(sentence.labels, "BIO"), strict=True):
-                    print("_".join(token.split()) or "_", f"{label}-WORD" if label in "BI" else label, file=file)
-                print(file=file)
-    return [folder / split for split in files]
-
-
-def _peer(name: str, python: Path, columns: list[Path]) -> Figures:
-    command = [python, HERE / "peers" / f"{name}_tagger.py", *columns, f"--epochs={EPOCHS[name]}"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return _shown(json.loads(done.stdout.splitlines()[-1]))
 
 
 def _ours(out: Path, flags: list[str]) -> Figures:

@@ -1,0 +1,118 @@
+"""The runs behind the results page, and the files that they train on."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kerascrf.data import Corpus, Sentence, read
+from kerascrf.data.schemes import entities, spell
+from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.split import hold_out
+from kerascrf.data.writing import write
+
+
+@dataclass(frozen=True)
+class Known:
+    title: str
+    language: str
+    published: str = ""  # of BiLSTM-CRFs with pretrained vectors
+
+
+CORPORA = {
+    "conll2003": Known("CoNLL-2003", "english", "91.2"),
+    "resume": Known("Resume", "chinese", "94.4; 95.5 with a lexicon"),
+    "bc5cdr": Known("BC5CDR", "english", "86.9"),
+    "wnut17": Known("WNUT 2017", "english", "41 to 46"),
+    "atis": Known("ATIS", "english", "95.7"),
+    "cluener": Known("CLUENER", "chinese", "70.0"),
+    "uner-zh": Known("Universal NER, Chinese", "chinese"),
+    "pku-words": Known("PKU words", "chinese"),
+    "ud-en-partut": Known("UD English ParTUT (accuracy)", "english"),
+}
+PARTS = {
+    "RNN": "--cell rnn --no-bidirectional --head softmax",
+    "BiRNN": "--cell rnn --head softmax",
+    "LSTM": "--no-bidirectional --head softmax",
+    "BiGRU": "--cell gru --head softmax",
+    "BiLSTM": "--head softmax",
+    "BiLSTM-CRF": "",
+}
+FEW, NEW_TYPE, TAUGHT_FEW = (200, 1000), "MISC", 500
+Files = dict[str, Path]
+
+
+@dataclass(frozen=True)
+class Experiments:
+    corpora: Path
+    runs: Path
+    vectors: dict[str, str | None]  # by language
+    teachers: dict[str, str | None]
+
+    def files(self, corpus: str) -> Files:
+        """A split that the corpus lacks is a tenth held out. CLUENER's test labels are secret, so its dev stands in."""
+        found = {x: next((self.corpora / corpus).glob(f"{x}*"), None) for x in ("train", "dev", "test")}
+        if found["test"]:
+            return found
+        rest, test = read(found["train"] or next((self.corpora / corpus).iterdir())), found["dev"]
+        if not test:
+            rest, held = hold_out(rest, 0)
+            test = self._written(f"{corpus}-test", held)
+        train, dev = (self._written(f"{corpus}-{x}", part) for x, part in zip(found, hold_out(rest, 0), strict=False))
+        return {"train": train, "dev": dev, "test": test}
+
+    def all(self, seeds: int) -> Iterator[tuple[str, Callable[[], Files], list[str]]]:
+        """Each run's name, its files and its flags."""
+        present = [corpus for corpus in CORPORA if (self.corpora / corpus).is_dir()]
+        for seed in range(seeds):
+            for corpus in present:
+                if vectors := self.vectors[CORPORA[corpus].language]:
+                    yield f"{corpus}-vectors-{seed}", self._of(corpus), ["--seed", str(seed), "--vectors", vectors]
+            for corpus in {"conll2003", "resume"}.intersection(present):
+                yield f"{corpus}-plain-{seed}", self._of(corpus), ["--seed", str(seed)]
+        for corpus in ("conll2003", "resume"):
+            if corpus in present and (teacher := self.teachers[CORPORA[corpus].language]):
+                yield f"{corpus}-teacher", self._of(corpus), ["--teacher", teacher]
+        if "conll2003" in present:
+            for part, flags in PARTS.items():
+                if flags:
+                    yield f"part-{part}", self._of("conll2003"), flags.split()
+            yield from self._few_labels()
+
+    def _of(self, corpus: str) -> Callable[[], Files]:
+        return lambda: self.files(corpus)
+
+    def _few_labels(self) -> Iterator[tuple[str, Callable[[], Files], list[str]]]:
+        """The earlier run learns from the first half of CoNLL-2003 without one type; the few are of the second half."""
+        files = self.files("conll2003")
+        whole = read(files["train"])
+        half = len(whole.sentences) // 2
+        later = random.Random(0).sample(whole.sentences[half:], half)
+
+        def on(name: str, sentences: list[Sentence]) -> Callable[[], Files]:
+            return lambda: files | {"train": self._written(name, replace(whole, sentences=sentences))}
+
+        yield "few-earlier", on("earlier", [_without(s, NEW_TYPE) for s in whole.sentences[:half]]), []
+        for count in FEW:
+            few, rng = later[:count], random.Random(0)
+            gaps = [replace(s, labels=[x if rng.random() < 0.5 else UNKNOWN for x in s.labels]) for s in few]
+            outside = [replace(s, labels=[x.replace(UNKNOWN, "O") for x in s.labels]) for s in gaps]
+            yield f"few-afresh-{count}", on(f"few-{count}", few), []
+            yield f"few-init-{count}", on(f"few-{count}", few), ["--init-from", str(self.runs / "few-earlier")]
+            yield f"few-unknown-{count}", on(f"unknown-{count}", gaps), []
+            yield f"few-outside-{count}", on(f"outside-{count}", outside), []
+        if teacher := self.teachers["english"]:
+            labelled = random.Random(0).sample(whole.sentences, TAUGHT_FEW)
+            rest = ["--unlabeled", str(files["train"]), "--unlabeled-input", "labelled"]  # less the labelled ones
+            yield "few-teacher", on("taught", labelled), ["--teacher", teacher, *rest]
+
+    def _written(self, name: str, corpus: Corpus) -> Path:
+        path = self.runs / "data" / f"{name}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(corpus, path, corpus.scheme if corpus.task == "segmentation" else "BIO")
+        return path
+
+
+def _without(sentence: Sentence, kind: str) -> Sentence:
+    kept = [entity for entity in entities(sentence.labels) if entity[2] != kind]
+    return replace(sentence, labels=spell(kept, len(sentence.tokens), "BIO"))

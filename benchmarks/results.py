@@ -1,0 +1,121 @@
+"""Make the results page. Stop it at any time: started again, it goes on where it was.
+
+CORPORA holds a folder for each corpus, named as in experiments.py. The page shows whatever has been measured.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from experiments import CORPORA, Experiments, Files
+from rivals import EPOCHS, as_peers_read_them, run_peer
+
+import kerascrf
+from kerascrf.cluster import cores
+from kerascrf.data import read
+from kerascrf.run_folder import write_text
+
+Figures = dict[str, Any]
+STAGES = ("train", "peers", "tag", "page")
+
+
+def train(out: Path, files: Callable[[], Files], flags: list[str]) -> Figures:
+    command = [sys.executable, "-m", "kerascrf", "train", "--resume", f"--out={out}", *flags]
+    command += [f"--{split}={path}" for split, path in files().items()]
+    unbroken, began = not out.exists(), time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    timing = {"command_seconds": time.perf_counter() - began if unbroken else None, "cores": len(cores())}
+    return json.loads((out / "metrics.json").read_text()) | timing
+
+
+def tag(out: Path, files: Callable[[], Files], count_illegal: bool) -> Figures:
+    """The speed of a freshly loaded model on the test text, and the sizes of its file."""
+    from kerascrf.export.quantize import quantize
+
+    sentences, seconds = [sentence.tokens for sentence in read(files()["test"]).sentences], []
+    for _ in range(5):
+        tagger, began = kerascrf.load(out), time.perf_counter()
+        tagger.tag(sentences)
+        seconds.append(time.perf_counter() - began)
+    quantize(out / "model.onnx", out / "model.int8.onnx")
+    sizes = {f"{name}_mb": (out / f"{name}.onnx").stat().st_size / 1e6 for name in ("model", "model.int8")}
+    illegal = {"illegal": illegal_share(out, sentences)} if count_illegal else {}
+    return {"tag_tokens_per_s": sum(map(len, sentences)) / median(seconds)} | sizes | illegal
+
+
+def illegal_share(out: Path, sentences: list[list[str]]) -> float:
+    """Of the sentences, if the model decodes as it was trained: a softmax takes each token's best state alone."""
+    import keras
+
+    from kerascrf.data.codepoints import pad
+    from kerascrf.data.constraints import legal
+    from kerascrf.data.packing import by_length
+    from kerascrf.model.storage import load_model
+
+    model = load_model(out / "model.keras")
+    crf, illegal = model.get_layer("crf"), 0
+    encoder, rules = keras.Model(model.input, crf.input), legal(crf.tagset.states, crf.tagset.inner_scheme)
+    for members in by_length(np.array(list(map(len, sentences))), 16384):
+        hidden, mask = encoder(inputs := pad([sentences[index] for index in members], 24))
+        emissions = crf.emissions(hidden, mask)
+        paths = np.asarray(crf.decode(emissions, mask)) if crf.learn_transitions else np.argmax(emissions, 2)
+        for path in (row[:length] for row, length in zip(paths, inputs["lengths"], strict=True)):
+            illegal += not (rules.first[path[0]] and rules.last[path[-1]] and rules.pairs[path[:-1], path[1:]].all())
+    return illegal / len(sentences)
+
+
+def peer(name: str, files: Callable[[], Files], folder: Path) -> Figures:
+    folder.mkdir(exist_ok=True)
+    return run_peer(name, as_peers_read_them(files(), folder)) | {"cores": len(cores())}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path, metavar="CORPORA")
+    parser.add_argument("--runs", type=Path, default=Path("runs/results"), help="where the work is kept")
+    for language in ("english", "chinese"):
+        parser.add_argument(f"--{language}-vectors", metavar="FILE")
+        parser.add_argument(f"--{language}-teacher", metavar="MODEL")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
+    parser.add_argument("--only", nargs="+", default=["*"], metavar="NAME", help="such as 'atis-*' or '*-crfsuite'")
+    given = parser.parse_args()
+    vectors, teachers = (
+        {x: vars(given)[f"{x}_{kind}"] for x in ("english", "chinese")} for kind in ("vectors", "teacher")
+    )
+    experiments, kept = Experiments(given.corpora, given.runs, vectors, teachers), given.runs / "figures"
+    kept.mkdir(parents=True, exist_ok=True)
+
+    def once(stage: str, name: str, measure: Callable[[], Figures]) -> None:
+        path = kept / f"{name}.{stage}.json"
+        if stage in given.stages and any(fnmatch(name, pattern) for pattern in given.only) and not path.exists():
+            print(f"{stage}: {name}", file=sys.stderr, flush=True)
+            write_text(path, json.dumps(measure()))
+
+    for name, files, flags in (runs := list(experiments.all(given.seeds))):
+        once("train", name, partial(train, given.runs / name, files, flags))
+    for corpus in (corpus for corpus in CORPORA if (given.corpora / corpus).is_dir()):
+        for name in EPOCHS.keys() - {"spacy"}:
+            files = partial(experiments.files, corpus)
+            once("peers", f"{corpus}-{name}", partial(peer, name, files, given.runs / f"{corpus}-columns"))
+    for name, files, _ in runs:
+        if (kept / f"{name}.train.json").exists() and (name.endswith(("-0", "-teacher")) or name.startswith("part-")):
+            once("tag", name, partial(tag, given.runs / name, files, name.startswith(("part-", "conll2003-plain"))))
+    if "page" in given.stages:
+        from results_page import write_page
+
+        figures = {path.name.removesuffix(".json"): json.loads(path.read_text()) for path in kept.glob("*.json")}
+        write_page(figures, Path(__file__).parents[1] / "docs")
+
+
+if __name__ == "__main__":
+    main()
