@@ -7,14 +7,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 import keras
 
 from kerascrf.crf.indexing import TENSORFLOW
+from kerascrf.overriding import overriding
 from kerascrf.scan import Step, Tensor, Tensors, native_scan, scan, scan_tensorflow
 
 if TENSORFLOW:
@@ -26,14 +27,9 @@ Class = TypeVar("Class", bound=type)
 _xla_off = ContextVar("xla_off", default=False)
 
 
-@contextmanager
-def without_xla() -> Iterator[None]:
+def without_xla() -> AbstractContextManager[None]:
     """Trace plain operators only, for a runtime that has no XLA, such as TensorFlow Serving."""
-    token = _xla_off.set(True)
-    try:
-        yield
-    finally:
-        _xla_off.reset(token)
+    return overriding(_xla_off, True)
 
 
 def exporting() -> bool:

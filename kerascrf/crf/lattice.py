@@ -5,6 +5,7 @@ that allows label 0 alone, at score 0, so it adds nothing to any sum or maximum.
 emissions of a sentence's first and last token.
 """
 
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from keras import ops
@@ -15,6 +16,8 @@ from kerascrf.scan import Tensor
 # Stands for minus infinity, so that differences are never NaN. Any score below POSSIBLE has a forbidden part.
 FORBIDDEN = -1e30
 POSSIBLE = -1e29
+# A caller that traces the chain into a graph of its own may promise that no mask has a hole, which saves the moves.
+right_padded = ContextVar("right_padded", default=False)
 
 
 class Scores(NamedTuple):
@@ -28,8 +31,8 @@ class Layout(NamedTuple):
     """Where each token of the batch stands in the lattice."""
 
     mask: Tensor  # [batch, tokens]
-    slots: Tensor  # [batch, tokens]: each token's place in the flattened lattice
-    sources: Tensor  # [tokens, batch]: each slot's place in the flattened batch
+    slots: Tensor | None  # [batch, tokens]: each token's place in the flattened lattice, unless none moves
+    sources: Tensor | None  # [tokens, batch]: each slot's place in the flattened batch
     real: Tensor  # [tokens, batch]: the slot holds a token
     joined: Tensor  # [tokens, batch]: a transition leads to this slot from the one before
 
@@ -102,20 +105,26 @@ def infinite(scores: Tensor) -> Tensor:
 
 
 def lay_out(mask: Tensor, starts: Tensor | None) -> Layout:
-    batch, tokens = ops.shape(mask)
-    times = ops.arange(tokens, dtype="int32")
-    seen = ops.cumsum(ops.cast(mask, "int32"), 1)
-    # Masked tokens fill the row from its end, which makes the slots a permutation.
-    slots = (ops.where(mask, seen, seen + (tokens - times)) - 1) * batch + column(ops.arange(batch, dtype="int32"))
-    sources = ops.scatter(ops.reshape(slots, (-1, 1)), ops.reshape(grid(batch, tokens), (-1,)), (batch * tokens,))
-    sources = ops.reshape(sources, (tokens, batch))
+    slots, sources = (None, None) if right_padded.get() else _closing_holes(mask)
     real = _move(mask, sources)
-    joined = real & column(times > 0)
+    joined = real & previous(real)
     if starts is not None:
         sentences = _move(ops.cumsum(ops.cast(starts, "int32"), 1), sources)
         joined = joined & ops.equal(sentences, previous(sentences))
     return Layout(mask, slots, sources, real, joined)
 
 
-def _move(values: Tensor, places: Tensor) -> Tensor:
+def _closing_holes(mask: Tensor) -> tuple[Tensor, Tensor]:
+    batch, tokens = ops.shape(mask)
+    times = ops.arange(tokens, dtype="int32")
+    seen = ops.cumsum(ops.cast(mask, "int32"), 1)
+    # Masked tokens fill the row from its end, which makes the slots a permutation.
+    slots = (ops.where(mask, seen, seen + (tokens - times)) - 1) * batch + column(ops.arange(batch, dtype="int32"))
+    sources = ops.scatter(ops.reshape(slots, (-1, 1)), ops.reshape(grid(batch, tokens), (-1,)), (batch * tokens,))
+    return slots, ops.reshape(sources, (tokens, batch))
+
+
+def _move(values: Tensor, places: Tensor | None) -> Tensor:
+    if places is None:
+        return ops.transpose(values, (1, 0, *range(2, len(values.shape))))
     return take(ops.reshape(values, (-1, *ops.shape(values)[2:])), places)

@@ -10,8 +10,9 @@ from tf2onnx import optimizer
 from tf2onnx.onnx_opset.controlflow import Select
 
 from kerascrf.export.native import MARKER, Markers
-from kerascrf.export.tracing import Signature, overriding, trace
+from kerascrf.export.tracing import Signature, trace
 from kerascrf.layers.recurrent import native_recurrence
+from kerascrf.overriding import overriding
 from kerascrf.scan import Tensor, native_scan
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14

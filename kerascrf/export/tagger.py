@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from kerascrf.data.codepoints import pad
@@ -34,10 +35,10 @@ def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str
 
 def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
     """The model, for inputs that may have an axis of size 0, which runtimes' loops do not take."""
-    shape = tf.shape(tokens)
-    missing = tf.stack([[0, 0, 0], tf.maximum(1 - shape, 0)], axis=1)
+    shape = tf.shape(tokens, tf.int64)
+    missing = tf.maximum(1 - shape, 0)[:, None] * [0, 1]
     outputs = model({"tokens": tf.pad(tokens, missing), "lengths": tf.pad(lengths, missing[:1])})
-    return {name: tf.slice(output, [0, 0], shape[:2]) for name, output in outputs.items()}
+    return {name: tf.slice(output, np.zeros(2, np.int64), shape[:2]) for name, output in outputs.items()}
 
 
 def _tag_strings(serving: Any, metadata: dict[str, Any], tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:

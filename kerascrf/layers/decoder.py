@@ -6,9 +6,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.indexing import take
+from kerascrf.crf import LinearChain
+from kerascrf.crf.compiling import exporting
+from kerascrf.crf.indexing import column, take
+from kerascrf.crf.lattice import right_padded
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.crf import CRF
+from kerascrf.overriding import overriding
 from kerascrf.scan import Tensor
 
 
@@ -17,7 +21,7 @@ class LengthMask(keras.layers.Layer):
     """Which of `tokens` [batch, tokens, chars] lie within `lengths` [batch], as bool [batch, tokens]."""
 
     def call(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        return ops.arange(ops.shape(tokens)[1], dtype="int32") < lengths[:, None]
+        return ops.arange(ops.shape(tokens)[1], dtype="int32") < column(lengths)
 
     def compute_output_spec(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         return keras.KerasTensor(tokens.shape[:2], "bool")
@@ -39,7 +43,10 @@ class Decoder(CRF):
         return super().call(inputs, mask)
 
     def call(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
-        chain = self.chain(self.emissions(inputs, mask), mask)
+        with overriding(right_padded, exporting()):  # `LengthMask` has made the mask
+            return self._outputs(self.chain(inputs @ self.kernel.value + self.bias, mask), mask)
+
+    def _outputs(self, chain: LinearChain, mask: Tensor) -> dict[str, Tensor]:
         states, real = chain.decode(), ops.cast(mask, "float32")
         number = {label: tag for tag, label in enumerate(self.tagset.labels)}
         tag_of = np.array([number[label] for label in self.tagset.state_labels], np.int32)

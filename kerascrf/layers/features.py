@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.indexing import column, previous, take
+from kerascrf.crf.indexing import column, peak, take
 from kerascrf.data.vocabulary import Vocabulary
 from kerascrf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
@@ -62,20 +62,21 @@ class TokenKeys(keras.layers.Layer):
         classes = take(self.classes.value, tf.minimum(tf.gather_nd(codes, where), self.classes.shape[0] - 1))
         folded, shape, characters = ops.unstack(take(self.traits.value, classes), 3, axis=1)
         sizes = ops.sum(ops.cast(inside, "int32"), axis=1)
-        terms = []
+        ends, terms = ops.cumsum(sizes), []
+        firsts = ends - sizes
         for feature in self.features:
             if feature in ("word", "prefix"):
                 terms.append(column(folded) * take(_BY_PLACE if feature == "word" else _BY_AFFIX_PLACE, place))
             elif feature == "suffix":
                 terms.append(column(folded) * take(_BY_AFFIX_PLACE, take(sizes, owners) - 1 - place))
             elif feature == "shape":  # a run of one kind counts twice at most: Xxx, 00.0
-                before = previous(shape)
-                counted = ops.cast((place < 2) | (shape != before) | (shape != previous(before)), "int32")
+                before = ops.pad(shape, [(2, 0)])
+                counted = ops.cast((place < 2) | (((shape ^ before[1:-1]) | (shape ^ before[:-2])) != 0), "int32")
                 rank = ops.cumsum(counted)
-                rank -= take(rank, ops.arange(ops.shape(rank)[0], dtype="int32") - place)
+                rank -= take(rank, take(firsts, owners))
                 terms.append(column(shape * counted) * take(_BY_PLACE, rank))
-        totals, ends = ops.cumsum(ops.pad(ops.stack(terms, 1), [(1, 0), (0, 0), (0, 0)]), 0), ops.cumsum(sizes)
-        return take(totals, ends) - take(totals, ends - sizes), characters, owners
+        totals = ops.cumsum(ops.pad(ops.stack(terms, 1), [(1, 0), (0, 0), (0, 0)]), 0)
+        return take(totals, ends) - take(totals, firsts), characters, owners
 
     def in_context(self, keys: Tensor, real: Tensor) -> Tensor:
         """Add the bigrams to the keys of `describe`, and keep the keys of different features apart."""
@@ -113,13 +114,12 @@ class KeyLookup(keras.layers.Layer):
         self.built = True
 
     def call(self, keys: Tensor) -> Tensor:
-        rows, lanes = np.arange(keys.shape[-2], dtype=np.int32), ops.unstack(keys, 2, axis=-1)
-        listed = ops.unstack(self.keys, axis=1)
-        for lane, slots in zip(lanes, ops.unstack(self.slots), strict=True):
-            row = take(slots, lane & (self.slots.shape[1] - 1))
-            first, second = (take(stored, row) ^ wanted for stored, wanted in zip(listed, lanes, strict=True))
-            rows = ops.where((first | second) == 0, row, rows)
-        return rows
+        size = self.slots.shape[1]
+        rows = take(ops.reshape(self.slots, (-1,)), (keys & (size - 1)) + np.array([0, size], np.int32))
+        lanes = zip(ops.unstack(self.keys, axis=1), ops.split(keys, 2, axis=-1), strict=True)
+        first, second = (take(stored, rows) ^ wanted for stored, wanted in lanes)
+        found = peak(rows * ops.cast((first | second) == 0, "int32"))
+        return ops.maximum(found, np.arange(keys.shape[-2], dtype=np.int32))
 
     def compute_output_spec(self, keys: Tensor) -> Tensor:
         return keras.KerasTensor(keys.shape[:-1], "int32")
@@ -130,7 +130,7 @@ class KeyLookup(keras.layers.Layer):
 
 def words(keys: Tensor, real: Tensor) -> Tensor:
     """[batch, tokens, 1, 2]: of all features' keys, the word's; 0 where no token is."""
-    return keys[:, :, :1] * ops.cast(real, "int32")[..., None, None]
+    return keys[:, :, :1] * column(column(ops.cast(real, "int32")))
 
 
 def runs(words: Tensor, longest: int) -> list[Tensor]:

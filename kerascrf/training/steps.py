@@ -10,7 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from kerascrf.crf import LinearChain, without_xla
+from kerascrf.crf.lattice import right_padded
 from kerascrf.model.network import Network
+from kerascrf.overriding import overriding
 from kerascrf.scan import Tensor, Tensors
 from kerascrf.settings import Settings
 from kerascrf.training.adam import Adam
@@ -58,7 +60,7 @@ class Steps:
             shard_work = tf.function(work, jit_compile=usual, autograph=False)
             loop = tf.function(partial(_each_step, partial(step, shard_work)), autograph=False)
             # No XLA of the chain's own: compiling for a few odd steps would not pay.
-            with without_xla(), self.network.computing_in(policy):
+            with without_xla(), overriding(right_padded, True), self.network.computing_in(policy):
                 self._graphs[key] = loop.get_concrete_function(specs)
         return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
 
