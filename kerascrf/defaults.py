@@ -9,6 +9,7 @@ from kerascrf.settings import BIGRAMS, Settings
 
 STEP_TOKENS = 1536  # long sentences come fewer to a step
 LEAST_STEPS = 800
+HIDING = {"entities": 0.35, "tags": 0.2, "segmentation": 0.1}  # new text has more unknown names than other words
 AUGMENTED_TOKENS = 200_000  # about how many a teacher labels in altered copies, if the corpus is no larger
 
 
@@ -41,7 +42,8 @@ def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int
         "epochs": epochs,
         "patience": 0 if settings.epochs else max(3, epochs // 3),
         "learning_rate": 4e-3 if pretrained or settings.init_from else 8e-3,
-        "word_dropout": 0.5 if pretrained else 0.35,
+        "word_dropout": 0.5 if pretrained else HIDING[task],
+        "bigram_dropout": 0.5 if pretrained or task == "entities" else HIDING[task],
         "consistency": pretrained,
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }

@@ -82,7 +82,7 @@ class Settings(ReadOptions):
     clip_norm: float = _setting(5.0, "the largest norm of a step's gradient", above=0)
     dropout: float = _setting(0.5, "dropout before and after each recurrent layer", least=0, below=1)
     word_dropout: float | None = _setting(None, "how often any word is taken for unknown", least=0, below=1)
-    bigram_dropout: float = _setting(0.5, "the same for bigrams", least=0, below=1)
+    bigram_dropout: float | None = _setting(None, "the same for bigrams", least=0, below=1)
     rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
     swap_entities: float | None = _setting(
         None, "how often an entity is swapped for another of its type and length", least=0, most=1

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import onnx
 import tensorflow as tf
 
@@ -16,6 +17,7 @@ from kerascrf.scan import Step, Tensor, Tensors
 
 MARKER = "PyFuncStateless"  # any inputs, any outputs, and a string to know it by
 ONNX_GATE_ORDER = {"LSTM": (0, 3, 1, 2), "GRU": (0, 1, 2), "RNN": (0,)}
+SHUT = {"LSTM": -1e4, "GRU": 1e4}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Markers:
         kernel, recurrent, bias = (gates(tf.stack(both)) for both in zip(*weights, strict=True))
         bias = tf.reshape(bias, [len(weights), -1]) if bias.shape.rank == 3 else tf.concat([bias, 0 * bias], 1)
         lengths = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1), 1)
+        if len(weights) == 2 and cell.name in SHUT:
+            # Some runtimes ignore `lengths`. One more input shuts the first gate on padding, so the state stays 0.
+            gate = np.where(np.arange(kernel.shape[2]) < units, SHUT[cell.name], 0).astype(np.float32)
+            kernel = tf.concat([kernel, np.tile(gate, (2, 1, 1))], 1)
+            x = tf.concat([x, tf.expand_dims(1 - tf.cast(mask, x.dtype), 2)], 2)
         kernel, recurrent = (tf.transpose(matrix, [0, 2, 1]) for matrix in (kernel, recurrent))
         attributes = {"hidden_size": units, "direction": "bidirectional" if len(weights) == 2 else "forward"}
         operator = Operator(cell.name, attributes | ({"linear_before_reset": 1} if cell.name == "GRU" else {}))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import onnx
 import tensorflow as tf
 import tf2onnx
@@ -37,6 +38,7 @@ def to_onnx(
     names |= {x.name: name for name, x in outputs.items()}
     graph = _convert(frozen, inputs, [outputs[name] for name in function.structured_outputs], names).make_graph("")
     markers.resolve(graph)
+    _open_slices(graph)
     opsets = [onnx.helper.make_opsetid("", OPSET)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="kerascrf")
     onnx.helper.set_model_props(model, dict(metadata))
@@ -57,6 +59,16 @@ def _convert(definition: Any, inputs: list[Tensor], outputs: list[Tensor], names
         )
     # Without catch_errors, which copies the graph and its weights before every pass.
     return optimizer.optimize_graph(graph, catch_errors=False, optimizers=OPTIMIZERS)
+
+
+def _open_slices(graph: onnx.GraphProto) -> None:
+    """tf2onnx writes an open end as a billion, from which OpenVINO infers wrong shapes. ONNX has the type's limit."""
+    ends = {node.input[2] for node in graph.node if node.op_type == "Slice"}
+    for tensor in (tensor for tensor in graph.initializer if tensor.name in ends):
+        values = onnx.numpy_helper.to_array(tensor)
+        limits = np.iinfo(values.dtype)
+        values = np.where(values >= 10**9, limits.max, np.where(values <= -(10**9), limits.min, values))
+        tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(limits.dtype), tensor.name))
 
 
 def _leave_marker(graph: Any, node: Any, *_: Any) -> None:

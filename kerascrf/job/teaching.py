@@ -1,7 +1,7 @@
 """A teacher's part in a run: it is fine-tuned, labels text for the student, and is scored beside it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from kerascrf.data.examples import Examples, Lesson, Numbered
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores, score
 from kerascrf.inference import inputs
-from kerascrf.inference.documents import Splitter
+from kerascrf.inference.documents import Splitter, from_sentences
 from kerascrf.inference.stream import opened
 from kerascrf.inference.tagged import cut
 from kerascrf.job.splits import Splits
@@ -28,28 +28,34 @@ log = logging.getLogger(__name__)
 Sentences = list[list[str]]
 
 
-def read_unlabeled(settings: Settings, metadata: Mapping[str, Any], splits: Splits) -> Sentences:
+def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits) -> Sentences:
     """The sentences of the unlabelled files, but for those that training has, or that are scored."""
+    if not settings.unlabeled:
+        return []
     form, splitter, sentences = settings.unlabeled_input, Splitter(metadata), Sentences()
     for path in settings.unlabeled:
         before = len(sentences)
         with opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
             for block in inputs.blocks(source, form, metadata["token_pattern"]):
-                if form == "raw":
-                    found = splitter(block).tokens
-                    spans = zip(found.starts.tolist(), found.ends.tolist(), strict=True)
-                    block = cut([found.text[start:end] for start, end in spans], found.bounds)
-                sentences += filter(None, block)
+                sentences += filter(None, _split(splitter, block) if form == "raw" else block)
         if len(sentences) == before:
             raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))
-    if not sentences:
-        return []
-    # Joined, so that a sentence is known again however it is split into tokens.
-    barred = {"".join(s.tokens) for corpus in (splits.training, *splits.scored.values()) for s in corpus.sentences}
+    labelled = [
+        sentence.tokens for corpus in (splits.training, *splits.scored.values()) for sentence in corpus.sentences
+    ]
+    if form == "raw":  # there, one sentence may fall into several
+        labelled += _split(Splitter(metadata | {"unsegmented_pattern": ""}), from_sentences(labelled).texts)
+    barred = set(map("".join, labelled))  # joined, so that a sentence is known however it is split into tokens
     kept = [tokens for tokens in sentences if "".join(tokens) not in barred]
     counts = len(kept), sum(map(len, kept)), len(sentences) - len(kept)
     log.info("unlabeled: %s sentences, %s tokens; %s more are in a labelled file.", *(f"{x:,}" for x in counts))
     return kept
+
+
+def _split(splitter: Splitter, texts: Sequence[str]) -> Sentences:
+    found = splitter(texts).tokens
+    spans = zip(found.starts.tolist(), found.ends.tolist(), strict=True)
+    return cut([found.text[start:end] for start, end in spans], found.bounds)
 
 
 def teach(

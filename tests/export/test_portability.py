@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -20,6 +21,14 @@ import json, sys, numpy, onnxruntime
 inputs = {name: numpy.array(values, "int32") for name, values in json.load(sys.stdin).items()}
 outputs = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"]).run(None, inputs)
 print(json.dumps([onnxruntime.__version__, [output.tolist() for output in outputs]]))
+"""
+OPENVINO = """
+import json, sys, numpy
+sys.modules["openvino_telemetry"] = None  # it would report to its makers
+import openvino
+inputs = {name: numpy.array(values, "int32") for name, values in json.load(sys.stdin).items()}
+model = openvino.Core().compile_model(sys.argv[1], "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+print(json.dumps([output.tolist() for output in model(inputs).values()]))
 """
 
 
@@ -56,9 +65,16 @@ def test_an_old_onnx_runtime_gives_the_same(file):
     assert_same(found, onnxruntime.InferenceSession(file).run(None, inputs))
 
 
+def test_openvino_gives_the_same(file):
+    """It has no int64, reduces through float32, and ignores `sequence_lens`."""
+    inputs = pad([[], *SENTENCES], 24)
+    request = json.dumps({name: values.tolist() for name, values in inputs.items()})
+    found = json.loads(subprocess.check_output([sys.executable, "-c", OPENVINO, file], input=request, text=True))
+    assert_same(found, onnxruntime.InferenceSession(file).run(None, inputs))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the infinities of forbidden transitions
 def test_the_reference_evaluator_gives_the_same(file):
-    """A sentence at a time, since its LSTM ignores `sequence_lens`."""
     reference, session = ReferenceEvaluator(str(file)), onnxruntime.InferenceSession(file)
-    for inputs in (pad([tokens], 24) for tokens in SENTENCES[:20]):
-        assert_same(reference.run(None, inputs), session.run(None, inputs))
+    inputs = pad(SENTENCES[:20], 24)
+    assert_same(reference.run(None, inputs), session.run(None, inputs))

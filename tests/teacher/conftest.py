@@ -23,6 +23,14 @@ class Listener:
         self.done.append(done)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """torch's threads spin while they wait, which is slow beside other tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
 @pytest.fixture
 def bars():
     return Listener()
