@@ -68,7 +68,7 @@ def expected_counts(found: Sweeps, joined: Tensor, weights: Tensor) -> tuple[Ten
     # A label's marginal is shared among the labels before it, as they contributed to its forward message.
     shares = ops.where(column(joined) & (found.forward > 0), marginals / found.forward, 0)
     flat = (-1, ops.shape(shares)[-1])
-    pairs = ops.transpose(ops.reshape(previous(found.alphas), flat)) @ ops.reshape(shares, flat)
+    pairs = _product(ops.transpose(ops.reshape(previous(found.alphas), flat)), ops.reshape(shares, flat))
     return marginals, ops.where(found.transitions > 0, found.transitions * pairs, 0)
 
 
@@ -80,9 +80,14 @@ def logarithm(values: Tensor, factors: int = 1) -> Tensor:
 def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: Tensor, reverse: bool) -> Tensor:
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (alpha,), (emissions, joined) = state, inputs  # [batch, labels], and [batch, 1]
-        message = ops.where(joined, alpha @ transitions, ONE)
+        message = ops.where(joined, _product(alpha, transitions), ONE)
         alpha = message * emissions + floor
         return [alpha / (ops.sum(alpha, -1, keepdims=True) * (1 / ONE))], [message]
 
     blank = blank_like(emissions)
     return loop(step, [blank], [emissions, column(joined)], [blank], reverse)[1][0]
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """On a GPU, JAX would round the factors to ten bits."""
+    return left.dot(right, precision="highest") if keras.backend.backend() == "jax" else left @ right

@@ -58,7 +58,9 @@ class Pretrained:
     def __call__(self, gathered: Mapping[str, Tensor], drop: Callable[[Tensor, int], Tensor]) -> Tensor:
         """What `layer` gives, once `project` has filled it."""
         found = [tf.cast(gathered[f"runs of {n}"], tf.float32) for n, _ in enumerate(self.tables, 1)]
-        return spread([drop(x, n) @ self._kernel(n) if self.projections else x for n, x in enumerate(found, 1)])
+        return spread(
+            [tf.tensordot(drop(x, n), self._kernel(n), 1) if self.projections else x for n, x in enumerate(found, 1)]
+        )
 
     def project(self) -> None:
         for size, values in enumerate(self.tables if self.projections else [], 1):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.cluster import Member, cores
+from kerascrf.cluster import Member
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import digest
 from kerascrf.scan import Tensor
@@ -17,7 +17,7 @@ _REDUCE = tf.raw_ops.CollectiveReduceV2
 
 
 class Replicas:
-    """A step is cut into `shards`. Each replica takes two if it has the cores: one XLA call keeps about one busy."""
+    """A step is cut into `shards`. A replica with a CPU to itself takes two: one XLA call keeps about one core busy."""
 
     def __init__(self, strategy: str = "auto", member: Member | None = None) -> None:
         self.strategy = make_strategy(strategy, member)
@@ -26,7 +26,7 @@ class Replicas:
         self.rank, self.workers = member.rank if member else 0, self.count // self.local
         self.packed = not tf.config.list_logical_devices("GPU")  # cuDNN takes one sentence a row
         self._instances: dict[tuple[int, ...], int] = {}
-        self.each = 1 if self.any(not self.packed or self.local > 1 or len(cores()) < 2) else 2
+        self.each = 2 if self.packed and self.local == 1 else 1
         self.shards = self.count * self.each
         ids = self.rank * self.local + np.arange(self.local)
         self.own = (ids[:, None] + self.count * np.arange(self.each)).ravel()  # this worker's shards, by replica

@@ -1,0 +1,198 @@
+"""The results page and its plot, from whatever figures there are."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any
+
+from experiments import CORPORA, FEW, NEW_TYPE, PARTS, TAUGHT_FEW
+from matplotlib.figure import Figure
+
+Figures = Mapping[str, dict[str, Any]]  # by "run.stage"
+PEERS = {"crfsuite": "CRFsuite", "torch": "PyTorch", "tfa": "tensorflow-addons"}
+NOT_RUN = "not run"
+PAGE = """\
+# Results
+
+This page is written by one command, which can be stopped and started again:
+
+```sh
+pip install -e ".[benchmarks,teacher]"
+python benchmarks/results.py CORPORA --english-vectors en.vec --chinese-vectors zh.vec \\
+    --english-teacher FacebookAI/roberta-base --chinese-teacher google-bert/bert-base-chinese
+```
+
+Every run has the default settings, which were chosen on dev data, and trains on the training split alone. Scores are
+test F1 in percent: the mean, the standard deviation, and in brackets the number of seeds. The hardware, the vectors and
+the peers are described under [Benchmarks](benchmarks.md).
+
+## With pretrained vectors
+
+CLUENER's dev file is its test, and PKU's test is a held-out tenth. The peers have no vectors, and one seed.
+
+{main}
+
+Training is the time from the first step to the last, on so many cores. The size is that of `model.onnx`, and of its
+quantized copy. Tagging is `tagger.tag` on the test text, freshly loaded, on two cores.
+
+{costs}
+
+## Without vectors
+
+{plain}
+
+## The model taken apart
+
+CoNLL-2003 without vectors, one seed. All but the last have a softmax at each token. "Illegal" is the share of test
+sentences in which the tokens' best labels, each taken alone, break the scheme. The artifacts always take the best legal
+path, and F1 is of that.
+
+{parts}
+
+![Test F1 on CoNLL-2003 against tagging speed](images/f1-against-speed.png)
+
+## Few labels
+
+Sentences from the second half of CoNLL-2003's training file, without vectors, one seed. The earlier run learnt from the
+first half with every {new} entity removed, and scores {earlier} on the other three types. In the last two rows, each
+token's label is hidden with probability one half.
+
+{few}
+
+## With a teacher
+
+One seed. The last row has {taught} labelled sentences, and the rest of the training text unlabelled.
+
+{teachers}
+"""
+
+
+def write_page(figures: Figures, docs: Path) -> None:
+    earlier = figures.get("few-earlier.train")
+    tables = {"main": _main, "costs": _costs, "plain": _plain, "parts": _parts, "few": _few, "teachers": _teachers}
+    facts = {"new": NEW_TYPE, "taught": TAUGHT_FEW, "earlier": _old_types(earlier) if earlier else NOT_RUN}
+    (docs / "results.md").write_text(
+        PAGE.format(**{x: _table(rows(figures)) for x, rows in tables.items()}, **facts), "utf-8"
+    )
+    _plot(figures).savefig(docs / "images" / "f1-against-speed.png", dpi=110)
+
+
+def _main(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Corpus", "kerascrf", "Published BiLSTM-CRFs", *PEERS.values()
+    for corpus, known in CORPORA.items():
+        peers = (figures.get(f"{corpus}-{peer}.peers") for peer in PEERS)
+        scores = (f"{peer['test_f1']:.1f}" if peer else NOT_RUN for peer in peers)
+        yield known.title, _spread(_seeds(figures, f"{corpus}-vectors")), known.published, *scores
+
+
+def _costs(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Corpus", "Training, s", "Size, MB", "Tagging, tokens/s"
+    for corpus, known in CORPORA.items():
+        yield known.title, *_cost(figures, f"{corpus}-vectors")
+
+
+def _plain(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Corpus", "F1", "Training, s", "Size, MB", "Tagging, tokens/s"
+    for corpus in ("conll2003", "resume"):
+        yield CORPORA[corpus].title, _spread(_seeds(figures, f"{corpus}-plain")), *_cost(figures, f"{corpus}-plain")
+        for name, title in PEERS.items():
+            if peer := figures.get(f"{corpus}-{name}.peers"):
+                seconds = f"{peer['train_seconds']:,.0f} on {peer['cores']}"
+                yield f"... {title}", f"{peer['test_f1']:.1f}", seconds, "", _rate(peer["tag_tokens_per_s"])
+
+
+def _parts(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Model", "F1", "Training, tokens/s on one core", "Tagging, tokens/s", "Illegal"
+    for part, name in _part_names():
+        run, tagging = figures.get(f"{name}.train"), figures.get(f"{name}.tag")
+        if run and tagging:
+            rates = _rate(run["train_tokens_per_s"] / run["cores"]), _rate(tagging["tag_tokens_per_s"])
+            yield part, _f1(run), *rates, f"{tagging['illegal']:.1%}"
+
+
+def _few(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "", *(f"{count:,} sentences" for count in FEW)
+    rows = [
+        ("Afresh", "afresh", _f1),
+        ("`--init-from` the earlier run", "init", _f1),
+        ("... on the three old types", "init", _old_types),
+        (f"... on {NEW_TYPE}", "init", lambda run: f"{100 * run['test']['types'][NEW_TYPE]['f1']:.1f}"),
+        ("Afresh, hidden labels marked `?`", "unknown", _f1),
+        ("Afresh, hidden labels taken for `O`", "outside", _f1),
+    ]
+    for title, kind, cell in rows:
+        yield title, *(cell(run) if (run := figures.get(f"few-{kind}-{count}.train")) else NOT_RUN for count in FEW)
+
+
+def _teachers(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Corpus", "Teacher", "Student"
+    titles = {"conll2003": "CoNLL-2003", "resume": "Resume", "few": f"CoNLL-2003, {TAUGHT_FEW} sentences"}
+    for name, title in titles.items():
+        run = figures.get(f"{name}-teacher.train")
+        yield title, *((_f1(run["teacher"]), _f1(run)) if run else (NOT_RUN, NOT_RUN))
+
+
+def _plot(figures: Figures) -> Figure:
+    ours = [*_part_names(), ("with vectors", "conll2003-vectors-0"), ("with a teacher", "conll2003-teacher")]
+    points = [
+        (title, tagging["tag_tokens_per_s"], 100 * figures[f"{name}.train"]["test"]["f1"], "tab:blue")
+        for title, name in ours
+        if (tagging := figures.get(f"{name}.tag"))
+    ]
+    points += [
+        (title, peer["tag_tokens_per_s"], peer["test_f1"], "tab:gray")
+        for name, title in PEERS.items()
+        if (peer := figures.get(f"conll2003-{name}.peers"))
+    ]
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "Thousands of tokens tagged a second", "ylabel": "Test F1"})
+    axes.set_title("CoNLL-2003: kerascrf in blue, peers in grey")
+    for title, rate, f1, colour in points:
+        axes.scatter(rate / 1000, f1, color=colour)
+        axes.annotate(title, (rate / 1000, f1), (5, 3), textcoords="offset points", fontsize=9)
+    axes.margins(0.12)
+    axes.set_xlim(left=0)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def _part_names() -> list[tuple[str, str]]:
+    return [(part, f"part-{part}" if flags else "conll2003-plain-0") for part, flags in PARTS.items()]
+
+
+def _seeds(figures: Figures, name: str) -> list[dict[str, Any]]:
+    return [run for key, run in figures.items() if key.startswith(f"{name}-") and key.endswith(".train")]
+
+
+def _cost(figures: Figures, name: str) -> tuple[str, str, str]:
+    """Of the fastest seed."""
+    runs, tagging = _seeds(figures, name), figures.get(f"{name}-0.tag")
+    if not runs or not tagging:
+        return NOT_RUN, "", ""
+    run = min(runs, key=lambda run: run["train_seconds"])
+    sizes = f"{tagging['model_mb']:.1f}; {tagging['model.int8_mb']:.1f}"
+    return f"{run['train_seconds']:,.0f} on {run['cores']}", sizes, _rate(tagging["tag_tokens_per_s"])
+
+
+def _spread(runs: list[dict[str, Any]]) -> str:
+    scores = [100 * run["test"]["f1"] for run in runs]
+    deviation = f" ± {stdev(scores):.2f}" if len(scores) > 1 else ""
+    return f"{mean(scores):.2f}{deviation} ({len(scores)})" if scores else NOT_RUN
+
+
+def _f1(run: dict[str, Any]) -> str:
+    return f"{100 * run['test']['f1']:.1f}"
+
+
+def _old_types(run: dict[str, Any]) -> str:
+    types = [counts for kind, counts in run["test"]["types"].items() if kind != NEW_TYPE]
+    return f"{200 * sum(x['correct'] for x in types) / sum(x['found'] + x['support'] for x in types):.1f}"
+
+
+def _rate(tokens_per_s: float) -> str:
+    return f"{round(tokens_per_s, -3):,.0f}"
+
+
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    header, *body = rows
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *body))
