@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Self
 
 from kerascrf.data import Corpus
 from kerascrf.evaluation.scores import Counts, units
@@ -66,8 +67,24 @@ Paths are shortened to their file names here. `kerascrf train --config config.to
 _SEGMENTED = "- It learnt from words of a script that has no spaces, so raw text needs spaces put between its words.\n"
 
 
+@dataclass(frozen=True)
+class Summary:
+    """What the card tells of a corpus."""
+
+    name: str
+    sentences: int
+    tokens: int
+    description: str
+    types: Counter[str]
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        types = Counter(kind for sentence in corpus.sentences for *_, kind in units(sentence.labels, corpus.scheme))
+        return cls(corpus.name, len(corpus.sentences), corpus.token_count, corpus.description, types)
+
+
 def model_card(
-    settings: Settings, corpora: Mapping[str, Corpus], metadata: Mapping[str, Any], metrics: Mapping[str, Any]
+    settings: Settings, corpora: Mapping[str, Summary], metadata: Mapping[str, Any], metrics: Mapping[str, Any]
 ) -> str:
     """The card in Markdown. `corpora` holds "train" and any other splits; `metrics` is what metrics.json holds."""
     return _CARD.format(
@@ -94,9 +111,9 @@ def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
     return text
 
 
-def _data(corpora: Mapping[str, Corpus]) -> str:
+def _data(corpora: Mapping[str, Summary]) -> str:
     rows = [
-        [split, PurePath(corpus.name).name, f"{len(corpus.sentences):,}", f"{corpus.token_count:,}", corpus.description]
+        [split, PurePath(corpus.name).name, f"{corpus.sentences:,}", f"{corpus.tokens:,}", corpus.description]
         for split, corpus in corpora.items()
     ]
     apart = "dev" in corpora and not corpora["dev"].name.startswith(corpora["train"].name)
@@ -104,9 +121,8 @@ def _data(corpora: Mapping[str, Corpus]) -> str:
     return _table(["Split", "File", "Sentences", "Tokens", "Read as"], rows) + held_out
 
 
-def _labels(training: Corpus, metadata: Mapping[str, Any]) -> str:
-    counts = Counter(kind for sentence in training.sentences for *_, kind in units(sentence.labels, training.scheme))
-    rows = [[kind or "(words)", f"{count:,}"] for kind, count in counts.most_common()]
+def _labels(training: Summary, metadata: Mapping[str, Any]) -> str:
+    rows = [[kind or "(words)", f"{count:,}"] for kind, count in training.types.most_common()]
     labels = ", ".join(map(_escape, metadata["labels"]))
     return f"The scheme is {metadata['scheme']}: {labels}.\n\n{_table(['Type', 'In training'], rows)}"
 

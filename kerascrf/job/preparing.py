@@ -1,12 +1,16 @@
 """All that a run reads and checks before it touches its folder or imports TensorFlow."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
+from kerascrf import children
+from kerascrf.data import Corpus
 from kerascrf.data.examples import Examples, Numbered
 from kerascrf.data.reading import Source
 from kerascrf.data.schemes import output_scheme
@@ -15,25 +19,42 @@ from kerascrf.data.vectors import choose_vectors
 from kerascrf.defaults import resolve
 from kerascrf.files import digest
 from kerascrf.job.earlier import Earlier
-from kerascrf.job.splits import Splits, read_splits
+from kerascrf.job.splits import read_splits
 from kerascrf.job.teaching import Sentences, read_unlabeled
 from kerascrf.metadata import describe
+from kerascrf.model_card import Summary
 from kerascrf.plan import Plan
 from kerascrf.settings import Settings
 from kerascrf.terminal import quote
 
 log = logging.getLogger(__name__)
+LARGE = 30 * 10**6  # bytes of training files
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A corpus takes ten times the memory of its examples, so the training corpus is here only if it is needed."""
+
     plan: Plan  # without vectors or a teacher's lesson
-    splits: Splits
+    scored: dict[str, Corpus]  # dev, and test if there is one
+    summaries: dict[str, Summary]  # by split
+    written: dict[str, Corpus]  # the splits that were given in Python
+    training: Corpus | None  # for a teacher
     unlabeled: Sentences
 
 
 def prepare(settings: Settings, pairs: Mapping[str, Source]) -> Prepared:
     """`pairs` holds the splits that are given in Python, in place of their files."""
+    paths = (Path(path).expanduser() for path in settings.train)
+    if pairs or sum(path.stat().st_size for path in paths if path.is_file()) < LARGE:
+        return _prepare(settings, pairs)
+    # Python keeps the memory of millions of small objects once it has had them, but a child's goes back.
+    call = children.Call("Reading", f"{__name__}:_prepare", {"settings": settings, "pairs": {}})
+    prepared: Prepared = children.run([call], None, sys.stderr)
+    return prepared
+
+
+def _prepare(settings: Settings, pairs: Mapping[str, Source], terminal: TextIO | None = None) -> Prepared:
     earlier = Earlier.open(Path(settings.init_from)) if settings.init_from else None
     settings = earlier.settings_for(settings) if earlier else settings
     splits = read_splits(settings, pairs)
@@ -66,7 +87,10 @@ def prepare(settings: Settings, pairs: Mapping[str, Source]) -> Prepared:
         "weights to start from": digest(earlier and np.fromfile(earlier.folder.best, np.uint8)),
     }
     settings = resolve(settings, text, training.task, sum(map(len, unlabeled)))
-    return Prepared(Plan(settings, Examples(text, tags), dev, tagset, metadata, inputs), splits, unlabeled)
+    plan = Plan(settings, Examples(text, tags), dev, tagset, metadata, inputs)
+    summaries = {split: Summary.of(corpus) for split, corpus in ({"train": splits.training} | splits.scored).items()}
+    written = {split: splits.given[split] for split in pairs}
+    return Prepared(plan, splits.scored, summaries, written, training if settings.teacher else None, unlabeled)
 
 
 def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:

@@ -7,7 +7,7 @@ from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
 from kerascrf.evaluation.scores import Scores, score, units
 from kerascrf.inference import Tagger
-from kerascrf.job.splits import Splits
+from kerascrf.job.preparing import Prepared
 from kerascrf.metadata import FORMAT_VERSION
 from kerascrf.model_card import model_card
 from kerascrf.plan import Outcome
@@ -25,15 +25,15 @@ def conclude(
     tagger: Tagger,
     folder: RunFolder,
     settings: Settings,
-    splits: Splits,
+    run: Prepared,
     outcome: Outcome,
     taught: Mapping[str, Scores],
 ) -> None:
     """Score the model, which finishes the run, and unless that failed, print the scores beside any teacher's."""
-    scores = {split: score_tagger(tagger, corpus) for split, corpus in splits.scored.items()}
+    scores = {split: score_tagger(tagger, corpus) for split, corpus in run.scored.items()}
     metrics = {"format_version": FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
     metrics |= {"teacher": {split: x.to_dict() for split, x in taught.items()}} if taught else {}
-    card = model_card(settings, {"train": splits.training} | splits.scored, tagger.metadata, metrics)
+    card = model_card(settings, run.summaries, tagger.metadata, metrics)
     write_text(folder.path / "README.md", card)
     write_text(folder.metrics, json.dumps(metrics, indent=2) + "\n")
     for path in [*folder.checkpoints(), folder.best_so_far]:
@@ -45,7 +45,7 @@ def conclude(
     if taught:
         rows = [[split, *(f"{100 * x[split].f1:.2f}" for x in (taught, scores))] for split in scores]
         print(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
-    _show_samples(tagger, splits.scored.get("test", splits.scored["dev"]))
+    _show_samples(tagger, run.scored.get("test", run.scored["dev"]))
     print(f"\nThe model is {printable(str(tagger.path))}")
 
 

@@ -59,10 +59,10 @@ def _split(splitter: Splitter, texts: Sequence[str]) -> Sentences:
 
 
 def teach(
-    plan: Plan, splits: Splits, unlabeled: Sentences, folder: RunFolder, terminal: TextIO
+    plan: Plan, training: Corpus, scored: dict[str, Corpus], unlabeled: Sentences, folder: RunFolder, terminal: TextIO
 ) -> tuple[Plan, dict[str, Scores]]:
     """The plan with the teacher's lesson, and the teacher's own scores."""
-    settings, training, tagset, noise = plan.settings, splits.training, plan.tagset, folder.library_log
+    settings, tagset, noise = plan.settings, plan.tagset, folder.library_log
     arguments = training, plan.dev, tagset, settings.seed, settings.teacher_epochs, noise
     teacher.fine_tune(settings.teacher, folder.teacher, *arguments, terminal=terminal)
 
@@ -75,7 +75,7 @@ def teach(
         found = cut(np.array(tagset.state_labels)[states].tolist(), bounds)
         return score([sentence.labels for sentence in corpus.sentences], found, tagset.scheme)
 
-    scores = {split: judge(corpus) for split, corpus in splits.scored.items()}
+    scores = {split: judge(corpus) for split, corpus in scored.items()}
     log.info("The teacher's dev score is %.2f.", 100 * scores["dev"].f1)
     copies, count = teacher.augment(training, settings.seed, settings.augmented_copies or 0), len(training.sentences)
     # The teacher reads a sentence beside its neighbours, so each text gets a call of its own.

@@ -3,7 +3,7 @@
 import logging
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -68,7 +68,7 @@ def train(
             _assist(chosen, pairs, member, resume and place is not None and place.metrics.exists())
         if place and not (place.is_free or (resume and place.is_run)):
             raise place.occupied()
-        return _lead(prepare(chosen, pairs), pairs, place, member, resume and place is not None and place.is_run)
+        return _lead(prepare(chosen, pairs), place, member, resume and place is not None and place.is_run)
 
 
 def _names_files(source: object) -> bool:
@@ -85,7 +85,7 @@ def _assist(settings: Settings, pairs: Mapping[str, Source], member: Member, fin
     sys.exit(0)
 
 
-def _lead(run: Prepared, pairs: Iterable[str], place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
+def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
     plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
     if begun and place and place.metrics.exists():
         check_unchanged(place, settings, plan.inputs)
@@ -98,18 +98,18 @@ def _lead(run: Prepared, pairs: Iterable[str], place: RunFolder | None, member: 
         folder = place if begun and place else RunFolder.create(place.path if place else None)
     with _explained(folder), folder.locked(), libraries_to(folder.library_log) as terminal:
         check_unchanged(folder, settings, plan.inputs)
-        settings = _with_lasting_paths(settings, run, pairs, folder)
+        settings = _with_lasting_paths(settings, run, folder)
         record_inputs(folder, plan.inputs)
         write_text(folder.config, settings.to_toml(folder.path))
         plan = replace(plan, settings=settings)
-        if settings.teacher:
-            plan, taught = teach(plan, run.splits, run.unlabeled, folder, terminal)
+        if run.training:
+            plan, taught = teach(plan, run.training, run.scored, run.unlabeled, folder, terminal)
             if not settings.vectors and not settings.init_from:
                 plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
         log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
         outcome = fit(plan, folder, member, folder.library_log, terminal)
         finish(plan, outcome, folder)
-        conclude(tagger := load(folder.path), folder, settings, run.splits, outcome, taught)
+        conclude(tagger := load(folder.path), folder, settings, run, outcome, taught)
     if outcome.failure:
         best = f"Epoch {outcome.figures['best_epoch']}, the best so far, is exported in {folder.path}."
         raise KerasCRFError(f"{outcome.failure} {printable(best)}")
@@ -137,9 +137,9 @@ def _explained(folder: RunFolder | None) -> Iterator[None]:
         raise KerasCRFError(f"{cause} Choose another folder with --out.") from error
 
 
-def _with_lasting_paths(settings: Settings, run: Prepared, pairs: Iterable[str], folder: RunFolder) -> Settings:
+def _with_lasting_paths(settings: Settings, run: Prepared, folder: RunFolder) -> Settings:
     """Settings that repeat the run from anywhere. Sentences given in Python are written into the folder for that."""
-    written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in pairs}
+    written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in run.written}
     for split, path in written.items():
-        write(run.splits.given[split], path, output_scheme(run.splits.given[split].scheme))
+        write(run.written[split], path, output_scheme(run.written[split].scheme))
     return replace(settings, **written).with_paths(lambda path: path.expanduser().resolve())

@@ -13,7 +13,8 @@ import pytest
 import kerascrf
 from kerascrf.data import read
 from kerascrf.evaluation.scores import score
-from kerascrf.job import DEMO
+from kerascrf.job import DEMO, preparing
+from kerascrf.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"units": 8, "feature_dim": 8, "char_filters": 8}
@@ -65,6 +66,15 @@ def test_extreme_sentences_forbidden_pairs_and_a_label_that_only_dev_has(tmp_pat
     assert operators(out).count("LSTM") == 2
     kept = read(out / tomllib.loads((out / "config.toml").read_text())["train"])
     assert [sentence.labels for sentence in kept.sentences] == [labels for _, labels in usual + extreme[1:]]
+
+
+def test_large_files_are_read_in_a_child_to_the_same_result(monkeypatch, capsys):
+    settings = Settings(train=[DEMO / "dev.txt", DEMO / "test.txt"])
+    here = preparing.prepare(settings, {})
+    monkeypatch.setattr(preparing, "LARGE", 0)
+    there = preparing.prepare(settings, {})
+    assert (there.plan.inputs, there.summaries) == (here.plan.inputs, here.summaries)
+    assert "dev.txt and 1 more: 180 sentences" in capsys.readouterr().err
 
 
 def test_plain_labels_with_a_one_way_gru_and_a_softmax(tmp_path):
