@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -46,7 +47,7 @@ class RunFolder:
     @property
     def is_run(self) -> bool:
         """Whether a run has begun here, however soon it was killed."""
-        just_claimed = list(self.path.rglob("*")) == [self.best_so_far.parent] if not self.logs.exists() else False
+        just_claimed = list(islice(self.path.rglob("*"), 2)) == [self.best_so_far.parent]
         return self._lock.exists() or just_claimed or (self.config.is_file() and self.best.is_file())
 
     def occupied(self) -> KerasCRFError:

@@ -34,8 +34,8 @@ def held(notify: Callable[[], None] = lambda: None) -> Iterator[threading.Event]
     _holders.append(hold)
     try:
         yield asked
-    except Exception:
-        if not asked.is_set():  # else it is likely an effect of the signal, such as another worker's end
+    except Exception as error:
+        if isinstance(error, OSError) or not asked.is_set():  # else an effect of the signal, such as a worker's end
             raise
     finally:
         _holders.remove(hold)

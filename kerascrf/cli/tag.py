@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tagger = load(arguments.model, arguments.threads)
+    tagger = load(arguments.model, arguments.threads, fast_tags=False)
     sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
     try:
         with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:

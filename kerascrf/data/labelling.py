@@ -57,9 +57,10 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
             sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
         problems.append(problem)
 
-    task = "segmentation" if all(len(label) == 1 and label != "O" for label in names.values()) else "entities"
+    known = set(names.values()) - {UNKNOWN}
+    task = "segmentation" if all(len(label) == 1 and label != "O" for label in known) else "entities"
     if isinstance(like, Corpus) and task != like.task:
-        if any(len(label) > 1 for label in names.values()) or any(len(s.labels[0]) > 1 for s in like.sentences):
+        if any(len(label) > 1 for label in (known | {s.labels[0] for s in like.sentences}) - {UNKNOWN}):
             raise Fault(f"it is labelled for {task}, but {quote(like.name)} for {like.task}. Give files of one task.")
         task = like.task
     description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
@@ -85,7 +86,12 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
                 "Give a file of the same task, or choose another --label-column, or --scheme plain."
             )
         return None
-    if names is None and chosen == "auto" and expected is None and all(map(_NUMBER.fullmatch, counts)):
+    if (
+        names is None
+        and chosen == "auto"
+        and expected is None
+        and all(map(_NUMBER.fullmatch, counts.keys() - {UNKNOWN}))
+    ):
         raise Fault(
             f"its labels are numbers ({common}), with nothing to say what they mean. Name them from 0 with "
             "--label-names, such as O,B-PER,I-PER, or keep them as they are with --scheme plain."

@@ -85,7 +85,7 @@ def closest_scheme(windows: list[Window], counts: list[int]) -> str:
         return sum(count for window, count in pairs if respell(window, scheme)[1] != window[1])
 
     scheme = min(PREFIXES, key=misspelt)
-    untyped = all(len(label) == 1 for _, label, _ in windows)
+    untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in windows)
     return min("BMES", scheme, key=misspelt) if untyped and scheme == "BIOES" else scheme
 
 

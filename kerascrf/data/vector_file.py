@@ -131,6 +131,8 @@ def _irregular(line: bytes, dim: int, number: int) -> tuple[bytes, bytes]:
     """The word and the numbers of a line with other spacing, or with spaces in its word."""
     fields, found = line.split(), _numbers(line)
     word, values = fields[:-dim], fields[-dim:]
+    if len(word) > max(dim, 2) and sum(map(_is_number, word)) >= dim:
+        raise Fault("it holds several vectors. End each with a line feed.", number)
     blank = len(fields) == dim and line[:1].isspace()  # the word is white space itself
     if not blank and (found < dim or (found > dim and b"." in word[-1])):
         odd = [field for field in values if not _is_number(field)]

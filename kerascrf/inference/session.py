@@ -14,8 +14,10 @@ from kerascrf.terminal import printable
 OUTPUTS = ("tags", "confidence", "span_confidence")
 
 
-def open_sessions(path: Path) -> tuple[onnxruntime.InferenceSession, onnxruntime.InferenceSession, dict[str, Any]]:
-    """A session for all outputs, a faster one for the tags alone, and the model's metadata."""
+def open_sessions(
+    path: Path, both: bool
+) -> tuple[onnxruntime.InferenceSession, onnxruntime.InferenceSession, dict[str, Any]]:
+    """A session for all outputs, a faster one for the tags alone if `both` are wanted, and the model's metadata."""
     content = path.read_bytes()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
@@ -35,8 +37,9 @@ def open_sessions(path: Path) -> tuple[onnxruntime.InferenceSession, onnxruntime
         sound = False
     if not sound:
         raise damaged(path)
-    start = content[: int(size)] if (size := metadata.get(TAGS_FIRST, "").partition(" ")[0]).isdecimal() else b""
-    if metadata.pop(TAGS_FIRST, None) != f"{len(start)} {zlib.crc32(start)}":  # another tool has saved the file again
+    claim = metadata.pop(TAGS_FIRST, "")
+    start = content[: int(size)] if both and (size := claim.partition(" ")[0]).isdecimal() else b""
+    if claim != f"{len(start)} {zlib.crc32(start)}":  # also if another tool has saved the file again
         return session, session, metadata
     return session, onnxruntime.InferenceSession(start, options, providers=["CPUExecutionProvider"]), metadata
 

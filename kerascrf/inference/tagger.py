@@ -24,11 +24,11 @@ MOST_THREADS = 8  # beyond this, the Python between batches is what they wait fo
 class Tagger:
     """An exported model. It may be called from many threads at once."""
 
-    def __init__(self, path: Path, threads: int | None = None) -> None:
+    def __init__(self, path: Path, threads: int | None = None, fast_tags: bool = True) -> None:
         if threads is not None and threads < 1:
             raise KerasCRFError(f"threads must be at least 1, not {threads}.")
         self.path, self.threads = path, threads or min(MOST_THREADS, len(cores()))
-        self._session, self._tags_session, self.metadata = open_sessions(path)
+        self._session, self._tags_session, self.metadata = open_sessions(path, fast_tags)
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
@@ -88,14 +88,17 @@ class Tagger:
             raise damaged(self.path) from error
 
 
-def load(path: str | PathLike[str], threads: int | None = None) -> Tagger:
-    """The tagger in a run folder or an .onnx file. It runs `threads` batches at once: by default, one a core."""
+def load(path: str | PathLike[str], threads: int | None = None, *, fast_tags: bool = True) -> Tagger:
+    """The tagger in a run folder or an .onnx file. It runs `threads` batches at once: by default, one a core.
+
+    `fast_tags` speeds `tag` up with a second copy of the weights, which the other methods do not use.
+    """
     given = Path(path).expanduser()
     file = given / "model.onnx" if given.is_dir() else given
     if not file.is_file():
         advice = "Run `kerascrf export` on the folder." if (given / "checkpoints").is_dir() else "Check the path."
         raise KerasCRFError(printable(f"There is no model at {file}. {advice}"))
-    return Tagger(file, threads)
+    return Tagger(file, threads, fast_tags)
 
 
 def _checked(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:

@@ -50,7 +50,9 @@ class Earlier:
                     + "run's network. Leave the setting out, or train afresh."
                 )
         network = {name: getattr(self.settings, name) for name in NETWORK}
-        return replace(settings, init_from=str(self.folder.path), **network)
+        return replace(
+            settings, init_from=str(self.folder.path), forbid=settings.forbid or self.settings.forbid, **network
+        )
 
     def check(self, corpus: Corpus) -> None:
         if corpus.task != self.metadata["task"]:

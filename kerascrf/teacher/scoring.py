@@ -1,7 +1,5 @@
 """The teacher's chain over any text, computed once and kept on disk."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from kerascrf.data.constraints import legal
+from kerascrf.files import digest
 from kerascrf.teacher import child
 from kerascrf.teacher.folder import TeacherFolder
 
@@ -51,10 +50,6 @@ def scores(
             emissions[first:end], states[first:end] = arrays["emissions"], arrays["states"]
         first = end
     return TeacherScores(emissions, **chain, states=states)
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
 def _parts(sentences: Sequence[Sequence[str]]) -> Iterator[list[list[str]]]:

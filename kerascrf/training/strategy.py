@@ -24,10 +24,8 @@ JOIN_MINUTES = 10
 
 
 def make_strategy(name: str, member: Member | None) -> tf.distribute.Strategy:
-    if member:
-        return _join(member.addresses or slurm_addresses(), member.rank)
-    if tf.distribute.has_strategy():
-        return tf.distribute.get_strategy()
+    if member and (len(addresses := member.addresses or slurm_addresses()) > 1 or member.rank):
+        return _join(addresses, member.rank)
     gpus = tf.config.list_physical_devices("GPU")
     if len(gpus) > 1 or (gpus and name == "mirrored"):
         return tf.distribute.MirroredStrategy()
@@ -67,7 +65,7 @@ def _join(addresses: Sequence[str], rank: int) -> tf.distribute.Strategy:
 
     threading.Thread(target=start, daemon=True).start()
     deadline = time.monotonic() + 60 * JOIN_MINUTES
-    if len(addresses) > 1 and all(x.startswith(("127.", "localhost:", "[::1]:")) for x in addresses):
+    if all(x.startswith(("127.", "localhost:", "[::1]:")) for x in addresses):
         _keep_to_loopback(joined)
     try:
         return joined.result(deadline - time.monotonic())

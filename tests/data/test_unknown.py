@@ -60,6 +60,11 @@ def test_a_file_of_mostly_unknown_labels_reads_and_converts(tmp_path, mark):
         assert [s.labels for s in read(tmp_path / name).sentences] == [s.labels for s in corpus.sentences]
 
 
+def test_segmentation_stays_segmentation():
+    corpus = read(pairs("B M E S", "B ? ? S"))
+    assert (corpus.task, corpus.scheme, shown(corpus.sentences[1])) == ("segmentation", "BMES", "B ? ? S")
+
+
 def test_a_question_mark_may_be_its_own_tag():
     assert learn_tagset(read([(["Why", "?"], ["WRB", "?"])])).states == ("?", "WRB")
 

@@ -82,6 +82,7 @@ def test_words_may_hold_spaces(tmp_path, header):
         ("v.txt", GLOVE + "bad 0.1 NaN 0.3 0.4\n", "line 7: it holds NaN"),
         ("v.txt", GLOVE + "bad 0.1 -inf 0.3 0.4\n", "line 7: it holds NaN or an infinity"),
         ("v.txt", GLOVE + "bad 0.1 0,2 0.3 0.4\n", "line 7: '0,2' is not a number"),
+        ("v.txt", GLOVE.replace("\n", "\r"), "line 1: it holds several vectors"),
         ("v.txt", GLOVE[:-15], "line 6: .* cut off"),
         ("v.txt", "9 4\n" + GLOVE, "line 7: the file ends after 6 of the 9"),
         ("v.bin", BINARY[:-5], "cut off or damaged at vector 6 of 6"),
