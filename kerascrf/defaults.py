@@ -37,7 +37,7 @@ def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int
         "features": features,
         "char_filters": settings.feature_dim * any(len(spelling) > 1 for spelling in text.spellings),
         "units": 128 if pretrained else 112,
-        "augmented_copies": copies,
+        "augmented_copies": copies if settings.teacher else None,
         "batch_size": batch_size,
         "epochs": epochs,
         "patience": 0 if settings.epochs else max(3, epochs // 3),

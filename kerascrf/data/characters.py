@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, chain
 
 from kerascrf.data.corpus import Corpus, Sentence
-from kerascrf.data.schemes import entities, output_scheme, spell
+from kerascrf.data.schemes import open_entities, output_scheme, spell
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import CHARACTERS
 
@@ -26,7 +26,9 @@ def split_into_characters(corpus: Corpus) -> Corpus:
         places = list(accumulate(map(len, words), initial=0))
 
         def spread(labels: list[str]) -> list[str]:
-            found = [(index, index + 1, label) for index, label in enumerate(labels)] if plain else entities(labels)
+            found = (
+                [(index, index + 1, label) for index, label in enumerate(labels)] if plain else open_entities(labels)
+            )
             spans = [(places[a], places[b], kind) for a, b, kind in found if places[a] < places[b]]
             wholes = (label for label, word in zip(labels, words, strict=True) for _ in word)
             spelt = zip(spell(spans, places[-1], scheme), wholes, strict=True)

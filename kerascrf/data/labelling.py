@@ -11,8 +11,8 @@ from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.schemes import closest_scheme, legal_entities, output_scheme, respell, spell
-from kerascrf.data.spelling import UNKNOWN, canonical
+from kerascrf.data.schemes import closest_scheme, convert, legal_entities, output_scheme, respell, spell
+from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, canonical
 from kerascrf.data.windows import Window, Windows
 from kerascrf.terminal import printable, quote
 
@@ -45,7 +45,7 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
     if own in ("IO", "IOB1"):  # there, I- opens an entity, so it says nothing of an unknown label before it
         written = [("O" if before == UNKNOWN else before, label, after) for before, label, after in written]
-    legal = windows.spread([respell(window, output_scheme(scheme))[1] for window in written])
+    legal = windows.spread([convert(window, own, output_scheme(scheme))[1] for window in written])
     sentences = [
         Sentence(row.tokens, labels, row.lines[0], row.document) for row, labels in zip(rows, legal, strict=True)
     ]
@@ -58,9 +58,9 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
         problems.append(problem)
 
     known = set(names.values()) - {UNKNOWN}
-    task = "segmentation" if all(len(label) == 1 and label != "O" for label in known) else "entities"
+    task = "segmentation" if known and all(len(label) == 1 and label != "O" for label in known) else "entities"
     if isinstance(like, Corpus) and task != like.task:
-        if any(len(label) > 1 for label in (known | {s.labels[0] for s in like.sentences}) - {UNKNOWN}):
+        if known and any(len(label) > 1 for label in (known | {s.labels[0] for s in like.sentences}) - {UNKNOWN}):
             raise Fault(f"it is labelled for {task}, but {quote(like.name)} for {like.task}. Give files of one task.")
         task = like.task
     description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
@@ -100,11 +100,12 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
 
 
 def _mark_unknown(rows: list[Row], mark: str) -> list[Row]:
-    marked = [row for row in rows if mark in row.labels]
-    only_questions = all(token in "?？¿" for _, token, _ in _occurrences(marked, {mark}))
+    marks = {mark, *(f"{prefix}-{mark}" for prefix in "BIMESLU" if mark == UNKNOWN_MARK)}  # a span can bear it too
+    marked = [row for row in rows if not marks.isdisjoint(row.labels)]
+    only_questions = all(token in "?？¿" for _, token, _ in _occurrences(marked, marks))
     if not marked or (only_questions and not any("O" in row.labels for row in rows)):
         return rows
-    return [row._replace(labels=[UNKNOWN if label == mark else label for label in row.labels]) for row in rows]
+    return [row._replace(labels=[UNKNOWN if label in marks else label for label in row.labels]) for row in rows]
 
 
 def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:

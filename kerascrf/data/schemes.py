@@ -59,15 +59,27 @@ def respell(labels: Sequence[str], scheme: str) -> list[str]:
     """The same entities in legal labels of `scheme`. One that may run on into an unknown label is left open there."""
     if scheme == "plain":
         return list(labels)
-    found = entities(labels)
     if UNKNOWN not in labels:
-        return spell(found, len(labels), scheme)
+        return spell(entities(labels), len(labels), scheme)
+    spelt = spell(open_entities(labels), len(labels), scheme)
+    return [UNKNOWN if label == UNKNOWN else new for label, new in zip(labels, spelt, strict=True)]
+
+
+def open_entities(labels: Sequence[str]) -> list[Entity]:
+    """The entities, each with any unknown token beside it that its labels run on into."""
     unknown = [label == UNKNOWN for label in labels] + [False]
-    widened = [
+    return [
         (a - (unknown[a - 1] and labels[a][0] in "IMEL"), b + (unknown[b] and labels[b - 1][0] in "BIM"), kind)
-        for a, b, kind in found
+        for a, b, kind in entities(labels)
     ]
-    return [UNKNOWN if gap else x for x, gap in zip(spell(widened, len(labels), scheme), unknown, strict=False)]
+
+
+def convert(labels: Sequence[str], source: str, target: str) -> list[str]:
+    """`respell`, but a label is unknown if it would say whether its entity ends, and the source leaves that open."""
+    spelt = respell(labels, target)
+    if UNKNOWN not in labels or output_scheme(source) != "BIO" or output_scheme(target) in ("BIO", "plain"):
+        return spelt
+    return [UNKNOWN if after == UNKNOWN and x != "O" else x for x, after in zip(spelt, [*labels[1:], ""], strict=True)]
 
 
 def recognise(label_sequences: Iterable[Sequence[str]]) -> str:

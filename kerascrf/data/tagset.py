@@ -6,9 +6,9 @@ of one run of states.
 
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Tagset:
     scheme: str  # of the labels that come back
     states: tuple[str, ...]
     forbid: tuple[tuple[str, str], ...] = ()  # pairs of labels
+    # In IO and IOB1 an entity's first known token does not say whether the unknown one before it belongs to it.
+    open_starts: bool = field(default=False, repr=False, compare=False)
 
     @property
     def inner_scheme(self) -> str:
@@ -63,24 +65,27 @@ class Tagset:
         """
         states = {state: row for row, state in enumerate(self.states)}
         labels = {label: row for row, label in enumerate([*self.labels, UNKNOWN], len(states))}
+        kinds = {label: row for row, label in enumerate(self.labels, len(states) + len(labels)) if self.open_starts}
 
         def rows(given: Sequence[str]) -> Iterator[int]:
             if UNKNOWN in given:
-                return map(labels.get, given, repeat(-1))
+                pairs = pairwise(["", *given])
+                return (kinds[x] if before == UNKNOWN and x in kinds else labels.get(x, -1) for before, x in pairs)
             return map(states.get, respell(given, self.inner_scheme), repeat(-1))
 
         return np.fromiter(chain.from_iterable(map(rows, sentences)), np.int32)
 
     @cached_property
     def choices(self) -> np.ndarray:
-        """bool [rows, states]: each state alone, then the states of each label, and last all of them."""
+        """bool [rows, states]: each state alone, those of each label, all of them, and those of each label's type."""
         of_labels = np.array(self.labels)[:, None] == np.array(self.state_labels)
-        return np.concatenate([np.eye(len(self.states), dtype=bool), of_labels, np.ones_like(of_labels[:1])])
+        of_types = np.array([[state[1:] == label[1:] for state in self.states] for label in self.labels])
+        return np.concatenate([np.eye(len(self.states), dtype=bool), of_labels, np.ones_like(of_labels[:1]), of_types])
 
     @property
     def unknown(self) -> int:
         """The row of `choices` that allows every state."""
-        return len(self.choices) - 1
+        return len(self.states) + len(self.labels)
 
     def allowed(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """bool [tokens, states]: what these sentences' labels leave possible, end to end."""
@@ -111,7 +116,7 @@ def learn_tagset(corpus: Corpus, forbid: Sequence[str] = (), earlier: Sequence[s
             f"{MAX_STATES:,} (an entity type counts as 4). If the labels are in another column, set label_column."
         )
     labels = Tagset(scheme, tuple(states)).labels
-    tagset = Tagset(scheme, tuple(states), tuple(_pair(text, labels) for text in forbid))
+    tagset = Tagset(scheme, tuple(states), tuple(_pair(text, labels) for text in forbid), scheme != corpus.scheme)
     if forbid:
         _check_gold(corpus, tagset)
         _check_every_length(tagset)

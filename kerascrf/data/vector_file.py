@@ -62,10 +62,15 @@ def _open(path: Path, stack: ExitStack) -> Any:
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
     if len(names) != 1:
         raise Fault(f"it holds {len(names)} files ({quote(', '.join(names), 200)}). Unpack it, and name one.")
-    return stack.enter_context(archive.open(names[0]))
+    try:
+        return stack.enter_context(archive.open(names[0]))
+    except RuntimeError:
+        raise Fault("it is encrypted, or compressed in a way that Python cannot read. Unpack it.") from None
 
 
 def _entries(file: io.BufferedReader, wanted: Callable[[str], bool]) -> Iterator[Batch]:
+    if file.peek()[257:262] == b"ustar":
+        raise Fault("it is a tar archive. Unpack it, and name the file of vectors.")
     first = file.readline(_LONGEST_LINE).removeprefix(b"\xef\xbb\xbf")
     for start, kind in _FOREIGN.items():
         if first.startswith(start):
@@ -84,7 +89,7 @@ def _entries(file: io.BufferedReader, wanted: Callable[[str], bool]) -> Iterator
 def _text(lines: Iterator[bytes], wanted: Callable[[str], bool]) -> Iterator[Batch]:
     rows = ((number, line.rstrip()) for number, line in enumerate(lines, 1) if not line.isspace())
     top = list(islice(rows, 20))
-    while top and not _numbers(top[0][1]) and len(top[0][1].split()) < 20:  # a title
+    while top and not _numbers(top[0][1]) and not re.search(rb" -?[0-9]+\.[0-9]", top[0][1]):  # a title
         del top[0]
     header = _HEADER.fullmatch(top[0][1]) if top else None
     top = top[bool(header) :]

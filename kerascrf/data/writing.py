@@ -11,7 +11,7 @@ from kerascrf.data.corpus import Corpus, Sentence
 from kerascrf.data.formats.grid import DOCSTART
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.reading import read
-from kerascrf.data.schemes import entities, respell
+from kerascrf.data.schemes import convert, entities
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
@@ -20,7 +20,7 @@ from kerascrf.terminal import printable, quote
 log = logging.getLogger(__name__)
 
 
-def write(corpus: Corpus, path: Path, scheme: str = "BIO") -> None:
+def write(corpus: Corpus, path: Path, scheme: str = "BIO", unknown: str = UNKNOWN_MARK) -> None:
     """Write JSON Lines if the name ends in .jsonl or .json, and else columns. Plain labels stay as they are."""
     name, suffix = printable(str(path)), path.suffix.lower()
     if suffix in (".csv", ".parquet", ".xlsx", ".conllu", ".gz") or path.is_dir():
@@ -28,15 +28,17 @@ def write(corpus: Corpus, path: Path, scheme: str = "BIO") -> None:
     if not path.parent.is_dir():
         raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
     scheme = "plain" if corpus.scheme == "plain" else scheme
-    sentences = [replace(sentence, labels=respell(sentence.labels, scheme)) for sentence in corpus.sentences]
-    marked = [replace(s, labels=[UNKNOWN_MARK if x == UNKNOWN else x for x in s.labels]) for s in sentences]
+    sentences = [
+        replace(sentence, labels=convert(sentence.labels, corpus.scheme, scheme)) for sentence in corpus.sentences
+    ]
+    marked = [replace(s, labels=[unknown if x == UNKNOWN else x for x in s.labels]) for s in sentences]
     as_json = suffix in (".jsonl", ".json", ".ndjson")
     with publish(path) as draft:
         # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             file.writelines(_json_lines(marked) if as_json else _columns(marked))
         if not as_json:
-            _check_columns(draft, corpus, sentences)
+            _check_columns(draft, corpus, sentences, unknown)
     if scheme == "IO":
         merged = sum(
             len(entities(before.labels)) - len(entities(after.labels))
@@ -61,9 +63,9 @@ def _columns(sentences: list[Sentence]) -> Iterator[str]:
         yield "\n"
 
 
-def _check_columns(draft: Path, corpus: Corpus, sentences: list[Sentence]) -> None:
+def _check_columns(draft: Path, corpus: Corpus, sentences: list[Sentence], unknown: str) -> None:
     """Columns have no escapes, so read them back to see that every token survived."""
-    options = ReadOptions(format="columns", scheme="plain", token_column="1", label_column="2")
+    options = ReadOptions(format="columns", scheme="plain", token_column="1", label_column="2", unknown_label=unknown)
     try:
         back = [(sentence.tokens, sentence.labels) for sentence in read(draft, options).sentences]
     except KerasCRFError:

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -37,14 +38,14 @@ class Earlier:
         states = states["config"]["value"] if isinstance(states, dict) else states  # Keras wraps a tuple
         return cls(folder, gather_settings(folder.config, {}), metadata, states)
 
-    def settings_for(self, settings: Settings) -> Settings:
-        """`settings` with the earlier network, which they may repeat but not change."""
+    def settings_for(self, settings: Settings, named: Collection[str]) -> Settings:
+        """`settings` with the earlier network, which they may repeat but not change. `named` ones are not defaults."""
         defaults = {setting.name: setting.default for setting in fields(Settings)}
         for name in NETWORK:
             wanted, kept = getattr(settings, name), getattr(self.settings, name)
             if name == "vectors":  # the model holds them, so the files need not be where they were
                 wanted, kept = (tuple(Path(path).name for path in paths) for paths in (wanted, kept))
-            if wanted not in (defaults[name], kept):
+            if wanted not in (None, kept) and (name in named or wanted != defaults[name]):
                 raise KerasCRFError(
                     printable(f"{name} is {quote(kept or 'none')} in {self.folder.path}, and init_from keeps that ")
                     + "run's network. Leave the setting out, or train afresh."

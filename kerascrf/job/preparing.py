@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
@@ -43,20 +43,22 @@ class Prepared:
     unlabeled: Sentences
 
 
-def prepare(settings: Settings, pairs: Mapping[str, Source]) -> Prepared:
-    """`pairs` holds the splits that are given in Python, in place of their files."""
+def prepare(settings: Settings, pairs: Mapping[str, Source], named: Collection[str] = ()) -> Prepared:
+    """`pairs` holds the splits that are given in Python, and `named` the settings that the user has given."""
     paths = (Path(path).expanduser() for path in settings.train)
     if pairs or sum(path.stat().st_size for path in paths if path.is_file()) < LARGE:
-        return _prepare(settings, pairs)
+        return _prepare(settings, pairs, named)
     # Python keeps the memory of millions of small objects once it has had them, but a child's goes back.
-    call = children.Call("Reading", f"{__name__}:_prepare", {"settings": settings, "pairs": {}})
+    call = children.Call("Reading", f"{__name__}:_prepare", {"settings": settings, "pairs": {}, "named": set(named)})
     prepared: Prepared = children.run([call], None, sys.stderr)
     return prepared
 
 
-def _prepare(settings: Settings, pairs: Mapping[str, Source], terminal: TextIO | None = None) -> Prepared:
+def _prepare(
+    settings: Settings, pairs: Mapping[str, Source], named: Collection[str], terminal: TextIO | None = None
+) -> Prepared:
     earlier = Earlier.open(Path(settings.init_from)) if settings.init_from else None
-    settings = earlier.settings_for(settings) if earlier else settings
+    settings = earlier.settings_for(settings, named) if earlier else settings
     splits = read_splits(settings, pairs)
     if earlier:
         earlier.check(splits.training)

@@ -32,6 +32,7 @@ def conclude(
     """Score the model, which finishes the run, and unless that failed, print the scores beside any teacher's."""
     scores = {split: score_tagger(tagger, corpus) for split, corpus in run.scored.items()}
     metrics = {"format_version": FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
+    metrics |= {"failure": outcome.failure} if outcome.failure else {}
     metrics |= {"teacher": {split: x.to_dict() for split, x in taught.items()}} if taught else {}
     card = model_card(settings, run.summaries, tagger.metadata, metrics)
     write_text(folder.path / "README.md", card)

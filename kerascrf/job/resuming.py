@@ -1,6 +1,7 @@
 """Whether a run may go on in its folder: with the same data and the same settings, on any number of workers."""
 
 import json
+import logging
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
@@ -10,6 +11,8 @@ from kerascrf.metadata import FORMAT_VERSION, check_format
 from kerascrf.run_folder import RunFolder, write_text
 from kerascrf.settings import DEVICES, Settings, gather_settings, read_config
 from kerascrf.terminal import printable, quote
+
+log = logging.getLogger(__name__)
 
 
 def has_progress(folder: RunFolder) -> bool:
@@ -21,9 +24,14 @@ def has_progress(folder: RunFolder) -> bool:
 def settings_to_resume(folder: RunFolder, config: str | PathLike[str] | None, given: Mapping[str, Any]) -> Settings:
     """What is given, and for the rest the run's own settings. Its devices count only if nothing is given."""
     names_data = config or given.keys() & {"train", "dataset"}
-    if not folder.config.is_file() or (names_data and not has_progress(folder)):
+    if not folder.config.is_file():
+        return gather_settings(config, given)
+    if names_data and not has_progress(folder):
+        log.info("The folder holds no checkpoint, so the run starts afresh, with only the settings that are given now.")
         return gather_settings(config, given)
     stored = read_config(folder.config)
+    if (config or given) and "workers" not in given and stored.get("workers", 1) != 1 and not folder.metrics.exists():
+        log.info("The run had %s workers. Give --workers to have them again.", quote(stored["workers"]))
     return gather_settings(config, given, {x: stored[x] for x in stored if x not in DEVICES or not (config or given)})
 
 

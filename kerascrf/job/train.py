@@ -1,5 +1,6 @@
 """A whole run: read and check the input, train, export, and score the exported model."""
 
+import json
 import logging
 import shlex
 import sys
@@ -26,7 +27,7 @@ from kerascrf.job.resuming import check_unchanged, record_inputs, settings_to_re
 from kerascrf.job.teaching import derive_vectors, teach
 from kerascrf.quiet import libraries_to, messages_to
 from kerascrf.run_folder import RunFolder, write_text
-from kerascrf.settings import SPLITS, Settings, gather_settings
+from kerascrf.settings import DEVICES, SPLITS, Settings, gather_settings
 from kerascrf.terminal import printable
 
 log = logging.getLogger(__name__)
@@ -59,16 +60,23 @@ def train(
     place = RunFolder(Path(out).expanduser()) if out else None
     if resume and not place:
         raise KerasCRFError("resume needs the folder of the run. Name it with --out.")
-    chosen = settings_to_resume(place, config, given) if resume and place else gather_settings(config, given)
-    member = find_member(chosen.strategy, chosen.workers)
+    with messages_to(sys.stderr):
+        chosen = settings_to_resume(place, config, given) if resume and place else gather_settings(config, given)
+    member, begun = find_member(chosen.strategy, chosen.workers), place if resume and place and place.is_run else None
     if member and chosen.teacher:
         raise KerasCRFError("A teacher trains on one machine. Leave the cluster out; --workers can share the student.")
     with messages_to(sys.stderr):
         if member and member.rank:
-            _assist(chosen, pairs, member, resume and place is not None and place.metrics.exists())
-        if place and not (place.is_free or (resume and place.is_run)):
+            _assist(chosen, pairs, member, bool(begun and begun.metrics.exists()))
+        if begun and begun.metrics.exists():
+            if config or given.keys() - set(DEVICES):
+                plan = prepare(chosen, pairs).plan
+                check_unchanged(begun, plan.settings, plan.inputs)
+            log.info("The run in %s is finished already.", printable(str(begun.path)))
+            return _result(begun)
+        if place and not (begun or place.is_free):
             raise place.occupied()
-        return _lead(prepare(chosen, pairs), place, member, resume and place is not None and place.is_run)
+        return _result(_lead(prepare(chosen, pairs, given.keys()), place, member, bool(begun)))
 
 
 def _names_files(source: object) -> bool:
@@ -85,12 +93,8 @@ def _assist(settings: Settings, pairs: Mapping[str, Source], member: Member, fin
     sys.exit(0)
 
 
-def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
+def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> RunFolder:
     plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
-    if begun and place and place.metrics.exists():
-        check_unchanged(place, settings, plan.inputs)
-        log.info("The run in %s is finished already.", printable(str(place.path)))
-        return load(place.path)
     if settings.teacher and not (begun and place and place.teacher.exists()):
         teacher.check(settings.teacher, plan.tagset)
     plan = with_vectors(plan, settings.vectors)
@@ -109,11 +113,17 @@ def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: 
         log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
         outcome = fit(plan, folder, member, folder.library_log, terminal)
         finish(plan, outcome, folder)
-        conclude(tagger := load(folder.path), folder, settings, run, outcome, taught)
-    if outcome.failure:
-        best = f"Epoch {outcome.figures['best_epoch']}, the best so far, is exported in {folder.path}."
-        raise KerasCRFError(f"{outcome.failure} {printable(best)}")
-    return tagger
+        conclude(load(folder.path), folder, settings, run, outcome, taught)
+    return folder
+
+
+def _result(folder: RunFolder) -> Tagger:
+    """A run that has diverged is an error, however often it is resumed."""
+    metrics = json.loads(folder.metrics.read_bytes())
+    if failure := metrics.get("failure"):
+        best = f"Epoch {metrics['best_epoch']}, the best so far, is exported in {folder.path}."
+        raise KerasCRFError(printable(f"{failure} {best}"))
+    return load(folder.path)
 
 
 @contextmanager
@@ -138,8 +148,11 @@ def _explained(folder: RunFolder | None) -> Iterator[None]:
 
 
 def _with_lasting_paths(settings: Settings, run: Prepared, folder: RunFolder) -> Settings:
-    """Settings that repeat the run from anywhere. Sentences given in Python are written into the folder for that."""
+    """Settings that repeat the run from anywhere. Sentences given in Python are written into the folder for that.
+
+    A link keeps its own name, since its suffix may tell the format.
+    """
     written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in run.written}
     for split, path in written.items():
-        write(run.written[split], path, output_scheme(run.written[split].scheme))
-    return replace(settings, **written).with_paths(lambda path: path.expanduser().resolve())
+        write(run.written[split], path, output_scheme(run.written[split].scheme), settings.unknown_label)
+    return replace(settings, **written).with_paths(lambda x: x.expanduser().parent.resolve() / x.name)

@@ -71,6 +71,8 @@ class Pretrained:
 
 
 def _keys(listed: list[Run], size: int, lexicon: Lexicon) -> np.ndarray:
+    if not listed:
+        return np.zeros(0, np.int64)
     text = lexicon.describe(Numbered.of(listed))
     words = text.keys[text.forms[1:], :1].reshape(-1, size, 1, 2)
     return whole(np.asarray(runs(words, size)[-1])[:, 0, 0])

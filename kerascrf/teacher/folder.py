@@ -103,7 +103,12 @@ class TeacherFolder:
 
 
 def tagset_from(fields: dict[str, Any]) -> Tagset:
-    return Tagset(fields["scheme"], tuple(fields["states"]), tuple((a, b) for a, b in fields["forbid"]))
+    return Tagset(
+        fields["scheme"],
+        tuple(fields["states"]),
+        tuple((a, b) for a, b in fields["forbid"]),
+        fields.get("open_starts", False),
+    )
 
 
 def _damaged(path: Path) -> KerasCRFError:

@@ -37,7 +37,7 @@ def paths(corpus):
         (["B-X ? O", "B-X I-X"], {"S-X O O", "S-X S-X O", "B-X E-X O"}),
         (["? I-X O", "B-X I-X"], {"B-X E-X O"}),
         (["B-X ? O", "B-X E-X S-X"], {"B-X E-X O"}),
-        (["? I-X O", "O I-X I-X O I-X"], {"O S-X O", "S-X S-X O"}),
+        (["? I-X O", "O I-X I-X O I-X"], {"O S-X O", "S-X S-X O", "B-X E-X O"}),
         (["? ?", "B-X"], {"O O", "O S-X", "S-X O", "S-X S-X", "B-X E-X"}),
         (["DET ?", "NOUN VERB"], {"DET DET", "DET NOUN", "DET VERB"}),
     ],
@@ -72,6 +72,21 @@ def test_a_question_mark_may_be_its_own_tag():
 def test_characters_of_an_unknown_word_are_unknown():
     corpus = read([(["北京", "很大", "啊"], ["B-LOC", "?", "O"])])
     assert shown(split_into_characters(corpus).sentences[0]) == "B-LOC I-LOC ? ? O"
+    corpus = read([(["上海", "市区"], ["?", "I-LOC"]), (["北", "京"], ["B-LOC", "I-LOC"])])
+    assert shown(split_into_characters(corpus).sentences[0]) == "? ? I-LOC I-LOC"
+
+
+def test_another_scheme_invents_no_boundary():
+    assert shown(read(pairs("B-X I-X ? O", "B-X O"), like="BIOES").sentences[0]) == "B-X ? ? O"
+
+
+def test_a_span_may_be_unknown(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "Ada Byron left Oslo", "label": [[0, 9, "?"], [15, 19, "LOC"]]}')
+    assert shown(read(tmp_path / "a.jsonl").sentences[0]) == "? ? O B-LOC"
+
+
+def test_a_file_without_one_known_label_joins_any_task():
+    assert read(pairs("? ?"), like=read(pairs("B-X O"))).task == "entities"
 
 
 def test_labels_that_no_filling_makes_legal_are_refused():

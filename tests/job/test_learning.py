@@ -70,6 +70,7 @@ def test_a_model_with_new_words_characters_and_types_starts_as_the_earlier_one(d
     ("given", "message"),
     [
         ({"units": 9}, "units is '16' in .*keeps that run's network"),
+        ({"feature_dim": 64}, "feature_dim is '16'"),
         ({"vectors": "other.txt"}, "vectors is"),
         ({"train": [(["a"], ["DET"]), (["b"], ["NOUN"])]}, "labelled for tags, and the model in .* for entities"),
         ({"init_from": "absent"}, "There is no model at"),

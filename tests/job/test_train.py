@@ -93,6 +93,8 @@ def test_a_loss_that_stops_being_finite_keeps_the_best_epoch(tmp_path, monkeypat
     pairs = [(list(f"北京很大{i}"), list("BESSS")) for i in "一二三四五六七八九十"] * 4
     with pytest.raises(kerascrf.KerasCRFError, match=r"finite at step \d+, in epoch 9.*learning_rate.*Epoch 8"):
         kerascrf.train(pairs, out=tmp_path, epochs=12, cell="rnn", units=8)
+    with pytest.raises(kerascrf.KerasCRFError, match="Epoch 8"):
+        kerascrf.train(out=tmp_path, resume=True)
     assert kerascrf.load(tmp_path).tag([list("北京很大")]) == [list("BESS")]
     assert operators(tmp_path).count("RNN") == 1
 
