@@ -17,7 +17,7 @@ from kerascrf.scan import Step, Tensor, Tensors
 
 MARKER = "PyFuncStateless"  # any inputs, any outputs, and a string to know it by
 ONNX_GATE_ORDER = {"LSTM": (0, 3, 1, 2), "GRU": (0, 1, 2), "RNN": (0,)}
-SHUT = {"LSTM": -1e4, "GRU": 1e4}
+SHUT = {"LSTM": -0.25, "GRU": 0.25}  # like other weights, or it would spoil their 8-bit scale; the input is large
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Markers:
             # Some runtimes ignore `lengths`. One more input shuts the first gate on padding, so the state stays 0.
             gate = np.where(np.arange(kernel.shape[2]) < units, SHUT[cell.name], 0).astype(np.float32)
             kernel = tf.concat([kernel, np.tile(gate, (2, 1, 1))], 1)
-            x = tf.concat([x, tf.expand_dims(1 - tf.cast(mask, x.dtype), 2)], 2)
+            x = tf.concat([x, tf.expand_dims(1e4 - 1e4 * tf.cast(mask, x.dtype), 2)], 2)
         kernel, recurrent = (tf.transpose(matrix, [0, 2, 1]) for matrix in (kernel, recurrent))
         attributes = {"hidden_size": units, "direction": "bidirectional" if len(weights) == 2 else "forward"}
         operator = Operator(cell.name, attributes | ({"linear_before_reset": 1} if cell.name == "GRU" else {}))
