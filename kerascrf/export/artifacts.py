@@ -36,7 +36,7 @@ def write_artifacts(
     folder.mkdir(parents=True, exist_ok=True)
     version = 1 + max((int(path.name) for path in versions.glob("*") if path.name.isdecimal()), default=0)
     with publish(folder / "model.onnx") as onnx_draft, publish(versions / str(version), folder) as saved_draft:
-        onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata))))
+        onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata), model.variables)))
         serving = trace(serve, signature)
         _save(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)
 

@@ -1,8 +1,11 @@
 """A TensorFlow function as an ONNX model, through tf2onnx."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
+import keras
 import numpy as np
 import onnx
 import tensorflow as tf
@@ -17,6 +20,7 @@ from kerascrf.overriding import overriding
 from kerascrf.scan import Tensor, native_scan
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
+TABLES, LARGE = ("embeddings", "table_"), 500_000  # how their names begin, and their values
 OPTIMIZERS = {
     "constants": optimizer.ConstFoldOptimizer,
     "duplicates": optimizer.MergeDuplicatedNodesOptimizer,
@@ -26,11 +30,23 @@ OPTIMIZERS = {
 
 
 def to_onnx(
-    serve: Callable[..., dict[str, Tensor]], signature: Signature, metadata: Mapping[str, str]
+    serve: Callable[..., dict[str, Tensor]],
+    signature: Signature,
+    metadata: Mapping[str, str],
+    variables: Sequence[keras.Variable] = (),
 ) -> onnx.ModelProto:
+    """The converter makes thirty copies of a constant, so large tables among `variables` pass through it as inputs."""
+    tables = [x for x in variables if x.name.startswith(TABLES) and math.prod(x.shape) >= LARGE]
+    own = len(signature)
+    signature = [*signature, *(tf.TensorSpec(x.shape, x.dtype, f"kerascrf_table_{n}") for n, x in enumerate(tables))]
+
+    def with_tables(*inputs: Tensor) -> dict[str, Tensor]:
+        with keras.StatelessScope(list(zip(tables, inputs[own:], strict=True))) if tables else nullcontext():
+            return serve(*inputs[:own])
+
     markers = Markers(lambda body: _convert(body.graph.as_graph_def(), body.inputs, body.outputs).make_graph(""))
     with overriding(native_scan, markers.scan), overriding(native_recurrence, markers.recurrence):
-        function = trace(serve, signature)
+        function = trace(with_tables, signature)
     inputs, outputs = function.inputs[: len(signature)], function.structured_outputs
     outputs = dict(zip(sorted(outputs), function.outputs, strict=True))
     names = {x.name: spec.name for x, spec in zip(inputs, signature, strict=True)}
@@ -39,6 +55,9 @@ def to_onnx(
     graph = _convert(frozen, inputs, [outputs[name] for name in function.structured_outputs], names).make_graph("")
     markers.resolve(graph)
     _open_slices(graph)
+    for table, spec in zip(tables, signature[own:], strict=True):
+        graph.input.remove(next(value for value in graph.input if value.name == spec.name))
+        graph.initializer.append(onnx.numpy_helper.from_array(table.numpy(), spec.name))
     opsets = [onnx.helper.make_opsetid("", OPSET)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="kerascrf")
     onnx.helper.set_model_props(model, dict(metadata))
