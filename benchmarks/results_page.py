@@ -32,7 +32,8 @@ CLUENER's dev file is its test, and PKU's test is a held-out tenth. The peers ha
 
 {main}
 
-Training is the time from the first step to the last, on so many cores. The size is that of `model.onnx`, and of its
+Training is the time from the first step to the last, on so many cores; a run on one shared the machine with
+other work. The size is that of `model.onnx`, and of its
 quantized copy. Tagging is `tagger.tag` on the test text, freshly loaded, on two cores.
 
 {costs}
@@ -147,9 +148,10 @@ def _plot(figures: Figures) -> Figure:
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots(subplot_kw={"xlabel": "Thousands of tokens tagged a second", "ylabel": "Test F1"})
     axes.set_title("CoNLL-2003: kerascrf in blue, peers in grey")
-    for title, rate, f1, colour in points:
+    for index, (title, rate, f1, colour) in enumerate(points):
+        crowd = sum(abs(rate - other[1]) < 20_000 and abs(f1 - other[2]) < 0.5 for other in points[:index])
         axes.scatter(rate / 1000, f1, color=colour)
-        axes.annotate(title, (rate / 1000, f1), (5, 3), textcoords="offset points", fontsize=9)
+        axes.annotate(title, (rate / 1000, f1), (7, 11 * crowd - 3), textcoords="offset points", fontsize=9)
     axes.margins(0.12)
     axes.set_xlim(left=0)
     axes.grid(alpha=0.3)

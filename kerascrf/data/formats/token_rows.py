@@ -12,6 +12,7 @@ from kerascrf.terminal import quote
 
 _SETTING = re.compile(r"# *[\w.]+ += ")
 _MARKS = {"", "#", DOCSTART}  # a row with one of these for its token needs a closer look
+_LARGE = 2**24  # characters; beyond it equal tokens share one string, which saves memory and costs time
 
 
 class Gatherer:
@@ -48,7 +49,7 @@ class Gatherer:
                     continue
             if tokens:
                 unbroken = range(lines[0], lines[-1] + 1)  # takes less memory than the list
-                tokens = list(map(intern, tokens))  # equal tokens share one string too
+                tokens = list(map(intern, tokens)) if len(self.grid.text) > _LARGE else tokens
                 sentences.append(Row(tokens, labels, unbroken if len(unbroken) == len(lines) else lines, document))
                 tokens, labels, lines = [], [], []
             if filled and new_document:
