@@ -3,9 +3,11 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from kerascrf.crf import checks, likelihood, viterbi
+from kerascrf.crf.arrivals import find_routes
 from kerascrf.crf.compiling import exporting, without_autograph
 from kerascrf.crf.entropy import entropy
 from kerascrf.crf.indexing import TENSORFLOW, column
@@ -28,6 +30,7 @@ class LinearChain:
         end: [labels], the score of its last.
         starts: bool [batch, tokens], where a sentence starts, for rows that hold several. A row's path is then
             those of its sentences end to end.
+        legal: a NumPy bool [labels, labels], false only where `transitions` forbids. `decode` then skips those pairs.
 
     A score of minus infinity forbids. Results are float32, or on TensorFlow float64 if the emissions are.
 
@@ -47,12 +50,14 @@ class LinearChain:
         end: Tensor | None = None,
         *,
         starts: Tensor | None = None,
+        legal: np.ndarray | None = None,
     ) -> None:
         self.emissions = checks.rank("emissions", _shaped(emissions), *checks.AXES)
         self.transitions = self._checked("transitions", transitions, "labels", "labels")
         self.start, self.end = self._checked("start", start, "labels"), self._checked("end", end, "labels")
         self.mask = self._checked("mask", mask, "batch", "tokens")
         self.starts = self._checked("starts", starts, "batch", "tokens")
+        self.legal = legal
         self._shared: tuple[Posterior, Layout] | None = None
 
     def log_prob(self, tags: Tensor) -> Tensor:
@@ -85,12 +90,13 @@ class LinearChain:
         """The chain over the paths that bool [batch, tokens, labels] allows."""
         allowed = self._flags("allowed", allowed, *checks.AXES)
         emissions = ops.where(allowed, ops.convert_to_tensor(self.emissions), float("-inf"))
-        return LinearChain(emissions, self.transitions, self.mask, self.start, self.end, starts=self.starts)
+        ends = self.start, self.end
+        return LinearChain(emissions, self.transitions, self.mask, *ends, starts=self.starts, legal=self.legal)
 
     def decode(self) -> Tensor:
         """int32 [batch, tokens]: the best path, 0 where masked. A row with no legal path gets -1."""
         scores, mask, starts = self._tensors()
-        return viterbi.decode(Scores(*map(ops.stop_gradient, scores)), mask, starts)
+        return viterbi.decode(Scores(*map(ops.stop_gradient, scores)), mask, starts, find_routes(self.legal))
 
     def top_k(self, k: int) -> tuple[Tensor, Tensor]:
         """The best paths [batch, k, tokens], and their log-probabilities [batch, k]; -1 and -inf if they run out."""

@@ -73,7 +73,7 @@ class CRF(keras.layers.Layer):
         """The distribution over legal paths, given this layer's output."""
         weights = (self.transitions, self.start, self.end) if self.learn_transitions else (None, None, None)
         transitions, start, end = map(_constrained, weights, (self._pairs, self._first, self._last))
-        return LinearChain(emissions, transitions, mask, start, end, starts=starts)
+        return LinearChain(emissions, transitions, mask, start, end, starts=starts, legal=self._pairs)
 
     def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None) -> Tensor:
         """The negative log-likelihood of each row, [batch]."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kerascrf.crf import chain
+from kerascrf.crf.arrivals import find_routes
 from kerascrf.layers import CRF, crf, crf_model, metrics
 
 from ..crf.oracles import BACKEND, Case, Paths, numpy
@@ -28,6 +29,20 @@ def test_the_loss_and_the_decoder_range_over_the_legal_paths():
     tags = numpy(layer.decode(emissions, MASK))
     np.testing.assert_array_equal(tags, [row.tags[row.scores.argmax()] for row in rows])
     np.testing.assert_allclose(numpy(layer.loss(emissions, tags, MASK)), [-x.log_probs.max() for x in rows], atol=1e-5)
+
+
+@pytest.mark.parametrize("prefixes", ["BI", "BIES"])
+def test_skipping_the_illegal_pairs_of_many_labels_changes_no_path(prefixes):
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(["O", *(f"{prefix}-T{kind}" for kind in range(25) for prefix in prefixes)]).tolist()
+    layer = CRF(labels, forbid=[("O", "B-T3"), ("I-T4", "I-T4")])
+    layer.build(FEATURES.shape)
+    layer.set_weights([rng.normal(size=w.shape) for w in layer.weights])
+    emissions, mask = rng.normal(size=(20, 12, len(labels))).astype("float32"), rng.random((20, 12)) < 0.8
+    skipping = layer.chain(emissions, mask).restrict(rng.random(emissions.shape) < 0.6)
+    whole = chain.LinearChain(skipping.emissions, skipping.transitions, mask, skipping.start, skipping.end)
+    assert find_routes(skipping.legal) is not None
+    np.testing.assert_array_equal(numpy(skipping.decode()), numpy(whole.decode()))
 
 
 def test_without_learnt_transitions_the_constraints_remain():
