@@ -22,7 +22,7 @@ from rivals import EPOCHS, as_peers_read_them, run_peer
 import kerascrf
 from kerascrf.cluster import cores
 from kerascrf.data import read
-from kerascrf.run_folder import write_text
+from kerascrf.files import write_text
 
 Figures = dict[str, Any]
 STAGES = ("train", "peers", "tag", "page")

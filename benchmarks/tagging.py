@@ -20,8 +20,9 @@ from statistics import median
 from typing import Any
 
 import kerascrf
-from kerascrf.data import Corpus, Sentence, read
-from kerascrf.data.tokenise import UNSPACED
+from kerascrf.data import Corpus, Sentence
+from kerascrf.data.tokenise import is_unspaced
+from kerascrf.evaluation.labelled_file import read_for
 from kerascrf.evaluation.report import evaluate
 from kerascrf.evaluation.scores import Counts, score, units
 
@@ -42,7 +43,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def measure(run: Path, corpus: Path, rounds: int = 3, file_tokens: int = 2_000_000) -> dict[str, Any]:
     """The figures of `run`. `kerascrf tag` is timed, with its start, on a raw file of about `file_tokens` tokens."""
     tagger = kerascrf.load(run)
-    dev, test = (read(next(Path(corpus).glob(f"{split}.*")), like=tagger.scheme) for split in ("dev", "test"))
+    dev, test = (read_for(tagger.metadata, next(Path(corpus).glob(f"{split}.*"))) for split in ("dev", "test"))
     sentences = [sentence.tokens for sentence in test.sentences]
     lines = [text for text, _ in prose(test.sentences)]
     copies = max(1, file_tokens // test.token_count)
@@ -100,7 +101,7 @@ def prose(sentences: Sequence[Sentence], scheme: str = "plain") -> list[tuple[st
 
 def _append(text: str, tokens: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
     """The text with these tokens after it, punctuation drawn up to its words, and where each token then stands."""
-    characters = all(len(token) == 1 for token in tokens) and any(map(UNSPACED.match, tokens))
+    characters = is_unspaced(tokens)
     places: list[tuple[int, int]] = []
     clings, quoting = not text, False
     for token in tokens:

@@ -59,7 +59,10 @@ def run(calls: Sequence[Call], log_file: Path | None, terminal: TextIO) -> Any:
 
         with stopping.held(ask_to_stop) as asked:
             while len(results) < len(calls):
-                index, kind, value = events.get()
+                try:
+                    index, kind, value = events.get(timeout=0.2)  # on Windows, Ctrl-C does not end a wait
+                except queue.Empty:
+                    continue
                 if kind == "text" and index == 0:
                     print(value, end="", file=terminal, flush=True)
                 elif kind == "result":
@@ -130,12 +133,14 @@ def serve() -> None:
     """The whole life of a child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and asks
     pipe = os.fdopen(os.dup(1), "wb")
+    orders = os.fdopen(os.dup(0), "rb")  # on Windows, loading a library hangs while a thread reads descriptor 0
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     pipe.write(b"\n\0\n")
-    call, *manner = pickle.load(sys.stdin.buffer)
+    call, *manner = pickle.load(orders)
     if call.cores and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, call.cores)
-    threading.Thread(target=_obey, daemon=True).start()
+    threading.Thread(target=_obey, args=(orders,), daemon=True).start()
     terminal = _Terminal(pipe, *manner)
     try:
         with messages_to(cast(TextIO, terminal)):
@@ -147,12 +152,11 @@ def serve() -> None:
     except Exception as error:
         traceback.print_exc()
         terminal.send("crashed", f"{type(error).__name__}: {first_line(error)}")
-        traceback.print_exc()
     finally:
         os._exit(0)  # libraries may wait at exit for peers that are gone
 
 
-def _obey() -> None:
-    while sys.stdin.buffer.read(1) and stopping.ask():
+def _obey(orders: IO[bytes]) -> None:
+    while orders.read(1) and stopping.ask():
         pass
     os._exit(1)

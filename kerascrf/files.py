@@ -1,13 +1,19 @@
-"""Writing a file or a folder so that it appears whole or not at all, and knowing content again."""
+"""Users' paths, files that appear whole or not at all, and knowing content again."""
 
 import hashlib
+import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 DRAFT = ".draft-"
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With the home folder for a leading tilde. `Path.expanduser` would raise for a name such as ~$train.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
@@ -16,11 +22,20 @@ def publish(path: Path, drafts: Path | None = None) -> Iterator[Path]:
 
     The draft lies in `drafts`, or else beside `path`.
     """
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=drafts or path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
+    # Not a folder of tempfile's, whose files stay private on Windows after they are moved.
+    folder = (drafts or path.parent) / f"{DRAFT}{secrets.token_hex(6)}"
+    folder.mkdir()
+    try:
+        yield folder / path.name
         path.parent.mkdir(exist_ok=True)
-        draft.replace(path)
+        (folder / path.name).replace(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with publish(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def remove_drafts(folder: Path) -> None:

@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -38,6 +39,14 @@ def libraries_to(path: Path) -> Iterator[TextIO]:
         terminal = original if sys.stderr is sys.__stderr__ else sys.stderr
         os.dup2(stack.enter_context(path.open("ab")).fileno(), 2)
         stack.callback(os.dup2, original.fileno(), 2)
+        if terminal is original:  # Python's own stream for a Windows console cannot write to a file
+            stack.enter_context(redirect_stderr(_descriptor_2()))
         stack.callback(sys.stderr.flush)
         stack.enter_context(messages_to(terminal))
         yield terminal
+
+
+@cache
+def _descriptor_2() -> TextIO:
+    """It is never closed, since libraries keep the stream that they find when they load."""
+    return open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)

@@ -11,7 +11,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import publish, remove_drafts
+from kerascrf.files import expanded, remove_drafts
 from kerascrf.terminal import printable
 
 
@@ -35,7 +35,7 @@ class RunFolder:
     @classmethod
     def open(cls, path: Path) -> Self:
         """The folder of an earlier run, which holds a model."""
-        folder = cls(path.expanduser())
+        folder = cls(expanded(path))
         if not folder.best.is_file():
             raise KerasCRFError(printable(f"There is no model at {folder.keras}. Name the folder of a run."))
         return folder
@@ -89,6 +89,10 @@ class RunFolder:
         return self.path / "teacher"
 
     @property
+    def teacher_vectors(self) -> Path:
+        return self.path / "teacher.vectors.bin"
+
+    @property
     def keras(self) -> Path:
         return self.path / "model.keras"
 
@@ -116,8 +120,3 @@ class RunFolder:
     @property
     def _lock(self) -> Path:
         return self.best_so_far.with_name("kerascrf.lock")
-
-
-def write_text(path: Path, text: str) -> None:
-    with publish(path) as draft:
-        draft.write_text(text, encoding="utf-8")

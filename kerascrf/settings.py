@@ -2,10 +2,11 @@
 
 import difflib
 import math
+import re
 import tomllib
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, field, fields, replace
 from numbers import Integral, Real
 from os import PathLike, fspath
@@ -17,6 +18,7 @@ import tomli_w
 from kerascrf.data.datasets import DATASETS
 from kerascrf.data.options import ReadOptions
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
 from kerascrf.terminal import printable, quote
 
 SPLITS = ("train", "dev", "test")
@@ -141,7 +143,7 @@ def gather_settings(
     config: str | PathLike[str] | None, given: Mapping[str, Any], base: Mapping[str, Any] | None = None
 ) -> Settings:
     """The settings of a TOML file, if any, over `base`, and with `given` on top."""
-    stored = dict(base or {}) | (read_config(Path(config)) if config else {})
+    stored = dict(base or {}) | (read_config(expanded(config)) if config else {})
     if "epochs" in given:
         stored.pop("patience", None)
     values = stored | dict(given)
@@ -153,10 +155,15 @@ def gather_settings(
 def check_name(name: str) -> None:
     names = [setting.name for setting in fields(Settings)]
     if name not in names:
-        nearest = difflib.get_close_matches(name.lower(), [*names, "lr", "out", "config", "resume"], 1, 0)[0]
-        nearest = "learning_rate" if nearest == "lr" else nearest
+        nearest = nearest_name(name, [*names, "out", "config", "resume"])
         advice = "It is an option of the command only." if nearest == name else f"Did you mean {nearest}?"
         raise KerasCRFError(f"There is no setting {quote(name)}. {advice}")
+
+
+def nearest_name(name: str, names: Sequence[str]) -> str:
+    """Of settings or of flags."""
+    spelt_out = re.sub(r"^(-*)lr$", r"\1learning_rate", name.lower())
+    return difflib.get_close_matches(spelt_out, names, 1, 0)[0]
 
 
 def listed_settings() -> list[Field[Any]]:
@@ -181,7 +188,7 @@ def read_config(path: Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise KerasCRFError(printable(f"{path} cannot be read as a UTF-8 TOML file of settings: {error}")) from None
     values = {name.replace("-", "_"): value for name, value in values.items()}
-    return values | _moved(values, lambda name: path.parent / name.expanduser())
+    return values | _moved(values, lambda name: path.parent / expanded(name))
 
 
 def _moved(values: Mapping[str, Any], change: Callable[[Path], Path]) -> dict[str, Any]:

@@ -1,6 +1,10 @@
 """Showing users' text in a terminal: harmless, short and aligned."""
 
+import os
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 
 from wcwidth import wcswidth
@@ -18,6 +22,17 @@ def quote(value: object, limit: int = 60) -> str:
     """A user's value as it stands in a message: printable, in quotes, and cut short if it is long."""
     text = str(value)
     return f"'{printable(text[:limit])}{'…' * (len(text) > limit)}'"
+
+
+def argument(path: os.PathLike[str] | str) -> str:
+    """A path as it stands in a command that the user is to copy."""
+    return printable(subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(os.fspath(path)))
+
+
+def show(text: str) -> None:
+    """Print, with an escape for each character that standard output's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def first_line(error: BaseException) -> str:

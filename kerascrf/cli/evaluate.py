@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a run folder or an .onnx file")
     parser.add_argument("file", metavar="FILE", type=Path, help="a labelled file")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
-    parser.add_argument("--html", metavar="PAGE", type=Path, help="also write a page that shows the mistakes")
+    parser.add_argument(
+        "--html", metavar="PAGE", type=Path, help="also write a page that shows the mistakes (default: none)"
+    )
     parser.add_argument(
         "--train",
         metavar="FILE",

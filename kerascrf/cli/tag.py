@@ -1,7 +1,6 @@
 """Find the entities in raw text, a document a line, or tag sentences that are already tokenised."""
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
@@ -27,10 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="JSON Lines (the default), a token and its label a line, highlighted text, or a web page",
     )
     parser.add_argument(
-        "--min-confidence", metavar="P", type=float, default=0.0, help="leave out entities less probable than P"
+        "--min-confidence",
+        metavar="P",
+        type=float,
+        default=0.0,
+        help="leave out entities less probable than P (default: 0)",
     )
     parser.add_argument(
-        "--threads", metavar="N", type=int, help="how many threads share the work (default: one a core)"
+        "--threads", metavar="N", type=int, help="how many threads share the work (default: one a core, up to 8)"
     )
     add_read_arguments(parser)
 
@@ -38,8 +41,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     tagger = load(arguments.model, arguments.threads, fast_tags=False)
     sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
-    try:
-        with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:
-            tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)
-    except BrokenPipeError:  # the reader has all it wants, and Python's last flush must not fail either
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:
+        tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)

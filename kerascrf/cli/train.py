@@ -8,7 +8,9 @@ from kerascrf.settings import PATHS, describe_default, listed_settings, value_ty
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="the run folder, new or empty (default: a fresh one under runs/)")
-    parser.add_argument("--config", metavar="FILE", help="a TOML file of settings, which the flags override")
+    parser.add_argument(
+        "--config", metavar="FILE", help="a TOML file of settings, which the flags override (default: none)"
+    )
     parser.add_argument(
         "--resume", action="store_true", help="go on with the run in --out, or start it (default: false)"
     )
@@ -34,4 +36,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from kerascrf.job.train import train
 
-    train(**{name: value for name, value in vars(arguments).items() if name not in ("command", "run")})
+    train(**{name: value for name, value in vars(arguments).items() if name != "run"})

@@ -1,5 +1,6 @@
 """Which labels may start a sentence, follow each other, and end it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 from kerascrf.data.schemes import PREFIXES, SCHEMES
 from kerascrf.data.spelling import canonical, is_span_label
 from kerascrf.errors import KerasCRFError
+
+_SPECIAL = re.compile(r"<.*>|\[.*\]")  # such as <pad> or [CLS]
 
 
 class Legal(NamedTuple):
@@ -23,8 +26,7 @@ def legal(labels: Sequence[str], scheme: str | None = None, forbid: Iterable[Seq
         raise KerasCRFError(f"labels: expected distinct names, but got {labels}")
     scheme, names = read_labels(labels, scheme)
     # A sentence's edges behave like the label O.
-    padded = [*names, "O"]
-    table = np.array([[_may_follow(before, after, scheme) for after in padded] for before in padded])
+    table = _may_follow([*names, "O"], scheme)
     for pair in forbid:
         if isinstance(pair, str) or len(pair) != 2 or not set(pair) <= set(labels):
             raise KerasCRFError(f"forbid: expected pairs of the labels {labels}, but got {pair!r}")
@@ -38,9 +40,9 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
         raise KerasCRFError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
     # With no counts to go by, a typed span label outweighs any strays, and O beside bare types is IO only if told so.
     weights = {label: 1 if label == "O" else 2 + 2 * len(labels) * is_span_label(label) for label in labels}
-    names = canonical(weights, spans=scheme == "IO")
+    names = canonical({x: weights[x] for x in labels if not _SPECIAL.fullmatch(x)}, spans=scheme == "IO")
     prefixes = {name[0] for name in (names or {}).values()} - {"O"}
-    scheme = scheme or _recognised(prefixes)
+    scheme = scheme or _recognised(prefixes, "O" in labels and all(map(is_span_label, names or [""])), labels)
     if scheme == "plain":
         return scheme, list(labels)
     if names is None or not prefixes <= set(PREFIXES["BIO" if scheme == "IOB1" else scheme]):
@@ -48,25 +50,29 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     return scheme, [names.get(label, "O") for label in labels]
 
 
-def _recognised(prefixes: set[str]) -> str:
-    """Names alone cannot tell IOB1 from BIO. Letters that could not both open and close an entity are plain."""
+def _recognised(prefixes: set[str], typed: bool, labels: Sequence[str]) -> str:
+    """Names alone cannot tell IOB1 from BIO. Bare letters that could not both open and close an entity are plain."""
     if prefixes == {"I"}:
         return "IO"
     for scheme in ("BIO", "BIOES", "BMES", "BILOU"):
         first, _, last, single = tuple(PREFIXES[scheme])
         needed = {first} if first == single else {first, last}
-        if needed <= prefixes <= set(PREFIXES[scheme]):
+        if needed <= prefixes <= set(PREFIXES[scheme]) or (typed and prefixes == {single}):
             return scheme
+    if typed and prefixes:
+        raise KerasCRFError(f"labels: {list(labels)} are of no scheme. Add the missing ones, or say scheme='plain'.")
     return "plain"
 
 
-def _may_follow(before: str, after: str, scheme: str) -> bool:
+def _may_follow(names: list[str], scheme: str) -> np.ndarray:
+    """bool [before, after]"""
     if scheme in ("plain", "IO"):
-        return True
-    continues = before != "O" and before[2:] == after[2:]
+        return np.ones((len(names), len(names)), bool)
+    prefixes = np.array([name[0] for name in names])
+    kinds = np.unique([name[2:] for name in names], return_inverse=True)[1]
+    continues = (prefixes != "O")[:, None] & (kinds[:, None] == kinds)
     if scheme in ("BIO", "IOB1"):
-        return continues or after[0] != ("I" if scheme == "BIO" else "B")
+        return continues | (prefixes != ("I" if scheme == "BIO" else "B"))
     first, inner, last, _ = tuple(PREFIXES[scheme])
-    if before[0] in (first, inner):
-        return continues and after[0] in (inner, last)
-    return after[0] not in (inner, last)
+    is_open, goes_on = np.isin(prefixes, [first, inner]), np.isin(prefixes, [inner, last])
+    return np.where(is_open[:, None], continues & goes_on, ~goes_on)

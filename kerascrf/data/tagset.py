@@ -7,8 +7,8 @@ of one run of states.
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain, pairwise, repeat
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, islice, pairwise, repeat
 
 import numpy as np
 
@@ -75,6 +75,11 @@ class Tagset:
 
         return np.fromiter(chain.from_iterable(map(rows, sentences)), np.int32)
 
+    def decode(self, states: np.ndarray, lengths: Iterable[int]) -> list[list[str]]:
+        """The labels of sentences of these lengths, from their states end to end."""
+        labels = np.array(self.state_labels, object)[states].tolist()
+        return [labels[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
     @cached_property
     def choices(self) -> np.ndarray:
         """bool [rows, states]: each state alone, those of each label, all of them, and those of each label's type."""
@@ -127,11 +132,18 @@ def learn_tagset(corpus: Corpus, forbid: Sequence[str] = (), earlier: Sequence[s
 
 def _check_gaps(corpus: Corpus, tagset: Tagset) -> None:
     rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
-    for sentence in (sentence for sentence in corpus.sentences if UNKNOWN in sentence.labels):
+    partial = [sentence for sentence in corpus.sentences if UNKNOWN in sentence.labels]
+    rows = iter(tagset.encode(sentence.labels for sentence in partial).tolist())
+
+    @lru_cache(4096)
+    def after(reached: bytes) -> np.ndarray:
+        return rules.pairs[np.frombuffer(reached, bool)].any(axis=0)
+
+    for sentence in partial:
         possible = rules.first
-        for allowed in tagset.allowed([sentence.labels]):
-            reached = possible & allowed
-            possible = reached @ rules.pairs
+        for row in islice(rows, len(sentence.labels)):
+            reached = possible & tagset.choices[row] & (row >= 0)
+            possible = after(reached.tobytes())
         if not (reached & rules.last).any():
             raise KerasCRFError(
                 f"{printable(corpus.name)}, {corpus.unit} {sentence.line}: this sentence is illegal, whatever its "

@@ -90,3 +90,8 @@ def sentence_pattern(sentences: Sequence[Sentence], task: str) -> str:
     unless += rf"(?<!{_LINE_START}[0-9]\.)(?<!{_LINE_START}[0-9]{{2}}\.)"
     western = rf"[.!?\u2026]{unless}[\x22')\]\u2019\u201d]{{0,3}}(?=[{_SPACE}]+[^a-z{_SPACE}])"
     return rf"[\n\r\u2028\u2029]|[{stops}]+[\u2019\u201d\u300d\u300f\uff09]*|{western}"
+
+
+def is_unspaced(tokens: Sequence[str]) -> bool:
+    """Whether these are the characters of a script that is written without spaces, so that they join with none."""
+    return set(map(len, tokens)) == {1} and bool(UNSPACED.search("".join(tokens)))

@@ -100,7 +100,7 @@ def _text(lines: Iterator[bytes], wanted: Callable[[str], bool]) -> Iterator[Bat
     while batch := list(islice(body, _BATCH)):
         kept = []
         for number, line in batch:
-            word, _, values = line.partition(b" ")
+            word, _, values = line.replace(b"\t", b" ").partition(b" ")
             if values.translate(None, _DIGITS) != spaces:
                 word, values = _irregular(line, dim, number)
             if wanted(text := word.decode(errors="replace")):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,26 @@ from kerascrf.data.characters import split_into_characters
 from kerascrf.data.corpus import join
 from kerascrf.errors import KerasCRFError
 from kerascrf.settings import gather_settings
+from kerascrf.terminal import printable
 
 log = logging.getLogger(__name__)
 
 
-def read_for(metadata: Mapping[str, Any], file: Path, options: ReadOptions) -> Corpus:
+def read_for(metadata: Mapping[str, Any], file: str | PathLike[str], options: ReadOptions | None = None) -> Corpus:
     """In the model's scheme, and in its tokens: a model that was trained on split words gets them split."""
     scheme = metadata.get("split_from") or metadata["scheme"]
-    corpus = read(file, options, like=scheme, pattern=metadata["token_pattern"])
-    return split_into_characters(corpus) if metadata.get("split_from") else corpus
+    corpus = read(file, options or ReadOptions(), like=scheme, pattern=metadata["token_pattern"])
+    corpus = split_into_characters(corpus) if metadata.get("split_from") else corpus
+    check_task(corpus, metadata["task"])
+    return corpus
+
+
+def check_task(corpus: Corpus, task: str) -> None:
+    if corpus.task != task:
+        raise KerasCRFError(
+            f"{printable(corpus.name)}: it is labelled for {corpus.task}, and the model for {task}. "
+            "Give a file of the model's task."
+        )
 
 
 def training_corpus(model: Path, metadata: Mapping[str, Any]) -> Corpus | None:

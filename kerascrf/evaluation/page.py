@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kerascrf.data.schemes import Entity
-from kerascrf.data.tokenise import UNSPACED
+from kerascrf.data.tokenise import UNSPACED, is_unspaced
 from kerascrf.evaluation.confusion import confusion
 from kerascrf.evaluation.mistakes import Mistake
 from kerascrf.evaluation.report import UNITS, Outcome, Report
-from kerascrf.files import publish
+from kerascrf.files import write_text
 from kerascrf.terminal import printable
 
 MOST_PASSAGES = 150  # of each kind of mistake
@@ -45,8 +45,7 @@ class Passage:
 
     def pieces(self, entities: Iterable[Entity], with_confidence: bool = False) -> Iterator[Piece]:
         tokens, correct, position = self.outcome.sentence.tokens, self.outcome.correct, self.start
-        characters = all(len(token) == 1 for token in tokens) and any(map(UNSPACED.match, tokens))
-        join = "".join if characters else _join
+        join = "".join if is_unspaced(tokens) else _join
         yield Piece("… " * (self.start > 0))
         for entity in entities:
             start, end = max(entity[0], self.start), min(entity[1], self.end)
@@ -82,8 +81,7 @@ def write_page(report: Report, model: str, path: Path) -> None:
         passages=[passages[index] for index in sorted(shown)],
         passage_count=len(passages),
     )
-    with publish(path) as draft:
-        draft.write_text(page, "utf-8")
+    write_text(path, page)
 
 
 def _passages(outcome: Outcome) -> Iterator[Passage]:

@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 from kerascrf.data import Corpus, Sentence
 from kerascrf.data.schemes import Entity, output_scheme
-from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.calibration import Calibration, calibrate
 from kerascrf.evaluation.intervals import bootstrap
+from kerascrf.evaluation.labelled_file import check_task
 from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
 from kerascrf.evaluation.scores import Counts, Scores, score, units, where_known
-from kerascrf.terminal import printable, quote, table
+from kerascrf.terminal import quote, table
 
 log = logging.getLogger(__name__)
 UNITS = {"entities": "entities", "segmentation": "words", "tags": "tokens"}  # what each task counts
@@ -100,12 +100,8 @@ class Report:
 
 
 def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Report:
-    """Tag a corpus that was read `like` the tagger's scheme, and judge the result."""
-    if corpus.task != tagger.task:
-        raise KerasCRFError(
-            f"{printable(corpus.name)}: it is labelled for {corpus.task}, and the model for {tagger.task}. "
-            "Give a file of the model's task."
-        )
+    """Tag a corpus, as `read_for` gives it, and judge the result."""
+    check_task(corpus, tagger.task)
     scheme = output_scheme(corpus.scheme)
     predictions = tagger.predict([sentence.tokens for sentence in corpus.sentences])
     outcomes = [_outcome(*pair, scheme) for pair in zip(corpus.sentences, predictions, strict=True)]

@@ -7,7 +7,7 @@ from operator import eq
 from typing import Any
 
 from kerascrf.data import Sentence
-from kerascrf.data.schemes import Entity, entities, legal_entities
+from kerascrf.data.schemes import SCHEMES, Entity, entities, legal_entities
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.terminal import table
 
@@ -80,6 +80,10 @@ def disagreements(sentences: Sequence[Sentence], found: Labels) -> list[tuple[Se
 
 def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Scores:
     """Score labels against the gold ones. An entity is right if its start, end and type all are."""
+    if scheme not in SCHEMES:
+        raise ValueError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
+    if any(isinstance(labels, str) for labels in (*gold[:1], *found[:1])):
+        raise ValueError("expected a list of labels for each sentence, but got a string")
     correct: list[Entity] = []
     missed: list[Entity] = []
     spurious: list[Entity] = []

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from kerascrf.data.packing import by_length
 from kerascrf.inference.tokens import Tokens
 from kerascrf.inference.windows import WINDOW, Span, join, windows
 
@@ -47,8 +48,9 @@ def run_batches(
     lengths = np.diff(tokens.bounds)
     firsts, lengths = tokens.bounds[:-1][lengths > 0], lengths[lengths > 0]
     long = lengths > max_tokens
-    order = np.lexsort((np.maximum.reduceat(widths, firsts), -lengths))[long.sum() :]
-    batches = list(_batches(order, lengths))
+    order = np.argsort(np.maximum.reduceat(widths, firsts), kind="stable")  # within a length, by the widest token
+    order = order[~long[order]]
+    batches = [order[members] for members in by_length(lengths[order], BATCH_TOKENS)][::-1]
     with ExitStack() as stack:
         each: Callable[..., Iterator] = map
         if threads > 1 and (len(batches) > 1 or long.any()):
@@ -61,12 +63,3 @@ def run_batches(
             found = each(in_windows, (spans[row : row + rows] for row in range(0, len(spans), rows)))
             join(results, spans, chain.from_iterable(found), lambda span: in_windows([span])[0])
     return results
-
-
-def _batches(order: np.ndarray, lengths: np.ndarray) -> Iterator[np.ndarray]:
-    """Cut `order`, in which lengths fall and, within a length, the widest tokens come last."""
-    start = 0
-    while start < len(order):
-        size = max(1, BATCH_TOKENS // lengths[order[start]])
-        yield order[start : start + size]
-        start += size

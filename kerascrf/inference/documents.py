@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kerascrf.data.tokenise import UNSPACED
+from kerascrf.data.tokenise import is_unspaced
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.tokens import Tokens, edges, sizes
 from kerascrf.terminal import quote
@@ -50,7 +50,7 @@ def from_sentences(sentences: Sequence[Sequence[str]]) -> Documents:
     """A document for each sentence. Its text is its tokens between spaces, or side by side if they are Chinese."""
     tokens = Tokens.of(sentences)
     lengths, widths = np.diff(tokens.bounds), tokens.ends - tokens.starts
-    gaps = ["" if set(map(len, each)) == {1} and UNSPACED.search("".join(each)) else " " for each in sentences]
+    gaps = ["" if is_unspaced(each) else " " for each in sentences]
     texts = [gap.join(each) for gap, each in zip(gaps, sentences, strict=True)]
     offsets = edges(sizes(texts))[:-1]
     before = edges(widths + sizes(gaps).repeat(lengths))

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from kerascrf.data import ReadOptions, read
+from kerascrf.data.formats.text import MAX_BYTES
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
 
@@ -80,7 +82,8 @@ def column(source: Source) -> Iterator[list[list[str]]]:
         for number, line in lines:
             token = line.strip()
             if _MORE_CELLS.search(token):
-                raise source.fault(number, f"{quote(line)} is not one token. If it has labels, give --input labelled.")
+                remedy = "If it has labels, give --input labelled; --input json takes any token."
+                raise source.fault(number, f"{quote(line)} is not one token. {remedy}")
             if token:
                 sentence.append(token)
             elif sentence:
@@ -108,7 +111,11 @@ def json_lines(source: Source) -> Iterator[list[list[str]]]:
 
 def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
     """The sentences of any file that training reads. Its layout is judged from the whole, so it is read at once."""
-    sentences = read(source.path or "/dev/stdin", source.options, name=source.name, pattern=pattern).sentences
+    with TemporaryDirectory() as folder:
+        if not source.path:
+            Path(folder, "input").write_bytes(source.stream.read(MAX_BYTES + 1))
+        path = source.path or Path(folder, "input")
+        sentences = read(path, source.options, name=source.name, pattern=pattern).sentences
     for first in range(0, len(sentences), BLOCK_SENTENCES):
         yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]
 

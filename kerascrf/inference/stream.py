@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 from kerascrf.data import ReadOptions
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
 from kerascrf.inference.documents import Documents, from_sentences
 from kerascrf.inference.inputs import Source, blocks
 from kerascrf.inference.outputs import choose_format
@@ -27,7 +28,7 @@ Block = list[Any]
 def tag_stream(
     tagger: Tagger, source: Source, out: BinaryIO, form: str = "raw", format: str = "json", min_confidence: float = 0.0
 ) -> None:
-    """Read `source` in one of the `inputs.FORMS`, and write each result as soon as it is due."""
+    """Read `source` in one of the `settings.INPUT_FORMS`, and write each result as soon as it is due."""
     colour = out.isatty() and not os.environ.get("NO_COLOR")
     chosen = choose_format(format, form != "raw", colour)
     given = blocks(source, form, pattern := tagger.metadata["token_pattern"])
@@ -57,9 +58,7 @@ def tag_stream(
 def opened(path: Path | None, options: ReadOptions) -> Iterator[Source]:
     """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
     try:
-        stream = (
-            path.expanduser().open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
-        )
+        stream = expanded(path).open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
     except OSError as error:
         raise KerasCRFError(
             printable(f"{path} cannot be opened: {str(error.strerror).lower()}. Check the path.")

@@ -73,10 +73,7 @@ class Tagged:
         tokens, labels = self.documents.tokens, self.labels.names[self.tags]
         first, after, confidence = self._runs()
         labels[(confidence < self.min_confidence).repeat(after - first)] = "O"
-        words = [
-            tokens.text[start:end] for start, end in zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True)
-        ]
-        return zip(cut(words, tokens.bounds), cut(labels.tolist(), tokens.bounds), strict=True)
+        return zip(cut(tokens.words(), tokens.bounds), cut(labels.tolist(), tokens.bounds), strict=True)
 
     def _runs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first token of each entity or outside token, the one after its last, and its confidence."""

@@ -1,6 +1,6 @@
 """A tagger: one ONNX file, from tokens to labels and from raw text to entities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from kerascrf.cluster import cores
 from kerascrf.data.codepoints import code_points
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
 from kerascrf.inference.batches import run_batches
 from kerascrf.inference.documents import Documents, Splitter
 from kerascrf.inference.session import OUTPUTS, damaged, open_sessions
@@ -24,11 +25,11 @@ MOST_THREADS = 8  # beyond this, the Python between batches is what they wait fo
 class Tagger:
     """An exported model. It may be called from many threads at once."""
 
-    def __init__(self, path: Path, threads: int | None = None, fast_tags: bool = True) -> None:
+    def __init__(self, path: str | PathLike[str], threads: int | None = None, fast_tags: bool = True) -> None:
         if threads is not None and threads < 1:
             raise KerasCRFError(f"threads must be at least 1, not {threads}.")
-        self.path, self.threads = path, threads or min(MOST_THREADS, len(cores()))
-        self._session, self._tags_session, self.metadata = open_sessions(path, fast_tags)
+        self.path, self.threads = Path(path), threads or min(MOST_THREADS, len(cores()))
+        self._session, self._tags_session, self.metadata = open_sessions(self.path, fast_tags)
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
@@ -58,7 +59,7 @@ class Tagger:
 
     def split(self, texts: Iterable[str]) -> Documents:
         """Raw texts as sentences and tokens, split as the model's training data was."""
-        listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else None
+        listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str | Mapping) else None
         wrong = [texts] if listed is None else [text for text in listed if not isinstance(text, str)]
         if listed is None or wrong:
             raise KerasCRFError(
@@ -93,11 +94,13 @@ def load(path: str | PathLike[str], threads: int | None = None, *, fast_tags: bo
 
     `fast_tags` speeds `tag` up with a second copy of the weights, which the other methods do not use.
     """
-    given = Path(path).expanduser()
+    given = expanded(path)
     file = given / "model.onnx" if given.is_dir() else given
     if not file.is_file():
         advice = "Run `kerascrf export` on the folder." if (given / "checkpoints").is_dir() else "Check the path."
         raise KerasCRFError(printable(f"There is no model at {file}. {advice}"))
+    if file.suffix in (".keras", ".pb"):
+        raise KerasCRFError(printable(f"{file} is not the ONNX model. Name the run folder, or its model.onnx."))
     return Tagger(file, threads, fast_tags)
 
 

@@ -24,6 +24,9 @@ class Tokens:
         ends = widths.cumsum()
         return cls("".join(flat), ends - widths, ends, edges(sizes(sentences)))
 
+    def words(self) -> list[str]:
+        return [self.text[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
 
 def sizes(items: Sequence[Sequence[str]]) -> np.ndarray:
     return np.fromiter(map(len, items), np.int64, len(items))

@@ -17,7 +17,7 @@ from kerascrf.data.schemes import output_scheme
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.data.vectors import choose_vectors
 from kerascrf.defaults import resolve
-from kerascrf.files import digest
+from kerascrf.files import digest, expanded
 from kerascrf.job.earlier import Earlier
 from kerascrf.job.splits import read_splits
 from kerascrf.job.teaching import Sentences, read_unlabeled
@@ -45,7 +45,7 @@ class Prepared:
 
 def prepare(settings: Settings, pairs: Mapping[str, Source], named: Collection[str] = ()) -> Prepared:
     """`pairs` holds the splits that are given in Python, and `named` the settings that the user has given."""
-    paths = (Path(path).expanduser() for path in settings.train)
+    paths = (expanded(path) for path in settings.train)
     if pairs or sum(path.stat().st_size for path in paths if path.is_file()) < LARGE:
         return _prepare(settings, pairs, named)
     # Python keeps the memory of millions of small objects once it has had them, but a child's goes back.
@@ -100,5 +100,5 @@ def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:
     if not paths or settings.init_from:
         return plan
     limits = settings.max_chars, settings.max_vectors
-    vectors = choose_vectors([Path(path).expanduser() for path in paths], plan.examples.text, *limits)
+    vectors = choose_vectors([expanded(path) for path in paths], plan.examples.text, *limits)
     return replace(plan, vectors=vectors, inputs=plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)})

@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
 from kerascrf.evaluation.scores import Scores, score, units
+from kerascrf.files import write_text
 from kerascrf.inference import Tagger
 from kerascrf.job.preparing import Prepared
 from kerascrf.metadata import FORMAT_VERSION
 from kerascrf.model_card import model_card
 from kerascrf.plan import Outcome
-from kerascrf.run_folder import RunFolder, write_text
+from kerascrf.run_folder import RunFolder
 from kerascrf.settings import Settings
-from kerascrf.terminal import printable, table
+from kerascrf.terminal import printable, show, table
 
 
 def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
@@ -42,12 +43,12 @@ def conclude(
     if outcome.failure:
         return
     for split, figure in scores.items():
-        print(f"\n{split}\n{figure.table()}")
+        show(f"\n{split}\n{figure.table()}")
     if taught:
         rows = [[split, *(f"{100 * x[split].f1:.2f}" for x in (taught, scores))] for split in scores]
-        print(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
+        show(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
     _show_samples(tagger, run.scored.get("test", run.scored["dev"]))
-    print(f"\nThe model is {printable(str(tagger.path))}")
+    show(f"\nThe model is {printable(str(tagger.path))}")
 
 
 def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
@@ -55,6 +56,6 @@ def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
     short = [sentence.tokens for sentence in corpus.sentences if 6 <= len(sentence.tokens) <= 30]
     sentences = short or [sentence.tokens[:30] for sentence in corpus.sentences]
     sentences = sentences[:: max(1, len(sentences) // count)][:count]
-    print("\nTagged by the exported model:")
+    show("\nTagged by the exported model:")
     for tokens, labels in zip(sentences, tagger.tag(sentences), strict=True):
-        print(f"  {bracketed(tokens, units(labels, tagger.scheme))}")
+        show(f"  {bracketed(tokens, units(labels, tagger.scheme))}")

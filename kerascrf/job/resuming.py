@@ -7,8 +7,9 @@ from os import PathLike
 from typing import Any
 
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import write_text
 from kerascrf.metadata import FORMAT_VERSION, check_format
-from kerascrf.run_folder import RunFolder, write_text
+from kerascrf.run_folder import RunFolder
 from kerascrf.settings import DEVICES, Settings, gather_settings, read_config
 from kerascrf.terminal import printable, quote
 

@@ -54,8 +54,7 @@ def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits)
 
 def _split(splitter: Splitter, texts: Sequence[str]) -> Sentences:
     found = splitter(texts).tokens
-    spans = zip(found.starts.tolist(), found.ends.tolist(), strict=True)
-    return cut([found.text[start:end] for start, end in spans], found.bounds)
+    return cut(found.words(), found.bounds)
 
 
 def teach(
@@ -70,9 +69,8 @@ def teach(
         return teacher.scores(folder.teacher, sentences, noise, terminal=terminal)
 
     def judge(corpus: Corpus) -> Scores:
-        states = label([sentence.tokens for sentence in corpus.sentences]).states
-        bounds = np.cumsum([0, *(len(sentence.tokens) for sentence in corpus.sentences)])
-        found = cut(np.array(tagset.state_labels)[states].tolist(), bounds)
+        sentences = [sentence.tokens for sentence in corpus.sentences]
+        found = tagset.decode(label(sentences).states, map(len, sentences))
         return score([sentence.labels for sentence in corpus.sentences], found, tagset.scheme)
 
     scores = {split: judge(corpus) for split, corpus in scored.items()}
@@ -90,7 +88,7 @@ def teach(
 
 def derive_vectors(plan: Plan, folder: RunFolder, terminal: TextIO) -> Path:
     """A file of the teacher's own vectors, for its whole words and for the student's."""
-    path = folder.path / "teacher.vectors.bin"
+    path = folder.teacher_vectors
     if not path.exists():
         teacher.write_vectors(
             folder.teacher, plan.examples.text.spellings[1:], path, folder.library_log, terminal=terminal

@@ -2,13 +2,11 @@
 
 import json
 import logging
-import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, NoReturn
 
 from kerascrf import teacher
@@ -19,6 +17,7 @@ from kerascrf.data.schemes import output_scheme
 from kerascrf.data.writing import write
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores
+from kerascrf.files import expanded, write_text
 from kerascrf.inference import Tagger, load
 from kerascrf.job.fitting import finish, fit
 from kerascrf.job.preparing import Prepared, prepare, with_vectors
@@ -26,9 +25,9 @@ from kerascrf.job.results import conclude
 from kerascrf.job.resuming import check_unchanged, record_inputs, settings_to_resume
 from kerascrf.job.teaching import derive_vectors, teach
 from kerascrf.quiet import libraries_to, messages_to
-from kerascrf.run_folder import RunFolder, write_text
+from kerascrf.run_folder import RunFolder
 from kerascrf.settings import DEVICES, SPLITS, Settings, gather_settings
-from kerascrf.terminal import printable
+from kerascrf.terminal import argument, printable
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ def train(
     sources: dict[str, Any] = {split: x for split, x in zip(SPLITS, (train, dev, test), strict=True) if x is not None}
     pairs = {split: source for split, source in sources.items() if not _names_files(source)}
     given = settings | sources | {split: f"{split}.jsonl" for split in pairs}
-    place = RunFolder(Path(out).expanduser()) if out else None
+    place = RunFolder(expanded(out)) if out else None
     if resume and not place:
         raise KerasCRFError("resume needs the folder of the run. Name it with --out.")
     with messages_to(sys.stderr):
@@ -73,10 +72,11 @@ def train(
                 plan = prepare(chosen, pairs).plan
                 check_unchanged(begun, plan.settings, plan.inputs)
             log.info("The run in %s is finished already.", printable(str(begun.path)))
-            return _result(begun)
+            _raise_if_diverged(begun)
+            return load(begun.path)
         if place and not (begun or place.is_free):
             raise place.occupied()
-        return _result(_lead(prepare(chosen, pairs, given.keys()), place, member, bool(begun)))
+        return _lead(prepare(chosen, pairs, given.keys()), place, member, bool(begun))
 
 
 def _names_files(source: object) -> bool:
@@ -93,7 +93,7 @@ def _assist(settings: Settings, pairs: Mapping[str, Source], member: Member, fin
     sys.exit(0)
 
 
-def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> RunFolder:
+def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
     plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
     if settings.teacher and not (begun and place and place.teacher.exists()):
         teacher.check(settings.teacher, plan.tagset)
@@ -110,26 +110,26 @@ def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: 
             plan, taught = teach(plan, run.training, run.scored, run.unlabeled, folder, terminal)
             if not settings.vectors and not settings.init_from:
                 plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
-        log.info("Watch it with: tensorboard --logdir %s", printable(shlex.quote(str(folder.logs))))
+        log.info("Watch it with: tensorboard --logdir %s", argument(folder.logs))
         outcome = fit(plan, folder, member, folder.library_log, terminal)
         finish(plan, outcome, folder)
-        conclude(load(folder.path), folder, settings, run, outcome, taught)
-    return folder
+        conclude(tagger := load(folder.path), folder, settings, run, outcome, taught)
+    _raise_if_diverged(folder)
+    return tagger
 
 
-def _result(folder: RunFolder) -> Tagger:
+def _raise_if_diverged(folder: RunFolder) -> None:
     """A run that has diverged is an error, however often it is resumed."""
     metrics = json.loads(folder.metrics.read_bytes())
     if failure := metrics.get("failure"):
         best = f"Epoch {metrics['best_epoch']}, the best so far, is exported in {folder.path}."
         raise KerasCRFError(printable(f"{failure} {best}"))
-    return load(folder.path)
 
 
 @contextmanager
 def _explained(folder: RunFolder | None) -> Iterator[None]:
     """Say what has stopped a run that can go on, and how it can."""
-    path = printable(shlex.quote(str(folder.path if folder else "runs")))
+    path = argument(folder.path if folder else "runs")
     again = f"Go on with: kerascrf train --resume --out {path}"
     try:
         yield
@@ -155,4 +155,4 @@ def _with_lasting_paths(settings: Settings, run: Prepared, folder: RunFolder) ->
     written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in run.written}
     for split, path in written.items():
         write(run.written[split], path, output_scheme(run.written[split].scheme), settings.unknown_label)
-    return replace(settings, **written).with_paths(lambda x: x.expanduser().parent.resolve() / x.name)
+    return replace(settings, **written).with_paths(lambda x: expanded(x).parent.resolve() / x.name)

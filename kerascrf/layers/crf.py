@@ -1,6 +1,6 @@
 """The CRF as a Keras layer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, cast
 
@@ -71,18 +71,17 @@ class CRF(keras.layers.Layer):
 
     def chain(self, emissions: Tensor, mask: Tensor | None = None, starts: Tensor | None = None) -> LinearChain:
         """The distribution over legal paths, given this layer's output."""
+        self._require(mask)
         weights = (self.transitions, self.start, self.end) if self.learn_transitions else (None, None, None)
         transitions, start, end = map(_constrained, weights, (self._pairs, self._first, self._last))
         return LinearChain(emissions, transitions, mask, start, end, starts=starts, legal=self._pairs)
 
     def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None) -> Tensor:
         """The negative log-likelihood of each row, [batch]."""
-        self._require(mask)
         return -self.chain(emissions, mask).log_prob(tags)
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """The Viterbi tags, [batch, tokens], 0 where masked."""
-        self._require(mask)
         return self.chain(emissions, mask).decode()
 
     def get_config(self) -> dict[str, Any]:
@@ -108,10 +107,10 @@ def _names(labels_or_count: int | Sequence[str]) -> tuple[list[str] | None, list
     if isinstance(labels_or_count, Integral):
         labels, names = None, [str(tag) for tag in range(int(labels_or_count))]
     else:
-        listed = isinstance(labels_or_count, Iterable) and not isinstance(labels_or_count, str | set)
+        listed = isinstance(labels_or_count, Iterable) and not isinstance(labels_or_count, str | set | Mapping)
         labels = names = list(cast(Sequence[str], labels_or_count)) if listed else []
     if not names or not all(isinstance(name, str) for name in names):
-        raise ValueError(f"labels_or_count: expected a positive count or a list of names, but got {labels_or_count!r}")
+        raise ValueError(f"labels_or_count: expected a count or a list of names by id, but got {labels_or_count!r}")
     return labels, names
 
 

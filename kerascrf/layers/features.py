@@ -81,7 +81,7 @@ class TokenKeys(keras.layers.Layer):
     def in_context(self, keys: Tensor, real: Tensor) -> Tensor:
         """Add the bigrams to the keys of `describe`, and keep the keys of different features apart."""
         if BIGRAMS[0] in self.features:
-            pairs = runs(ops.pad(words(keys, real), [(0, 0), (1, 0), (0, 0), (0, 0)]), 2)[1]
+            pairs = bigrams(ops.pad(words(keys, real), [(0, 0), (1, 0), (0, 0), (0, 0)]))
             keys = ops.concatenate([keys, pairs[:, :-1], pairs[:, 1:]], axis=2)
         return keys + np.concatenate([_factors(name, 1) * (name != "word") for name in self.features])
 
@@ -133,10 +133,6 @@ def words(keys: Tensor, real: Tensor) -> Tensor:
     return keys[:, :, :1] * column(column(ops.cast(real, "int32")))
 
 
-def runs(words: Tensor, longest: int) -> list[Tensor]:
-    """For each size up to `longest`, the key of the run of that many words that starts at each token."""
-    found = [words]
-    for _ in range(1, longest):
-        rest = ops.pad(found[-1][:, 1:], [(0, 0), (0, 1), (0, 0), (0, 0)])
-        found.append(words + rest * (_factors("run", 1) | 1))
-    return found
+def bigrams(words: Tensor) -> Tensor:
+    """The key of each word together with the next."""
+    return words + ops.pad(words[:, 1:], [(0, 0), (0, 1), (0, 0), (0, 0)]) * (_factors("run", 1) | 1)

@@ -1,6 +1,6 @@
 """Entity F1 as a Keras metric."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -31,6 +31,8 @@ class EntityF1(keras.metrics.Metric):
         self, labels: Sequence[str], scheme: str | None = None, name: str = "entity_f1", **kwargs: Any
     ) -> None:
         super().__init__(name=name, **kwargs)
+        if isinstance(labels, str | set | Mapping):
+            raise ValueError(f"labels: expected a list of names by id, but got {labels!r}")
         self.labels, self.scheme = list(labels), scheme
         self._direction = "up"
         scheme, names = read_labels(self.labels, scheme)

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from kerascrf.crf.indexing import take
-from kerascrf.layers.features import KeyLookup, runs, words
+from kerascrf.layers.features import KeyLookup, bigrams, words
 from kerascrf.scan import Tensor, Tensors
 
 
@@ -15,8 +15,8 @@ from kerascrf.scan import Tensor, Tensors
 class WordVectors(keras.layers.Layer):
     """The keys of `TokenKeys` to [batch, tokens, dim].
 
-    Table n holds runs of n tokens, such as Chinese words in a text of characters, and gives each of those tokens a
-    vector. Its row 0 is for runs that it lacks, and is zero. `shapes` are the rows and slots of each table's lookup.
+    The first table holds tokens. A second holds pairs, such as Chinese words in a text of characters, and gives both
+    tokens a vector. Row 0 is for what a table lacks, and is zero. `shapes` are the rows and slots of each one's lookup.
     """
 
     def __init__(self, shapes: Sequence[Sequence[int]], dim: int, **kwargs: Any) -> None:
@@ -34,8 +34,8 @@ class WordVectors(keras.layers.Layer):
 
     def rows(self, keys: Tensor, real: Tensor) -> Tensors:
         """For each table, [batch, tokens]: the row of the run that starts at each token."""
-        starting = runs(words(keys, real), len(self.lookups))
-        return [lookup(run)[:, :, 0] for lookup, run in zip(self.lookups, starting, strict=True)]
+        alone = words(keys, real)
+        return [lookup(bigrams(alone) if n else alone)[:, :, 0] for n, lookup in enumerate(self.lookups)]
 
     def compute_output_spec(self, keys: Tensor, real: Tensor) -> Tensor:
         return keras.KerasTensor((*real.shape, self.dim), self.compute_dtype)
@@ -45,10 +45,8 @@ class WordVectors(keras.layers.Layer):
 
 
 def spread(found: Tensors) -> Tensor:
-    """What each token gets in all, given what the run of each size n that starts there gives, [..., n * dim]."""
-    parts = [ops.split(vectors, n, axis=2) if n > 1 else [vectors] for n, vectors in enumerate(found, 1)]
-    total = None
-    for place in reversed(range(len(parts))):
-        here = [run[place] for run in parts[place:]]
-        total = sum(here[1:], here[0]) if total is None else sum(here, ops.pad(total[:, :-1], [(0, 0), (1, 0), (0, 0)]))
-    return total
+    """What each token gets in all, given its own vector [..., dim] and that of any pair it starts, [..., 2 * dim]."""
+    if len(found) == 1:
+        return found[0]
+    first, second = ops.split(found[1], 2, axis=2)
+    return ops.pad(second[:, :-1], [(0, 0), (1, 0), (0, 0)]) + found[0] + first

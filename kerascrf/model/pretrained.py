@@ -11,7 +11,7 @@ from keras import ops
 from kerascrf.data.examples import Numbered
 from kerascrf.data.vectors import Run, Vectors
 from kerascrf.data.vocabulary import index, whole
-from kerascrf.layers.features import runs
+from kerascrf.layers.features import bigrams
 from kerascrf.layers.word_vectors import WordVectors, spread
 from kerascrf.model.lexicon import Lexicon, Text
 from kerascrf.scan import Tensor
@@ -75,4 +75,4 @@ def _keys(listed: list[Run], size: int, lexicon: Lexicon) -> np.ndarray:
         return np.zeros(0, np.int64)
     text = lexicon.describe(Numbered.of(listed))
     words = text.keys[text.forms[1:], :1].reshape(-1, size, 1, 2)
-    return whole(np.asarray(runs(words, size)[-1])[:, 0, 0])
+    return whole(np.asarray(bigrams(words) if size == 2 else words)[:, 0, 0])

@@ -11,10 +11,9 @@ import numpy as np
 
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import publish
+from kerascrf.files import DRAFT, expanded, publish
+from kerascrf.metadata import FORMAT_VERSION, check_format
 from kerascrf.terminal import printable, quote
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class TeacherFolder:
     @classmethod
     def find(cls, name: str) -> Self | None:
         """The teacher of an earlier run, if `name` is that run's folder or the teacher's own."""
-        path = Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises for an unknown user
+        path = expanded(name)
         if found := next((x for x in (cls(path), cls(path / "teacher")) if x.finished), None):
             return found
         if cls(path / "teacher").unfinished.is_dir():
@@ -61,14 +60,12 @@ class TeacherFolder:
     def tagset(self) -> Tagset:
         try:
             fields = json.loads(self.description.read_bytes())
-            if (version := fields["format_version"]) == FORMAT_VERSION:
-                return tagset_from(fields["tagset"])
+            check_format(fields["format_version"], self.description)
+            return tagset_from(fields["tagset"])
+        except KerasCRFError:
+            raise
         except (OSError, ValueError, LookupError, TypeError):
             raise _damaged(self.description) from None
-        raise KerasCRFError(
-            f"The teacher in {printable(str(self.path))} has format {quote(version)}, and this kerascrf reads format "
-            f"{FORMAT_VERSION}. Use the kerascrf that made it, or name a pretrained model, to fine-tune it anew."
-        )
 
     def crf_weights(self) -> dict[str, np.ndarray]:
         from safetensors import SafetensorError
@@ -99,7 +96,7 @@ class TeacherFolder:
         """With the cached scores. No file ever changes in place, so hard links serve where the disk has them."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with publish(path) as draft:
-            shutil.copytree(self.path, draft, ignore=shutil.ignore_patterns(".draft-*"), copy_function=_link_or_copy)
+            shutil.copytree(self.path, draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"), copy_function=_link_or_copy)
 
 
 def tagset_from(fields: dict[str, Any]) -> Tagset:

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -81,8 +80,7 @@ class Trainer:
         states = np.zeros(len(self.dev_text.forms), np.int32)
         for chunk in self.dev_chunks:
             states[chunk.arrays["slots"]] = self.steps.decode(chunk)
-        labels = np.array(self.plan.tagset.state_labels, object)[self.replicas.sum(states[1:])].tolist()
-        return [labels[start:end] for start, end in pairwise([0, *self.dev_text.lengths.cumsum().tolist()])]
+        return self.plan.tagset.decode(self.replicas.sum(states[1:]), self.dev_text.lengths.tolist())
 
     def _train_epoch(self, records: Records, terminal: TextIO, stop: threading.Event) -> bool:
         """Whether it came to its end."""

@@ -24,3 +24,9 @@ def test_corrupted_sentences_lead_the_list_after_those_that_are_impossible(demo_
 
     assert main(["audit", str(demo_run), str(file), "--top", "1"]) == 0
     assert capsys.readouterr().out.startswith("line 201: impossible for this model\n  given  [\\x1b[2J]DATE now\n")
+
+
+def test_a_file_of_another_task_is_refused(demo_run, tmp_path, capsys):
+    (tmp_path / "words.txt").write_text("我们 去 图书馆\n他 在 北京 工作\n", "utf-8")
+    assert main(["audit", str(demo_run), str(tmp_path / "words.txt")]) == 1
+    assert "labelled for segmentation, and the model for entities" in capsys.readouterr().err

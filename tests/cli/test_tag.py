@@ -1,11 +1,9 @@
 import io
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
-import termios
 
 import pytest
 
@@ -187,6 +185,7 @@ def test_a_closed_pipe_ends_it_quietly(start, tmp_path):
 
 
 def test_a_long_job_shows_its_progress_in_a_terminal(tag, monkeypatch):
+    pty, termios = map(pytest.importorskip, ("pty", "termios"))
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     monkeypatch.setattr(progress, "DELAY", 0)

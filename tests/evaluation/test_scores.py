@@ -55,3 +55,11 @@ def test_the_table_is_aligned_for_wide_characters():
         "人名        100.00  100.00  100.00        1",
         "overall     100.00   50.00   66.67        2",
     ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "scheme", "message"), [(["B-PER", "O"], "BIO", "for each sentence"), ([["O"]], "Plain", "one of")]
+)
+def test_a_lone_sentence_or_an_unknown_scheme_is_refused(labels, scheme, message):
+    with pytest.raises(ValueError, match=message):
+        score(labels, labels, scheme)

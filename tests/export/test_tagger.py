@@ -74,7 +74,7 @@ def test_confidences_are_the_sums_over_all_paths(run, model):
     inputs, crf, mask = pad([["Qorin", "Zell", "Vantry", "left"]], 24), model.get_layer("crf"), np.ones((1, 4), bool)
     emissions = crf.emissions(keras.Model(model.input, model.get_layer("recurrent_1").output)(inputs), mask)
     paths = np.array(list(itertools.product(range(len(crf.tagset.states)), repeat=4)), np.int32)
-    weights = np.exp(crf.chain(np.repeat(emissions, len(paths), 0)).log_prob(paths))
+    weights = np.exp(crf.chain(np.repeat(emissions, len(paths), 0), np.ones(np.shape(paths), bool)).log_prob(paths))
     paths, weights = np.array(crf.tagset.state_labels)[paths[weights > 0]], weights[weights > 0]
     [tags], [confidence], [span_confidence] = run(inputs)
     best = paths[weights.argmax()]

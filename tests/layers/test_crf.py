@@ -57,6 +57,8 @@ def test_a_lost_mask_raises_as_the_model_is_built():
     for use in (lambda: CRF(3)(embedded), lambda: CRF(3)(FEATURES), lambda: CRF(4).decode(FEATURES)):
         with pytest.raises(ValueError, match="padded=False"):
             use()
+    with pytest.raises(ValueError, match="padded=False"):
+        CRF(4).chain(FEATURES)
     assert CRF(3, padded=False)(embedded).shape == (None, None, 3)
 
 
@@ -68,7 +70,7 @@ def test_the_config_rebuilds_the_layer(layer):
     assert again.get_config() == layer.get_config()
 
 
-@pytest.mark.parametrize("labels", [0, [], "BIO", 2.5, [0, 1], {"O", "B"}])
+@pytest.mark.parametrize("labels", [0, [], "BIO", 2.5, [0, 1], {"O", "B"}, {"B-X": 1, "O": 0}])
 def test_labels_are_a_count_or_ordered_names(labels):
     with pytest.raises(ValueError, match="labels_or_count: expected"):
         CRF(labels)

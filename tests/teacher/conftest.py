@@ -1,5 +1,4 @@
 import random
-import string
 
 import pytest
 
@@ -7,7 +6,7 @@ from kerascrf.data import read
 from kerascrf.data.tagset import learn_tagset
 
 NAMES = {"PER": ["Ada", "Alan Turing", "Grace"], "LOC": ["Oslo", "New York", "Lima"]}
-WORDS = ["the", "saw", "left", "in", "and", ".", *" ".join(NAMES["PER"] + NAMES["LOC"]).split(), "中", "文"]
+WORDS = ["the", "saw", "left", "in", "and", "."]
 
 
 class Listener:
@@ -43,7 +42,7 @@ def corpus():
         tokens, labels = [], []
         for kind in rng.choices(list(NAMES), k=2):
             name = rng.choice(NAMES[kind]).split()
-            tokens += [*name, rng.choice(WORDS[:6])]
+            tokens += [*name, rng.choice(WORDS)]
             labels += [f"B-{kind}", *[f"I-{kind}"] * (len(name) - 1), "O"]
         pairs.append((tokens, labels))
     longer_than_a_window = tuple([x for pair in pairs[:12] for x in pair[side]] for side in (0, 1))
@@ -54,22 +53,6 @@ def corpus():
 @pytest.fixture(scope="session")
 def tagset(corpus):
     return learn_tagset(corpus)
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """The folder of a random BERT that reads 24 pieces at a time."""
-    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
-    folder = tmp_path_factory.mktemp("tiny")
-    letters = string.ascii_lowercase
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *letters, *(f"##{x}" for x in letters)]
-    vocabulary = {piece: number for number, piece in enumerate(pieces)}
-    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
-    sizes = {"hidden_size": 64, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 3}
-    torch.manual_seed(0)
-    config = transformers.BertConfig(vocab_size=len(pieces), max_position_embeddings=26, **sizes)
-    transformers.BertModel(config).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture

@@ -170,7 +170,7 @@ def test_a_teacher_of_other_labels_or_constraints_is_refused(story, corpus, tags
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("teacher/teacher.json", json.dumps({"format_version": 2}), "has format '2'"),
+        ("teacher/teacher.json", json.dumps({"format_version": 2}), "has format version 2"),
         ("teacher/teacher.json", "{", "missing or damaged"),
         ("teacher.unfinished/checkpoint.safetensors", "", "not finished"),
         ("config.toml", "", "has no teacher"),

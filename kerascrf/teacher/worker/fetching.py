@@ -10,6 +10,7 @@ from huggingface_hub.errors import GatedRepoError, HFValidationError, Repository
 from tqdm import tqdm
 
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.terminal import first_line, quote
 
@@ -20,9 +21,9 @@ EVERYTHING = ["*.json", "*.txt", "*.model", "*.codes", "model.safetensors", "mod
 
 def fetch(name: str, patterns: list[str], bars: Bars) -> Path:
     """A folder that holds those of the model's files which match."""
-    path, shown = os.path.expanduser(name), quote(name, 200)  # noqa: PTH111  # Path's own raises for an unknown user
-    if os.path.isdir(path):  # noqa: PTH112
-        return Path(path)
+    path, shown = expanded(name), quote(name, 200)
+    if name and os.path.isdir(path):  # noqa: PTH112  # Path's own raises for an overlong name
+        return path
     if os.path.exists(path):  # noqa: PTH110
         raise KerasCRFError(f"The teacher {shown} is a file. Name the folder that holds the model's config.json.")
     absent = f"The teacher {shown} is neither a folder nor a model on the Hugging Face Hub. Name one, {EXAMPLE}."

@@ -6,7 +6,6 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from kerascrf import stopping
@@ -92,6 +91,5 @@ def _glimpse(teacher: Teacher, dev: Pairs) -> str:
     if not sample:
         return ""
     text = teacher.split([tokens for tokens, _ in sample])
-    labels = np.array(teacher.tagset.state_labels)[teacher.label(text)[1]]
-    found = [x.tolist() for x in np.split(labels, text.bounds[1:-1])]
+    found = teacher.tagset.decode(teacher.label(text)[1], (len(tokens) for tokens, _ in sample))
     return f"F1 {100 * score([x for _, x in sample], found, teacher.tagset.scheme).f1:.1f} on a sample of dev"

@@ -1,0 +1,54 @@
+"""What all commands share. The stored model spares these tests any training."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kerascrf.cli import COMMANDS, main
+
+RUN = Path(__file__).parents[1] / "stored" / "format-1"
+KERASCRF = [sys.executable, "-m", "kerascrf"]
+
+
+def test_a_flag_may_stand_before_a_file(tmp_path, capsys):
+    (tmp_path / "in.txt").write_text("the end")
+    assert main(["tag", str(RUN), "--output", "columns", str(tmp_path / "in.txt")]) == 0
+    assert capsys.readouterr().out.split()[::2] == ["the", "end"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_gives_the_default_of_each_option_that_takes_a_value(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    entries = [" ".join(entry.split()) for entry in re.split(r"\n  (?=-)", capsys.readouterr().out)[1:]]
+    assert [entry for entry in entries if re.match(r"\S+ [A-Z{]", entry) and "default" not in entry] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tag", "~nobody-at-all/news"], "There is no model"),
+        (["inspect", "~$train.csv"], "cannot be opened"),
+        (["export", "~nobody-at-all"], "There is no model"),
+        (["train", "--config", "~nobody-at-all.toml"], "cannot be read"),
+        (["tag", str(RUN / "checkpoints" / "best.keras")], "Name the run folder"),
+    ],
+)
+def test_a_wrong_path_gets_one_message(arguments, message, capsys):
+    assert main(arguments) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_results_are_in_utf_8_whatever_the_code_page(tmp_path):
+    (tmp_path / "zh.txt").write_text("张 B-人名\n来 O\n", "utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "人名" in subprocess.check_output([*KERASCRF, "inspect", tmp_path / "zh.txt"], env=environment).decode()
+
+
+def test_a_labelled_file_may_come_through_standard_input():
+    command = [*KERASCRF, "tag", RUN, "--input", "labelled", "--output", "columns"]
+    assert subprocess.check_output(command, input=b"Ada B-PER\nleft O\n").split()[::2] == [b"Ada", b"left"]
