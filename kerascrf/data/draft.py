@@ -56,4 +56,4 @@ def pair(tokens: list[str], labels: list[str], line: int) -> Row:
         raise Fault(f"token {tokens.index('') + 1} is empty. Write it, or remove it with its label.", line)
     if "" in labels:
         raise Fault(f"label {labels.index('') + 1} is empty. Give each token a label, O outside entities.", line)
-    return Row(list(map(intern, map(str, tokens))), list(map(intern, map(str, labels))), [line])  # to save memory
+    return Row(list(map(intern, tokens)), list(map(intern, labels)), [line])  # to save memory

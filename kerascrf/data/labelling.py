@@ -35,7 +35,7 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     noted = draft.problems + _decomposed(rows)
     names = _span_names(counts, draft.scheme or options.scheme, expected)
     if names is None:
-        sentences = [Sentence(row.tokens, row.labels, row.lines[0], row.document) for row in rows]
+        sentences = _sentences(rows, windows.spread([label for _, label, _ in windows.distinct]))  # shares the strings
         problems = sorted(noted + _slips(rows, counts, {label: label for label in counts}, plain=True))
         return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
 
@@ -46,9 +46,7 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     if own in ("IO", "IOB1"):  # there, I- opens an entity, so it says nothing of an unknown label before it
         written = [("O" if before == UNKNOWN else before, label, after) for before, label, after in written]
     legal = windows.spread([convert(window, own, output_scheme(scheme))[1] for window in written])
-    sentences = [
-        Sentence(row.tokens, labels, row.lines[0], row.document) for row, labels in zip(rows, legal, strict=True)
-    ]
+    sentences = _sentences(rows, legal)
     types = {label: name[2:] for label, name in names.items() if name not in ("O", UNKNOWN)}
     problems = noted + _slips(rows, counts, types, plain=False)
     for index, problem in _illegal(rows, windows, written, own):
@@ -65,6 +63,10 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
         task = like.task
     description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
     return Corpus(name, sentences, scheme, task, description, sorted(problems), draft.unit)
+
+
+def _sentences(rows: list[Row], labels: list[list[str]]) -> list[Sentence]:
+    return [Sentence(row.tokens, own, row.lines[0], row.document) for row, own in zip(rows, labels, strict=True)]
 
 
 def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict[str, str] | None:
@@ -105,7 +107,7 @@ def _mark_unknown(rows: list[Row], mark: str) -> list[Row]:
     only_questions = all(token in "?？¿" for _, token, _ in _occurrences(marked, marks))
     if not marked or (only_questions and not any("O" in row.labels for row in rows)):
         return rows
-    return [row._replace(labels=[UNKNOWN if label in marks else label for label in row.labels]) for row in rows]
+    return _renamed(rows, dict.fromkeys(marks, UNKNOWN))
 
 
 def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
@@ -113,7 +115,11 @@ def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
     numbers = set(filter(_NUMBER.fullmatch, set(chain.from_iterable(row.labels for row in rows))))
     for label, _, line in _occurrences(rows, numbers - by_number.keys()):
         raise Fault(f"label {quote(label)} has no name. Give --label-names a name for each number from 0.", line)
-    return [row._replace(labels=[by_number.get(label, label) for label in row.labels]) for row in rows]
+    return _renamed(rows, by_number)
+
+
+def _renamed(rows: list[Row], names: dict[str, str]) -> list[Row]:
+    return [Row(row.tokens, [names.get(x, x) for x in row.labels], row.lines, row.document) for row in rows]
 
 
 def _refuse_strays(rows: list[Row], strays: set[str]) -> None:
@@ -141,9 +147,9 @@ def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: 
 
 def _decomposed(rows: list[Row]) -> list[Problem]:
     """The first token whose accents are characters of their own, which a model takes for another spelling."""
-    if is_normalized("NFC", " ".join(chain.from_iterable(row.tokens for row in rows))):
-        return []
     for row in rows:
+        if is_normalized("NFC", " ".join(row.tokens)):
+            continue
         for position, token in enumerate(row.tokens):
             if len(normalize("NFC", token)) < len(token):
                 message = f"{quote(token)} has its accents as separate characters (NFD), and is kept so."

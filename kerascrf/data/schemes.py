@@ -1,5 +1,6 @@
 """Label schemes: from labels to entities, from entities to labels, and which scheme a corpus follows."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -91,14 +92,22 @@ def recognise(label_sequences: Iterable[Sequence[str]]) -> str:
 
 def closest_scheme(windows: list[Window], counts: list[int]) -> str:
     """The span scheme in which the fewest labels are misspelt, given canonical windows and how often each occurs."""
+    shapes: Counter[tuple[str, ...]] = Counter()
+    for window, count in zip(windows, counts, strict=True):
+        shapes[_shape(window)] += count
 
     def misspelt(scheme: str) -> int:
-        pairs = zip(windows, counts, strict=True)
-        return sum(count for window, count in pairs if respell(window, scheme)[1] != window[1])
+        return sum(count for shape, count in shapes.items() if respell(shape, scheme)[1] != shape[1])
 
     scheme = min(PREFIXES, key=misspelt)
     untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in windows)
     return min("BMES", scheme, key=misspelt) if untyped and scheme == "BIOES" else scheme
+
+
+def _shape(window: Window) -> tuple[str, ...]:
+    """The window with no more of its types than spelling depends on: whether each is that of the middle label."""
+    kind = window[1][2:]
+    return tuple(x if x in _NO_ENTITY else x[0] + ("-same" if x[2:] == kind else "-other") for x in window)
 
 
 @lru_cache(maxsize=4096)

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from kerascrf.data.options import ReadOptions
 from kerascrf.data.reading import read
 from kerascrf.data.schemes import convert, entities
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
+from kerascrf.data.windows import Windows
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
 from kerascrf.terminal import printable, quote
@@ -28,50 +28,52 @@ def write(corpus: Corpus, path: Path, scheme: str = "BIO", unknown: str = UNKNOW
     if not path.parent.is_dir():
         raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
     scheme = "plain" if corpus.scheme == "plain" else scheme
-    sentences = [
-        replace(sentence, labels=convert(sentence.labels, corpus.scheme, scheme)) for sentence in corpus.sentences
-    ]
-    marked = [replace(s, labels=[unknown if x == UNKNOWN else x for x in s.labels]) for s in sentences]
+    windows = Windows(sentence.labels for sentence in corpus.sentences)
+    written = windows.renamed({label: label for label in windows.labels()})
+    spelt = [convert(window, corpus.scheme, scheme)[1] for window in written]
+    marked = windows.spread([unknown if label == UNKNOWN else label for label in spelt])
     as_json = suffix in (".jsonl", ".json", ".ndjson")
     with publish(path) as draft:
         # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            file.writelines(_json_lines(marked) if as_json else _columns(marked))
+            file.writelines((_json_lines if as_json else _columns)(corpus.sentences, marked))
         if not as_json:
-            _check_columns(draft, corpus, sentences, unknown)
+            _check_columns(draft, corpus, windows.spread(spelt), unknown)
     if scheme == "IO":
         merged = sum(
-            len(entities(before.labels)) - len(entities(after.labels))
-            for before, after in zip(corpus.sentences, sentences, strict=True)
+            len(entities(before.labels)) - len(entities(after))
+            for before, after in zip(corpus.sentences, windows.spread(spelt), strict=True)
         )
         if merged:
             log.warning("IO cannot part neighbours of one type: %d entities joined the one before them.", merged)
 
 
-def _json_lines(sentences: list[Sentence]) -> Iterator[str]:
-    for sentence in sentences:
-        yield json.dumps({"tokens": sentence.tokens, "labels": sentence.labels}, ensure_ascii=False) + "\n"
+def _json_lines(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str]:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for sentence, own in zip(sentences, labels, strict=True):
+        yield encode({"tokens": sentence.tokens, "labels": own}) + "\n"
 
 
-def _columns(sentences: list[Sentence]) -> Iterator[str]:
+def _columns(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str]:
     document = None
-    for sentence in sentences:
+    for sentence, own in zip(sentences, labels, strict=True):
         if sentence.document != document:
             document = sentence.document
             yield f"{DOCSTART}\tO\n\n"
-        yield "".join(f"{token}\t{label}\n" for token, label in zip(sentence.tokens, sentence.labels, strict=True))
-        yield "\n"
+        yield "\n".join(map("\t".join, zip(sentence.tokens, own, strict=True))) + "\n\n"
 
 
-def _check_columns(draft: Path, corpus: Corpus, sentences: list[Sentence], unknown: str) -> None:
+def _check_columns(draft: Path, corpus: Corpus, labels: list[list[str]], unknown: str) -> None:
     """Columns have no escapes, so read them back to see that every token survived."""
     options = ReadOptions(format="columns", scheme="plain", token_column="1", label_column="2", unknown_label=unknown)
     try:
-        back = [(sentence.tokens, sentence.labels) for sentence in read(draft, options).sentences]
+        back = read(draft, options).sentences
     except KerasCRFError:
         back = []
     lost = [
-        ours for ours, theirs in zip_longest(sentences, back[: len(sentences)]) if (ours.tokens, ours.labels) != theirs
+        ours
+        for ours, own, theirs in zip_longest(corpus.sentences, labels, back[: len(labels)])
+        if theirs is None or ours.tokens != theirs.tokens or own != theirs.labels
     ]
     if lost:
         odd = (

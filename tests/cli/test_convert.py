@@ -53,6 +53,14 @@ def test_tokens_and_entities_survive_a_round_trip(scheme, last, suffix, tmp_path
     assert records(tmp_path / "back.jsonl") == records(EXPECTED)
 
 
+def test_an_entity_after_an_unknown_label_is_written_as_legal_iob1(tmp_path, capsys):
+    (source := tmp_path / "in.txt").write_text("a B-X\nb ?\nc B-X\n")
+    assert convert(source, middle := tmp_path / "middle.jsonl", "--scheme", "IOB1") == 0
+    assert convert(middle, tmp_path / "back.jsonl", "--from-scheme", "IOB1") == 0
+    assert records(tmp_path / "back.jsonl")[0]["labels"] == ["B-X", "?", "B-X"]
+    assert "illegal" not in capsys.readouterr().err
+
+
 def test_io_warns_of_the_entities_that_it_joins(tmp_path, capsys):
     assert convert(EXPECTED, tmp_path / "out.txt", "--scheme", "IO") == 0
     assert "1 entities joined" in capsys.readouterr().err

@@ -84,6 +84,38 @@ def test_a_stray_blank_row_does_not_hide_a_column_of_sentence_numbers(load):
     assert [s.tokens for s in corpus.sentences] == [["a", "b"], ["c", "d"], ["e", "f"]]
 
 
+@pytest.mark.parametrize("row", ["sid,doc,word,ner", "# checked,,,"])
+def test_a_repeated_header_or_a_comment_names_no_sentence_and_no_document(load, row):
+    corpus = load(f"sid,doc,word,ner\n1,x,a,O\n{row}\n1,x,b,O\n2,x,c,O\n")
+    assert [(s.tokens, s.document) for s in corpus.sentences] == [(["a", "b"], 1), (["c"], 1)]
+    assert not corpus.problems
+
+
+def test_blank_rows_part_sentences_where_their_column_is_empty(tagged):
+    assert tagged("sentence,word,tag\n,Ada,B-PER\n,left,O\n,,\n,Oslo,B-LOC\n,slept,O\n") == TWO
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ","])
+def test_irregular_rows_keep_their_places_among_plain_ones_through_a_long_file(load, gap):
+    block = ["# text = Ada #1 left", f"Ada{gap}B-PER", f"#1{gap}O", f"😀{gap} O", "# note", f"left{gap}I-X", ""]
+    corpus = load("\n".join(block * 4_000))
+    assert [(s.line, s.tokens) for s in corpus.sentences] == [
+        (line, ["Ada", "#1", "😀", "left"]) for line in range(2, 28_000, 7)
+    ]
+    assert [problem.line for problem in corpus.problems] == list(range(6, 28_000, 7))
+
+
+def test_a_note_over_several_lines_leaves_its_row_whole(load):
+    corpus = load('word,tag,note\na,B-Y,"one\ntwo"\n"b\tc",I-Y,\nd,I-X,\n')
+    assert [s.tokens for s in corpus.sentences] == [["a", "b\tc", "d"]]
+    assert [problem.line for problem in corpus.problems] == [5]
+
+
+def test_lists_in_cells_keep_their_escapes(tagged):
+    row = r""""['it\'s', ""n't"", 'a\\b', '\xe9', '1,5']",['O' 'O' 'O' 'O' 'O']"""
+    assert tagged(f"tokens,tags\n{row}\n") == ["it's/O n't/O a\\b/O é/O 1,5/O"]
+
+
 def test_conllu_skips_multiword_tokens_and_empty_nodes(tagged, load):
     assert tagged(CONLLU) == ["I/PRON do/AUX n't/PART", "10 000/NUM"]
     assert tagged(CONLLU, token_column="lemma", label_column="xpos") == ["I/PRP do/VBP not/RB", "10 000/CD"]
@@ -124,7 +156,7 @@ def test_two_columns_of_entity_labels_need_a_choice(tagged, refusal):
         (" \n\n", "empty"),
         ("a O\nb O\né O\n".encode("cp1252"), "line 3: this is not utf-8 text. Name its encoding with --encoding"),
         ("a O\n".encode("utf-16"), "--encoding"),
-        ("a O\n".encode("utf-16-le"), "--encoding"),
+        ("a O\n".encode("utf-16-le"), "\\x00"),
         (b"PK\3\4xl/", "Save the sheet as CSV"),
     ],
 )

@@ -93,6 +93,7 @@ def test_inclusive_ends_without_their_text_need_the_option(tagged, refusal):
         ([-1, 3, "PER"], "runs outside the text"),
         ([5, 2, "PER"], "is empty"),
         ([0, 3], "is not a span"),
+        ({"#": 0, "end": 3, "label": "PER"}, "is not a span"),
         ([0.5, 3, "PER"], "is not a span"),
         ({"start": 0, "end": 3, "labels": ["PER", "ORG"]}, "is not a span"),
         ({"start": 4, "end": 7, "label": "PER", "text": "Ada"}, "covers 'Rao', but its text is given as 'Ada'"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kerascrf.data.corpus import Problem
@@ -16,6 +17,7 @@ _STARTS = ("start", "startoffset", "startidx", "startindex", "startpos", "startc
 _ENDS = ("end", "endoffset", "endidx", "endindex", "endpos", "endchar")
 _TYPES = ("label", "labels", "type", "entitytype", "tag", "entitygroup", "category", "entity")
 _QUOTES = ("text", "mention", "entity")
+_OFFSET = re.compile(r" *-?[0-9]{1,12}(\.0+)? *")
 
 
 class Span(NamedTuple):
@@ -72,7 +74,9 @@ def _regions(annotation: dict[str, Any]) -> Any:
 
 
 def _token_edges(tokens: Any) -> list[int]:
-    given = [token for token in tokens if isinstance(token, dict)] if isinstance(tokens, list) else []
+    if not isinstance(tokens, list):
+        return []
+    given = [token for token in tokens if isinstance(token, dict)]
     return [edge for token in given for edge in (token.get("start"), token.get("end")) if isinstance(edge, int)]
 
 
@@ -89,7 +93,7 @@ def _spans(value: Any, line: int) -> Iterator[Span]:
         if isinstance(item, dict):
             if item.get("answer") == "reject":
                 continue
-            parts = _parts({fold(key): part for key, part in item.items()})
+            parts = list(map(item.get, _span_keys(tuple(item))))
         match parts:
             case [start, end, kind, *rest] if _is_offset(start) and _is_offset(end) and (name := _type(kind)):
                 quoted = rest[0] if rest and isinstance(rest[0], str) else None
@@ -98,14 +102,17 @@ def _spans(value: Any, line: int) -> Iterator[Span]:
                 raise Fault(f'{quote(item)} is not a span. Write its start, end and type, as in [0, 3, "PER"].', line)
 
 
-def _parts(span: dict[str, Any]) -> list[Any]:
-    keys = [next((key for key in usual if key in span), "") for usual in (_STARTS, _ENDS, _TYPES)]
-    keys.append(next((key for key in _QUOTES if key in span and key not in keys), ""))
-    return [span.get(key) for key in keys]
+@lru_cache(maxsize=64)
+def _span_keys(written: tuple[Any, ...]) -> list[Any]:
+    """Which of a span's keys hold its start, end, type and text. None for each that it lacks."""
+    folded = {fold(str(key)): key for key in written}
+    keys = [next((key for key in usual if key in folded), None) for usual in (_STARTS, _ENDS, _TYPES)]
+    keys.append(next((key for key in _QUOTES if key in folded and key not in keys), None))
+    return [key and folded[key] for key in keys]
 
 
 def _is_offset(value: Any) -> bool:
-    return bool(re.fullmatch(r" *-?[0-9]{1,12}(\.0+)? *", str(value)))
+    return bool(_OFFSET.fullmatch(str(value)))
 
 
 def _type(value: Any) -> str:

@@ -15,7 +15,7 @@ MAX_DEPTH = 100
 _TOO_DEEP = f"the JSON nests deeper than the limit of {MAX_DEPTH} levels. Give flat records of tokens and labels."
 _DECODER = json.JSONDecoder(parse_float=str, strict=False)  # a token 1.50 keeps its zero
 _VALUE_START = re.compile(r"(?:[\s,]|(?://|#).*)*+(.)")  # after commas and comment lines
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|([][{}])')
+_NEXT_BRACKET = re.compile(r'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+")*+([][{}]?)')  # outside strings
 
 
 def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
@@ -60,7 +60,7 @@ def _values(text: str, position: int, end: int) -> Iterator[tuple[int, Any]]:
 def _too_deep(source: str) -> bool:
     if source.count("[") + source.count("{") <= MAX_DEPTH:
         return False
-    steps = (1 if bracket in "[{" else -1 for bracket in _STRING_OR_BRACKET.findall(source) if bracket)
+    steps = (1 if bracket in "[{" else -1 for bracket in _NEXT_BRACKET.findall(source) if bracket)
     return max(accumulate(steps, initial=0)) > MAX_DEPTH
 
 

@@ -37,15 +37,15 @@ class Layout:
 
 
 def lay_out(grid: Grid, options: ReadOptions) -> Layout:
-    sample = grid.sample()
+    sample = grid.sample
     rows = [cells for cells in sample if cells]
     if not rows:
         raise Fault("there are no tokens in it. Add a row for each token and its label.")
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     width = len(grid.header) or max(widths, key=lambda width: widths[width], default=2)
-    whole = [cells for cells in rows if len(cells) == width or grid.header]
-    columns = [[cells[index] if index < len(cells) else "" for cells in whole] for index in range(width)]
-    kinds = [_kind([UNKNOWN if cell == options.unknown_label else cell for cell in column]) for column in columns]
+    whole = [cells + [""] * (width - len(cells)) for cells in rows if len(cells) == width or grid.header]
+    columns = [[cells[index] for cells in whole] for index in range(width)]
+    kinds = [_kind(column, options.unknown_label) for column in columns]
 
     numbered = bool(whole) and all(cell.isdecimal() or NO_WORD.fullmatch(cell) for cell in columns[0])
     conllu = options.format == "conllu" or (width == len(CONLLU) and numbered and _ENTITIES not in kinds)
@@ -78,8 +78,9 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
     return Layout(header, token, label, labels, conllu, sentence, position, document, blanks)
 
 
-def _kind(column: Column) -> int:
-    counts = Counter(cell for cell in column if cell != UNKNOWN)
+def _kind(column: Column, unknown: str) -> int:
+    counts = Counter(column)
+    del counts[unknown], counts[UNKNOWN]
     if counts.keys() <= {"", "-", "_"}:
         return _ONLY_OUTSIDE if column and not counts else _FILLER
     if 2 * sum(count for cell, count in counts.items() if is_span_label(cell)) <= counts.total():

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise, zip_longest
+from functools import lru_cache
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from kerascrf.data.draft import Draft, Fault, Row, pair
@@ -57,22 +58,24 @@ def _slashed(line: str, number: int) -> Iterator[re.Match[str]]:
 def is_segmented(lines: list[str]) -> bool:
     """Whether these are words between spaces, in a script that has none, with no labels at the lines' ends."""
     rows = [words for words in map(str.split, lines) if words]
+    if 2 * sum(bool(UNSPACED.search(word)) for words in rows for word in words) <= sum(map(len, rows)):
+        return False
     labelled = sum(
         any(map(is_span_label, words[:4])) or (words[-1].isascii() and words[-1].isalpha()) for words in rows
     )
-    widths = {len(words) for words in rows}
-    in_columns = max(widths, default=0) <= 3 and len({words[-1] for words in rows}) < len(rows) > 4
-    unspaced = sum(bool(UNSPACED.search(word)) for words in rows for word in words)
-    return (
-        2 * unspaced > sum(map(len, rows)) and 2 * labelled < len(rows) < 2 * sum(len(words) > 1 for words in rows)
-    ) and not in_columns
+    in_columns = max(map(len, rows)) <= 3 and len({words[-1] for words in rows}) < len(rows) > 4
+    return 2 * labelled < len(rows) < 2 * sum(len(words) > 1 for words in rows) and not in_columns
 
 
 def read_segmented(text: str) -> Draft:
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
         words = line.split()
-        characters = list("".join(words))
-        spans = [(start, end, "") for start, end in pairwise(accumulate(map(len, words), initial=0))]
-        rows.append(Row(characters, spell(spans, len(characters), "BMES"), [number]))
+        labels = chain.from_iterable(map(_word_labels, map(len, words)))
+        rows.append(Row(list("".join(words)), list(labels), [number]))
     return Draft("words between spaces, as characters to segment; BMES labels", rows, scheme="BMES")
+
+
+@lru_cache(maxsize=64)
+def _word_labels(length: int) -> list[str]:
+    return spell([(0, length, "")], length, "BMES")

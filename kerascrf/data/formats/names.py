@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from kerascrf.data.draft import Fault
 from kerascrf.terminal import quote
@@ -27,6 +28,7 @@ SENTENCE = tuple(_SENTENCE.split())
 DOCUMENT = ("documentid", "docid", "document", "doc", "文档")
 
 
+@lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     """A name without its case, width, spaces and punctuation, so that 'Sentence #' is 'sentence'."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any
 
 from kerascrf.data.draft import Draft, Fault, counted_in, pair
@@ -12,12 +11,13 @@ from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.terminal import quote
 
+_WORD = re.compile(r"[^ \t\n\x02]+")
 _SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
 
 
 def split_words(text: str) -> list[str]:
     """Split at spaces, tabs and PaddleNLP's U+0002. A no-break or ideographic space can be a token."""
-    return re.findall(r"[^ \t\n\x02]+", text)
+    return _WORD.findall(text)
 
 
 def read_pairs(pairs: Any) -> Draft:
@@ -42,14 +42,11 @@ def read_records(
     label_names: Mapping[str, list[str]] | None = None,
     name_keys: bool = True,
 ) -> Draft:
-    fold = cache(names.fold)
-    records: list[Record] = []
+    dicts = [(line, _as_dict(value, line)) for line, value in values]
+    records: list[Record] = [(line, {names.fold(key): item for key, item in record.items()}) for line, record in dicts]
     keys: dict[str, str] = {}  # folded, to as first written
-    for line, value in values:
-        record = _as_dict(value, line)
-        records.append((line, {fold(key): item for key, item in record.items()}))
-        for key in record:
-            keys.setdefault(fold(key), key)
+    for key in dict.fromkeys(key for _, record in dicts for key in record):
+        keys.setdefault(names.fold(key), key)
     if not records:
         return Draft(kind, [])
 
@@ -116,13 +113,13 @@ def _tokens_and_labels(tokens: list[Any] | str, labels: list[Any] | str, line: i
     if isinstance(tokens, str):
         words = split_words(tokens)
         tokens = list(tokens) if len(words) != len(labels) == len(tokens) else words
-    return _strings(tokens, "token", line), [label.strip() for label in _strings(labels, "label", line)]
+    return _strings(tokens, "token", line), list(map(str.strip, _strings(labels, "label", line)))
 
 
 def _strings(items: list[Any], what: str, line: int) -> list[str]:
-    if set(map(type, items)) <= {str}:
-        return items
-    for position, item in enumerate(items, 1):
-        if isinstance(item, bool) or not (isinstance(item, str) or hasattr(item, "__index__")):
-            raise Fault(f"{what} {position} is {quote(item)}, which is not text. Write it as a string.", line)
-    return list(map(str, items))
+    kinds = set(map(type, items))
+    if not kinds <= {str, int}:
+        for position, item in enumerate(items, 1):
+            if isinstance(item, bool) or not (isinstance(item, str) or hasattr(item, "__index__")):
+                raise Fault(f"{what} {position} is {quote(item)}, which is not text. Write it as a string.", line)
+    return items if kinds <= {str} else list(map(str, items))

@@ -12,18 +12,18 @@ from kerascrf.data.formats.records import read_records, split_words
 from kerascrf.data.options import ReadOptions
 from kerascrf.terminal import quote
 
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
+# An item of a list: the inside of a string without escapes, or else the item as it is written.
+_ITEM = re.compile(r"""'([^'\\\0\n]+)'|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+)""")
 
 
 def holds_sentences(grid: Grid, layout: Layout) -> bool:
-    rows = [cells for cells in grid.sample() if len(cells) > max(layout.token, layout.label)]
-    lists = sum(
-        _is_list(cells[layout.label])
-        or len(split_words(cells[layout.label])) > 1 < len(split_words(cells[layout.token]))
-        or len(split_words(cells[layout.label])) == len(cells[layout.token]) > 2
-        for cells in rows
-    )
-    return 2 * lists > len(rows)
+    rows = [cells for cells in grid.sample if len(cells) > max(layout.token, layout.label)]
+    return 2 * sum(_is_sentence(cells[layout.token], cells[layout.label]) for cells in rows) > len(rows)
+
+
+def _is_sentence(tokens: str, labels: str) -> bool:
+    count = len(split_words(labels))
+    return _is_list(labels) or count > 1 < len(split_words(tokens)) or count == len(tokens) > 2
 
 
 def read_sentence_rows(grid: Grid, layout: Layout, options: ReadOptions, pattern: str) -> Draft:
@@ -51,14 +51,12 @@ def _parse(cell: str, line: int) -> Any:
     try:
         if inside.startswith(("{", "[", "(")):
             return json.loads(cell) if '"' in inside[:3] else ast.literal_eval(cell.strip())
-        # Item by item, since NumPy writes no commas.
-        return [
-            json.loads(item)
-            if item[0] == '"' and "\\x" not in item
-            else ast.literal_eval(item)
-            if item[0] in "'\""
-            else item
-            for item in _ITEM.findall(inside)
-        ]
+        return [bare or _item(written) for bare, written in _ITEM.findall(inside)]  # NumPy writes no commas
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise Fault(f"{quote(cell)} is not a well-formed list. Write it as JSON.", line) from None
+
+
+def _item(written: str) -> str:
+    if written[0] not in "'\"":
+        return written
+    return json.loads(written) if written[0] == '"' and "\\x" not in written else ast.literal_eval(written)

@@ -8,9 +8,12 @@ from itertools import accumulate, pairwise
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats.annotations import Annotated, Span
-from kerascrf.data.schemes import spell
+from kerascrf.data.schemes import Entity, spell
 from kerascrf.data.tokenise import PIECES
 from kerascrf.terminal import quote
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BETWEEN_SPACES = re.compile(r"\S+")
 
 
 def _from_utf16(text: str, spans: list[Span]) -> list[Span]:
@@ -25,25 +28,26 @@ def _from_utf16(text: str, spans: list[Span]) -> list[Span]:
 # The ways in which files count offsets, each as a function to code points with the end exclusive.
 _COUNTINGS: dict[str, Callable[[str, list[Span]], list[Span]]] = {
     "exclusive": lambda text, spans: spans,
-    "inclusive": lambda text, spans: [span._replace(end=span.end + 1) for span in spans],
+    "inclusive": lambda text, spans: [Span(start, end + 1, kind, quoted) for start, end, kind, quoted in spans],
     "utf-16": _from_utf16,
 }
 
 
 def read_spans(texts: list[Annotated], problems: list[Problem], counting: str, pattern: str) -> Draft:
     usual = _usual_counting(texts, problems) if counting == "auto" else counting
-    rows, used = [], set()
+    countings = list(dict.fromkeys([usual, *_COUNTINGS])) if counting == "auto" else [counting]
+    splitter, rows, used = re.compile(pattern), [], set()
     for annotated in texts:
-        name, spans = _place(annotated, [usual, *_COUNTINGS] if counting == "auto" else [counting])
+        name, spans = _place(annotated, countings)
         used |= {name} if spans else set()
-        rows.append(_label(annotated, _longest(annotated, spans, problems), pattern))
+        rows.append(_label(annotated, _longest(annotated, spans, problems), splitter))
     return Draft(f"text with {' and '.join(sorted(used)) or usual} spans", rows, problems, scheme="BIO")
 
 
 def _usual_counting(texts: list[Annotated], problems: list[Problem]) -> str:
     """How the file counts, judged for spans that do not repeat their text by how well they fall between words."""
     bare = [entry for entry in texts if entry.spans and all(span.quoted is None for span in entry.spans)]
-    astral = [entry for entry in bare if max(entry.text, default="") > "\uffff"]
+    astral = [entry for entry in bare if _ASTRAL.search(entry.text)]
     differing = [entry for entry in astral if _from_utf16(entry.text, entry.spans) != entry.spans]
     points, units = _misfits(differing, "exclusive"), _misfits(differing, "utf-16")
     if units < points:
@@ -78,56 +82,61 @@ def _place(annotated: Annotated, countings: list[str]) -> tuple[str, list[Span]]
     faults = []
     for counting in countings if any(span.quoted for span in written) else countings[:1]:
         spans = _COUNTINGS[counting](text, written)
-        wrong = [(given, fault) for given, span in zip(written, spans, strict=True) if (fault := _fault(span, text))]
+        wrong = [(given, span) for given, span in zip(written, spans, strict=True) if not _fits(span, text)]
         if not wrong:
             return counting, spans
         faults.append(wrong)
-    given, fault = min(faults, key=len)[0]
-    raise Fault(f"the span {given.start} to {given.end} ({quote(given.type)}) {fault}", line)
+    given, span = min(faults, key=len)[0]
+    raise Fault(f"the span {given.start} to {given.end} ({quote(given.type)}) {_fault(span, text)}", line)
 
 
-def _fault(span: Span, text: str) -> str | None:
+def _fits(span: Span, text: str) -> bool:
+    start, end, _, quoted = span
+    # Label Studio writes a line break in a span's text as a backslash and an n.
+    return 0 <= start < end <= len(text) and (
+        not quoted or text[start:end].split() in (quoted.split(), quoted.replace("\\n", "\n").split())
+    )
+
+
+def _fault(span: Span, text: str) -> str:
     if span.start < 0 or span.end > len(text):
         return f"runs outside the text, which has {len(text)} characters. Correct its offsets."
     if span.start >= span.end:
         return "is empty. Correct its offsets, or give --span-offsets inclusive if ends are inclusive."
-    covered = text[span.start : span.end]
-    # Label Studio writes a line break in a span's text as a backslash and an n.
-    if span.quoted and covered.split() not in (span.quoted.split(), span.quoted.replace("\\n", "\n").split()):
-        return f"covers {quote(covered)}, but its text is given as {quote(span.quoted)}. Correct one of the two."
-    return None
+    covered = quote(text[span.start : span.end])
+    return f"covers {covered}, but its text is given as {quote(span.quoted)}. Correct one of the two."
 
 
-def _longest(annotated: Annotated, spans: list[Span], problems: list[Problem]) -> list[Span]:
-    """The spans in order, with the longest of those that overlap."""
+def _longest(annotated: Annotated, spans: list[Span], problems: list[Problem]) -> list[Entity]:
+    """The spans in order and without white space at their ends, with the longest of those that overlap."""
     line, text, _, _ = annotated
     trimmed = set()
     for start, end, kind, _ in spans:
         covered = text[start:end]
-        start += len(covered) - len(covered.lstrip())
-        trimmed.add(Span(start, start + len(covered.strip()), kind))
+        trimmed.add((-len(covered.strip()), end - len(covered.lstrip()), kind))
     kept, taken = [], bytearray(len(text))
-    for span in sorted(trimmed, key=lambda span: (span.start - span.end, span)):
-        if span.start == span.end:
-            problems.append(Problem(line, "blank span", f"a span {quote(span.type)} of white space is left out."))
-        elif taken.find(1, span.start, span.end) >= 0:
-            message = f"{quote(text[span.start : span.end])} ({quote(span.type)}) overlaps a span at least as long"
-            problems.append(Problem(line, "overlapping spans", f"{message}, and is left out."))
+    for minus_length, start, kind in sorted(trimmed):
+        end = start - minus_length
+        if start == end:
+            problems.append(Problem(line, "blank span", f"a span {quote(kind)} of white space is left out."))
+        elif taken.find(1, start, end) >= 0:
+            message = f"{quote(text[start:end])} ({quote(kind)}) overlaps a span at least as long, and is left out."
+            problems.append(Problem(line, "overlapping spans", message))
         else:
-            taken[span.start : span.end] = b"\1" * (span.end - span.start)
-            kept.append(span)
+            taken[start:end] = b"\1" * (end - start)
+            kept.append((start, end, kind))
     return sorted(kept)
 
 
-def _label(annotated: Annotated, spans: list[Span], pattern: str) -> Row:
+def _label(annotated: Annotated, spans: list[Entity], splitter: re.Pattern[str]) -> Row:
     """Tokenise between the edges of the spans, so that a span that cuts a token splits it."""
     line, text, _, token_edges = annotated
-    splitter = re.compile(r"\S+" if token_edges else pattern)
-    edges = sorted({0, len(text), *token_edges, *(edge for span in spans for edge in span[:2])})
+    splitter = _BETWEEN_SPACES if token_edges else splitter
+    edges = sorted({0, len(text), *token_edges, *[edge for span in spans for edge in span[:2]]})
     tokens: list[str] = []
-    tokens_before = {edges[0]: 0}
+    before = {edges[0]: 0}  # how many tokens lie before each edge
     for start, end in pairwise(edges):
         tokens += splitter.findall(text, start, end)
-        tokens_before[end] = len(tokens)
-    found = [(tokens_before[span.start], tokens_before[span.end], span.type) for span in spans]
-    return Row(tokens, spell([entity for entity in found if entity[0] < entity[1]], len(tokens), "BIO"), [line])
+        before[end] = len(tokens)
+    found = [(before[start], before[end], kind) for start, end, kind in spans if before[start] < before[end]]
+    return Row(tokens, spell(found, len(tokens), "BIO"), [line])

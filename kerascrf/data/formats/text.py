@@ -35,8 +35,6 @@ def decode(content: bytes, encoding: str) -> str:
         raise Fault(f"this is not {encoding} text. {_ENCODING}", line) from None
     except (LookupError, UnicodeError):
         raise Fault(f"it cannot be read in the encoding {quote(encoding)}. {_ENCODING}") from None
-    if text.count("\0") > len(text) / 4:
-        raise Fault(f"it is full of zero bytes, so it is not {encoding} text. {_ENCODING}")
     if not text or text.isspace():
         raise Fault("the file is empty. Give tokens with their labels, such as a line 'Oslo B-LOC' for each token.")
     return text

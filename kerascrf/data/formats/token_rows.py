@@ -1,63 +1,96 @@
-"""Gathering the rows of a column file into sentences: comments, document marks and irregular rows."""
+"""The rows of a column file that hold tokens, told from comments and marks, and mended where they are irregular."""
 
 import re
-from itertools import chain
+from array import array
+from dataclasses import dataclass, field
 from sys import intern
 
-from kerascrf.data.draft import Fault, Row
-from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, Rows, trim
-from kerascrf.data.formats.layout import Layout
+import numpy as np
+
+from kerascrf.data.draft import Fault
+from kerascrf.data.formats.cells import Cells
+from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, Part, trim
+from kerascrf.data.formats.layout import NO_WORD, Layout
 from kerascrf.data.spelling import UNKNOWN_MARK, is_span_label
 from kerascrf.terminal import quote
 
 _SETTING = re.compile(r"# *[\w.]+ += ")
-_MARKS = {"", "#", DOCSTART}  # a row with one of these for its token needs a closer look
-_LARGE = 2**24  # characters; beyond it equal tokens share one string, which saves memory and costs time
+_USUAL_COMMENTS = ("# sent_id = ", "# text = ")  # above every sentence of a treebank, and so passed over in bulk
+_LARGE = 2**24  # characters; beyond it equal cells share one string, which saves memory and costs time
+
+
+@dataclass
+class Table:
+    """The tokens of a whole file, not yet cut into sentences."""
+
+    columns: dict[int, list[str]]  # those that the layout uses, by their index
+    lines: "array[int]" = field(default_factory=lambda: array("i"))
+    gaps: list[int] = field(default_factory=list)  # the index of the token after each blank row or repeated header
+    documents: list[int] = field(default_factory=list)  # and after each mark of a new document
 
 
 class Gatherer:
     def __init__(self, grid: Grid, layout: Layout) -> None:
         self.grid, self.layout, self.width = grid, layout, len(layout.header)
-        self.seen: dict[str, str] = {}  # the labels so far, so that equal labels share one string
+        self.header = trim(list(grid.header))
+        self.seen = {UNKNOWN_MARK, *layout.labels}  # the labels so far
+        used = (layout.token, layout.label, layout.sentence, layout.position, layout.document)
+        self.table = Table({column: [] for column in used if column is not None})
 
-    def gather(self, rows: Rows) -> list[Row]:
-        """A regular row with a label that was seen before takes the short way through this loop."""
-        width, token_at, label_at, seen = self.width, self.layout.token, self.layout.label, self.seen
-        sentences, document, header = [], None, trim(list(self.grid.header))
-        tokens: list[str] = []
-        labels: list[str] = []
-        lines: list[int] = []
-        for number, cells in chain(rows, [(0, list[str]())]):
-            if (
-                len(cells) == width
-                and (label := seen.get(cells[label_at]))
-                and (token := cells[token_at].strip()) not in _MARKS
-            ):
-                tokens.append(token)
-                labels.append(label)
-                lines.append(number)
-                continue
-            if filled := cells and trim(cells):
-                comment = filled[0].startswith("#") and self._is_comment(filled)
-                new_document = "newdoc" in "".join(filled[:2])[:8] if comment else DOCSTART in filled[: token_at + 1]
-                if not new_document and filled != header:
-                    if not comment:
-                        token, label = self._token_and_label(cells, number)
-                        tokens.append(token)
-                        labels.append(seen.setdefault(label, label))
-                        lines.append(number)
-                    continue
-            if tokens:
-                unbroken = range(lines[0], lines[-1] + 1)  # takes less memory than the list
-                tokens = list(map(intern, tokens)) if len(self.grid.text) > _LARGE else tokens
-                sentences.append(Row(tokens, labels, unbroken if len(unbroken) == len(lines) else lines, document))
-                tokens, labels, lines = [], [], []
-            if filled and new_document:
-                document = (document or 0) + 1
-        return sentences
+    def gather(self) -> Table:
+        for part in self.grid.parts(self.width):
+            self._add(part)
+        return self.table
+
+    def _add(self, part: Part) -> None:
+        """Take the plain rows all at once, and then put each of the others in its place among them."""
+        table, cells, before = self.table, part.cells, len(self.table.lines)
+        plain_rows = ~self._doubtful(cells)  # [rows]
+        plain = cells.is_row.copy()  # [lines]
+        plain[plain] = plain_rows
+        table.lines.frombytes(part.numbers[plain].astype(np.intc).tobytes())
+        for column, values in table.columns.items():
+            strings = cells.column(column).strings(plain_rows)
+            values += map(intern, strings) if len(self.grid.text) > _LARGE else strings
+        self.seen.update(table.columns[self.layout.label][before:])
+
+        ignored = np.any([cells.lines.starts_with(comment) for comment in _USUAL_COMMENTS], axis=0)
+        others, inserted = np.flatnonzero(~(plain | ignored)), 0
+        indices = (before + np.cumsum(plain)[others]).tolist()
+        for index, number, row in zip(indices, part.numbers[others].tolist(), part.rows(others), strict=True):
+            inserted += self._place(row, number, index + inserted)
+
+    def _doubtful(self, cells: Cells) -> np.ndarray:
+        """A mask of the rows in which `_place` might find anything but a token and its label as they stand."""
+        first, token, label = map(cells.column, (0, self.layout.token, self.layout.label))
+        masks = [token.empty_or_padded(), label.empty_or_padded(), first.starts_with("#"), token.starts_with(DOCSTART)]
+        if title := self.grid.header and self.grid.header[self.layout.label]:  # the header may come again
+            masks.append(label.starts_with(title))
+        if self.layout.conllu:
+            masks += [label.starts_with("_"), ~first.only_digits()]
+        return np.any(masks, axis=0)
+
+    def _place(self, cells: list[str], number: int, index: int) -> bool:
+        """Enter a row before the token at `index`, and say whether it is itself a token."""
+        table, layout, filled = self.table, self.layout, trim(cells)
+        if not filled or filled == self.header:
+            table.gaps.append(index)
+        elif filled[0].startswith("#") and self._is_comment(filled):
+            if "newdoc" in "".join(filled[:2])[:8]:
+                table.documents.append(index)
+        elif DOCSTART in filled[: layout.token + 1]:
+            table.documents.append(index)
+        elif not (layout.conllu and NO_WORD.fullmatch(filled[0])):
+            cells = self._checked(cells, number)
+            for column, values in table.columns.items():
+                values.insert(index, cells[column].strip() or cells[column])  # a token may be a space
+            table.lines.insert(index, number)
+            self.seen.add(table.columns[layout.label][index])
+            return True
+        return False
 
     def _is_label(self, cell: str) -> bool:
-        return cell == UNKNOWN_MARK or cell in self.seen or cell in self.layout.labels or is_span_label(cell)
+        return cell in self.seen or is_span_label(cell)
 
     def _is_comment(self, cells: list[str]) -> bool:
         """Tell a comment from the row of a token such as # or #launch."""
@@ -75,13 +108,12 @@ class Gatherer:
                 return False
         return not self._is_label(label) and (cells[0] == "#" or " " in cells[0] or len(cells) > self.width)
 
-    def _token_and_label(self, cells: list[str], number: int) -> tuple[str, str]:
-        layout = self.layout
+    def _checked(self, cells: list[str], number: int) -> list[str]:
         if len(cells) != self.width:
             cells = self._mend(trim(cells), self.grid.lines[number - 1])
         if fault := self._fault(cells):
             raise Fault(f"{quote(self.grid.lines[number - 1])} {fault}", number)
-        return cells[layout.token].strip() or cells[layout.token], cells[layout.label].strip()
+        return cells
 
     def _fault(self, cells: list[str]) -> str | None:
         layout = self.layout
