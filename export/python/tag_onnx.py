@@ -10,7 +10,9 @@ from raw_text import tag_lines
 if len(sys.argv) != 2:
     sys.exit(__doc__)
 
-session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1  # the operators are too small to share
+session = onnxruntime.InferenceSession(sys.argv[1], options, providers=["CPUExecutionProvider"])
 metadata = {
     key: json.loads(value) if key in ("format_version", "labels", "max_chars", "max_tokens") else value
     for key, value in session.get_modelmeta().custom_metadata_map.items()

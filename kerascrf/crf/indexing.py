@@ -31,11 +31,6 @@ def take(table: Tensor, ids: Tensor) -> Tensor:
     return tf.gather(table, ids) if TENSORFLOW else table[ids]
 
 
-def take_columns(table: Tensor, ids: Tensor) -> Tensor:
-    """`table[:, ids]`, likewise."""
-    return tf.gather(table, ids, axis=1) if TENSORFLOW else table[:, ids]
-
-
 def grid(rows: Tensor, columns: Tensor) -> Tensor:
     """[rows, columns]: the number of each cell, row by row."""
     return ops.reshape(ops.arange(rows * columns, dtype="int32"), (rows, columns))

@@ -16,7 +16,7 @@ def decode(scores: Scores, mask: Tensor, starts: Tensor | None, routes: Routes |
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (best,), (emissions, joined) = state, inputs  # [batch, labels], and [batch, 1]
-        best = joined * arrivals(best) + emissions
+        best = joined * arrivals(best, joined) + emissions
         # Only differences matter, and a growing total would round them away.
         return [best - ops.max(best, -1, keepdims=True)], [best]
 

@@ -21,6 +21,7 @@ from kerascrf.data.labelling import settle
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.tokenise import WORDS, token_pattern
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
 from kerascrf.terminal import printable, quote
 
 Source = str | PathLike[str] | Iterable[tuple[Sequence[str], Sequence[str]]]
@@ -60,7 +61,7 @@ def read(
     try:
         if isinstance(source, str | PathLike):
             pattern = pattern or (token_pattern(like.sentences) if isinstance(like, Corpus) else WORDS)
-            draft = _read_file(Path(source).expanduser(), options, pattern)
+            draft = _read_file(expanded(source), options, pattern)
         else:
             draft = read_pairs(source)
         with counted_in(draft.unit):

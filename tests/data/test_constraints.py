@@ -31,6 +31,9 @@ def test_the_legal_paths_are_those_that_need_no_repair(scheme, kinds):
         (["O", "PER-B", "PER-I"], "BIO"),
         (["<pad>", "O", "B-PER", "I-PER"], "BIO"),
         (["[PAD]", "[CLS]", "[SEP]", "O", "B-PER", "I-PER"], "BIO"),
+        ([*"BMES", "<pad>"], "BMES"),
+        (["B", "I", "O", "<pad>"], "BIO"),
+        (["O", "S-PER", "S-LOC"], "BIOES"),
         (["NOUN", "VERB", "O"], "plain"),
         (["S", "M", "L"], "plain"),
         (["E", "I"], "plain"),
@@ -51,6 +54,7 @@ def test_further_pairs_can_be_forbidden():
     ("arguments", "message"),
     [
         ((["O", "O"],), "labels: expected distinct names"),
+        ((["O", "B-X", "I-X", "S-Y"],), "are of no scheme"),
         ((["O", "B-X"], "BOI"), "scheme: expected one of"),
         ((["O", "S-X"], "BIO"), "labels: expected labels of the scheme BIO"),
         ((["O", "B-X"], None, [("O", "B-Y")]), "forbid: expected pairs"),

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+import kerascrf
 from kerascrf.data import read
 from kerascrf.data.codepoints import pad
 from kerascrf.export.quantize import quantize
@@ -32,10 +33,14 @@ print(json.dumps([output.tolist() for output in model(inputs).values()]))
 """
 
 
-@pytest.fixture(scope="module", params=["full", "quantized"])
+@pytest.fixture(scope="module", params=["full", "quantized", "many labels"])
 def file(request, demo_run, tmp_path_factory):
     if request.param == "full":
         return demo_run / "model.onnx"
+    if request.param == "many labels":  # which are decoded in another way
+        pairs = [(["a", f"w{kind}", "x"], ["O", f"B-T{kind}", f"I-T{kind}"]) for kind in range(70)]
+        small = {"units": 4, "feature_dim": 4, "epochs": 1}
+        return kerascrf.train(pairs, pairs, out=tmp_path_factory.mktemp("many"), **small).path
     quantize(demo_run / "model.onnx", target := tmp_path_factory.mktemp("portable") / "model.int8.onnx")
     return target
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import pytest
 
-from kerascrf.crf import chain
+from kerascrf.crf import chain, without_xla
 from kerascrf.crf.arrivals import find_routes
 from kerascrf.layers import CRF, crf, crf_model, metrics
 
@@ -43,6 +43,18 @@ def test_skipping_the_illegal_pairs_of_many_labels_changes_no_path(prefixes):
     whole = chain.LinearChain(skipping.emissions, skipping.transitions, mask, skipping.start, skipping.end)
     assert find_routes(skipping.legal) is not None
     np.testing.assert_array_equal(numpy(skipping.decode()), numpy(whole.decode()))
+
+
+@pytest.mark.skipif(BACKEND != "tensorflow", reason="only exported graphs look for contenders")
+@pytest.mark.parametrize("spread", [0.1, 3.0, 30.0])
+def test_trying_only_the_contenders_among_many_labels_changes_no_path(spread):
+    rng = np.random.default_rng(0)
+    emissions, mask = rng.normal(0, spread, (8, 9, 140)).astype("float32"), rng.random((8, 9)) < 0.8
+    transitions = rng.normal(size=(140, 140)).astype("float32")
+    transitions[:70][rng.random((70, 140)) < 0.1] = emissions[0, 4] = -np.inf
+    with without_xla():
+        found = chain.LinearChain(emissions, transitions, mask).decode()
+    np.testing.assert_array_equal(numpy(found), numpy(chain.LinearChain(emissions, transitions, mask).decode()))
 
 
 def test_without_learnt_transitions_the_constraints_remain():
