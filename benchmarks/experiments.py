@@ -40,6 +40,7 @@ PARTS = {
 }
 FEW, NEW_TYPE, TAUGHT_FEW = (200, 1000), "MISC", 500
 Files = dict[str, Path]
+Runs = Iterator[tuple[str, Callable[[], Files], list[str]]]  # each one's name, its files and its flags
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ class Experiments:
         train, dev = (self._written(f"{corpus}-{x}", part) for x, part in zip(found, hold_out(rest, 0), strict=False))
         return {"train": train, "dev": dev, "test": test}
 
-    def all(self, seeds: int) -> Iterator[tuple[str, Callable[[], Files], list[str]]]:
-        """Each run's name, its files and its flags."""
+    def all(self, seeds: int) -> Runs:
         present = [corpus for corpus in CORPORA if (self.corpora / corpus).is_dir()]
         for seed in range(seeds):
             for corpus in present:
@@ -72,7 +72,7 @@ class Experiments:
                 yield f"{corpus}-plain-{seed}", self._of(corpus), ["--seed", str(seed)]
         for corpus in ("conll2003", "resume"):
             if corpus in present and (teacher := self.teachers[CORPORA[corpus].language]):
-                yield f"{corpus}-teacher", self._of(corpus), ["--teacher", teacher]
+                yield from self._taught(corpus, self._of(corpus), teacher, self.vectors[CORPORA[corpus].language])
         if "conll2003" in present:
             for part, flags in PARTS.items():
                 if flags:
@@ -82,7 +82,7 @@ class Experiments:
     def _of(self, corpus: str) -> Callable[[], Files]:
         return lambda: self.files(corpus)
 
-    def _few_labels(self) -> Iterator[tuple[str, Callable[[], Files], list[str]]]:
+    def _few_labels(self) -> Runs:
         """The earlier run learns from the first half of CoNLL-2003 without one type; the few are of the second half."""
         files = self.files("conll2003")
         whole = read(files["train"])
@@ -104,7 +104,15 @@ class Experiments:
         if teacher := self.teachers["english"]:
             labelled = random.Random(0).sample(whole.sentences, TAUGHT_FEW)
             rest = ["--unlabeled", str(files["train"]), "--unlabeled-input", "labelled"]  # less the labelled ones
-            yield "few-teacher", on("taught", labelled), ["--teacher", teacher, *rest]
+            yield from self._taught("few", on("taught", labelled), teacher, self.vectors["english"], *rest)
+
+    def _taught(self, name: str, files: Callable[[], Files], teacher: str, vectors: str | None, *flags: str) -> Runs:
+        """The first run fine-tunes the teacher, and the others learn from that one."""
+        yield f"{name}-teacher", files, ["--teacher", teacher, *flags]
+        again = ["--teacher", str(self.runs / f"{name}-teacher"), *flags]
+        yield f"{name}-teacher-unaugmented", files, [*again, "--augmented-copies", "0"]
+        if vectors:
+            yield f"{name}-teacher-vectors", files, [*again, "--vectors", vectors]
 
     def _written(self, name: str, corpus: Corpus) -> Path:
         path = self.runs / "data" / f"{name}.jsonl"

@@ -9,22 +9,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 from experiments import CORPORA, Experiments, Files
+from kept import Figures, Kept
 from rivals import EPOCHS, as_peers_read_them, run_peer
 
 import kerascrf
 from kerascrf.cluster import cores
 from kerascrf.data import read
-from kerascrf.files import write_text
 
-Figures = dict[str, Any]
 STAGES = ("train", "peers", "tag", "page")
 
 
@@ -92,29 +89,23 @@ def main() -> None:
     vectors, teachers = (
         {x: vars(given)[f"{x}_{kind}"] for x in ("english", "chinese")} for kind in ("vectors", "teacher")
     )
-    experiments, kept = Experiments(given.corpora, given.runs, vectors, teachers), given.runs / "figures"
-    kept.mkdir(parents=True, exist_ok=True)
-
-    def once(stage: str, name: str, measure: Callable[[], Figures]) -> None:
-        path = kept / f"{name}.{stage}.json"
-        if stage in given.stages and any(fnmatch(name, pattern) for pattern in given.only) and not path.exists():
-            print(f"{stage}: {name}", file=sys.stderr, flush=True)
-            write_text(path, json.dumps(measure()))
-
+    experiments = Experiments(given.corpora, given.runs, vectors, teachers)
+    kept = Kept(given.runs / "figures", given.stages, given.only)
     for name, files, flags in (runs := list(experiments.all(given.seeds))):
-        once("train", name, partial(train, given.runs / name, files, flags))
+        kept.once("train", name, partial(train, given.runs / name, files, flags))
     for corpus in (corpus for corpus in CORPORA if (given.corpora / corpus).is_dir()):
         for name in EPOCHS.keys() - {"spacy"}:
             files = partial(experiments.files, corpus)
-            once("peers", f"{corpus}-{name}", partial(peer, name, files, given.runs / f"{corpus}-columns"))
+            kept.once("peers", f"{corpus}-{name}", partial(peer, name, files, given.runs / f"{corpus}-columns"))
     for name, files, _ in runs:
-        if (kept / f"{name}.train.json").exists() and (name.endswith(("-0", "-teacher")) or name.startswith("part-")):
-            once("tag", name, partial(tag, given.runs / name, files, name.startswith(("part-", "conll2003-plain"))))
+        if kept.has("train", name) and (name.endswith(("-0", "-teacher")) or name.startswith("part-")):
+            kept.once(
+                "tag", name, partial(tag, given.runs / name, files, name.startswith(("part-", "conll2003-plain")))
+            )
     if "page" in given.stages:
         from results_page import write_page
 
-        figures = {path.name.removesuffix(".json"): json.loads(path.read_text()) for path in kept.glob("*.json")}
-        write_page(figures, Path(__file__).parents[1] / "docs")
+        write_page(kept.all(), Path(__file__).parents[1] / "docs")
 
 
 if __name__ == "__main__":

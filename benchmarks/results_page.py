@@ -7,10 +7,11 @@ from typing import Any
 
 from experiments import CORPORA, FEW, NEW_TYPE, PARTS, TAUGHT_FEW
 from matplotlib.figure import Figure
+from rivals import EPOCHS
+from tables import NOT_RUN, rate, table
 
 Figures = Mapping[str, dict[str, Any]]  # by "run.stage"
 PEERS = {"crfsuite": "CRFsuite", "torch": "PyTorch", "tfa": "tensorflow-addons"}
-NOT_RUN = "not run"
 PAGE = """\
 # Results
 
@@ -28,13 +29,14 @@ the peers are described under [Benchmarks](benchmarks.md).
 
 ## With pretrained vectors
 
-CLUENER's dev file is its test, and PKU's test is a held-out tenth. The peers have no vectors, and one seed.
+CLUENER's dev file is its test, and PKU's test is a held-out tenth. The peers have no vectors and one seed, and keep
+their best epoch on dev: of {epochs[torch]} for PyTorch, and of only {epochs[tfa]} for tensorflow-addons.
 
 {main}
 
-Training is the time from the first step to the last, on so many cores; a run on one shared the machine with
-other work. The size is that of `model.onnx`, and of its
-quantized copy. Tagging is `tagger.tag` on the test text, freshly loaded, on two cores.
+Training is the fastest seed's time from the first step to the last, on so many cores; a run on one shared the machine
+with other work. The size is that of `model.onnx`, and of its quantized copy. Tagging is `tagger.tag` on the test text,
+freshly loaded, on two cores.
 
 {costs}
 
@@ -62,7 +64,9 @@ token's label is hidden with probability one half.
 
 ## With a teacher
 
-One seed. The last row has {taught} labelled sentences, and the rest of the training text unlabelled.
+One seed, with dev F1 in brackets. The teachers are roberta-base and bert-base-chinese, and a student's vectors are
+derived from its teacher unless `--vectors` is given. The last row has {taught} labelled sentences, and the rest of the
+training text unlabelled.
 
 {teachers}
 """
@@ -71,9 +75,14 @@ One seed. The last row has {taught} labelled sentences, and the rest of the trai
 def write_page(figures: Figures, docs: Path) -> None:
     earlier = figures.get("few-earlier.train")
     tables = {"main": _main, "costs": _costs, "plain": _plain, "parts": _parts, "few": _few, "teachers": _teachers}
-    facts = {"new": NEW_TYPE, "taught": TAUGHT_FEW, "earlier": _old_types(earlier) if earlier else NOT_RUN}
+    facts = {
+        "epochs": EPOCHS,
+        "new": NEW_TYPE,
+        "taught": TAUGHT_FEW,
+        "earlier": _old_types(earlier) if earlier else NOT_RUN,
+    }
     (docs / "results.md").write_text(
-        PAGE.format(**{x: _table(rows(figures)) for x, rows in tables.items()}, **facts), "utf-8"
+        PAGE.format(**{x: table(rows(figures)) for x, rows in tables.items()}, **facts), "utf-8"
     )
     _plot(figures).savefig(docs / "images" / "f1-against-speed.png", dpi=110)
 
@@ -99,15 +108,15 @@ def _plain(figures: Figures) -> Iterable[Sequence[str]]:
         for name, title in PEERS.items():
             if peer := figures.get(f"{corpus}-{name}.peers"):
                 seconds = f"{peer['train_seconds']:,.0f} on {peer['cores']}"
-                yield f"... {title}", f"{peer['test_f1']:.1f}", seconds, "", _rate(peer["tag_tokens_per_s"])
+                yield f"... {title}", f"{peer['test_f1']:.1f}", seconds, "", rate(peer["tag_tokens_per_s"])
 
 
 def _parts(figures: Figures) -> Iterable[Sequence[str]]:
-    yield "Model", "F1", "Training, tokens/s on one core", "Tagging, tokens/s", "Illegal"
+    yield "Model", "F1", "Training, tokens/s for each core", "Tagging, tokens/s", "Illegal"
     for part, name in _part_names():
         run, tagging = figures.get(f"{name}.train"), figures.get(f"{name}.tag")
         if run and tagging:
-            rates = _rate(run["train_tokens_per_s"] / run["cores"]), _rate(tagging["tag_tokens_per_s"])
+            rates = rate(run["train_tokens_per_s"] / run["cores"]), rate(tagging["tag_tokens_per_s"])
             yield part, _f1(run), *rates, f"{tagging['illegal']:.1%}"
 
 
@@ -126,11 +135,12 @@ def _few(figures: Figures) -> Iterable[Sequence[str]]:
 
 
 def _teachers(figures: Figures) -> Iterable[Sequence[str]]:
-    yield "Corpus", "Teacher", "Student"
+    yield "Corpus", "Teacher", "Student", "With `--augmented-copies 0`", "With `--vectors`"
     titles = {"conll2003": "CoNLL-2003", "resume": "Resume", "few": f"CoNLL-2003, {TAUGHT_FEW} sentences"}
     for name, title in titles.items():
-        run = figures.get(f"{name}-teacher.train")
-        yield title, *((_f1(run["teacher"]), _f1(run)) if run else (NOT_RUN, NOT_RUN))
+        runs = [figures.get(f"{name}-teacher{kind}.train") for kind in ("", "-unaugmented", "-vectors")]
+        runs.insert(0, runs[0] and runs[0]["teacher"])
+        yield title, *(f"{_f1(run)} ({100 * run['dev']['f1']:.1f})" if run else NOT_RUN for run in runs)
 
 
 def _plot(figures: Figures) -> Figure:
@@ -148,10 +158,10 @@ def _plot(figures: Figures) -> Figure:
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots(subplot_kw={"xlabel": "Thousands of tokens tagged a second", "ylabel": "Test F1"})
     axes.set_title("CoNLL-2003: kerascrf in blue, peers in grey")
-    for index, (title, rate, f1, colour) in enumerate(points):
-        crowd = sum(abs(rate - other[1]) < 20_000 and abs(f1 - other[2]) < 0.5 for other in points[:index])
-        axes.scatter(rate / 1000, f1, color=colour)
-        axes.annotate(title, (rate / 1000, f1), (7, 11 * crowd - 3), textcoords="offset points", fontsize=9)
+    for index, (title, speed, f1, colour) in enumerate(points):
+        crowd = sum(abs(speed - other[1]) < 20_000 and abs(f1 - other[2]) < 0.5 for other in points[:index])
+        axes.scatter(speed / 1000, f1, color=colour)
+        axes.annotate(title, (speed / 1000, f1), (7, 11 * crowd - 3), textcoords="offset points", fontsize=9)
     axes.margins(0.12)
     axes.set_xlim(left=0)
     axes.grid(alpha=0.3)
@@ -173,7 +183,7 @@ def _cost(figures: Figures, name: str) -> tuple[str, str, str]:
         return NOT_RUN, "", ""
     run = min(runs, key=lambda run: run["train_seconds"])
     sizes = f"{tagging['model_mb']:.1f}; {tagging['model.int8_mb']:.1f}"
-    return f"{run['train_seconds']:,.0f} on {run['cores']}", sizes, _rate(tagging["tag_tokens_per_s"])
+    return f"{run['train_seconds']:,.0f} on {run['cores']}", sizes, rate(tagging["tag_tokens_per_s"])
 
 
 def _spread(runs: list[dict[str, Any]]) -> str:
@@ -189,12 +199,3 @@ def _f1(run: dict[str, Any]) -> str:
 def _old_types(run: dict[str, Any]) -> str:
     types = [counts for kind, counts in run["test"]["types"].items() if kind != NEW_TYPE]
     return f"{200 * sum(x['correct'] for x in types) / sum(x['found'] + x['support'] for x in types):.1f}"
-
-
-def _rate(tokens_per_s: float) -> str:
-    return f"{round(tokens_per_s, -3):,.0f}"
-
-
-def _table(rows: Iterable[Sequence[str]]) -> str:
-    header, *body = rows
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *body))

@@ -30,10 +30,10 @@ def as_peers_read_them(files: Mapping[str, Any], folder: Path) -> list[Path]:
     return [folder / split for split in files]
 
 
-def run_peer(name: str, columns: list[Path]) -> dict[str, Any]:
+def run_peer(name: str, columns: list[Path], epochs: int | None = None) -> dict[str, Any]:
     script = Path(__file__).parent / "peers" / f"{name}_tagger.py"
     done = subprocess.run(
-        [python_for(name), script, *columns, f"--epochs={EPOCHS[name]}"], capture_output=True, text=True
+        [python_for(name), script, *columns, f"--epochs={epochs or EPOCHS[name]}"], capture_output=True, text=True
     )
     if done.returncode:
         raise SystemExit(done.stderr)
