@@ -39,8 +39,7 @@ def libraries_to(path: Path) -> Iterator[TextIO]:
         terminal = original if sys.stderr is sys.__stderr__ else sys.stderr
         os.dup2(stack.enter_context(path.open("ab")).fileno(), 2)
         stack.callback(os.dup2, original.fileno(), 2)
-        if terminal is original:  # Python's own stream for a Windows console cannot write to a file
-            stack.enter_context(redirect_stderr(_descriptor_2()))
+        stack.enter_context(redirect_stderr(_descriptor_2()))  # in a notebook or a Windows console, it is another
         stack.callback(sys.stderr.flush)
         stack.enter_context(messages_to(terminal))
         yield terminal

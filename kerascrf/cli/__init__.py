@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+import kerascrf
 from kerascrf.errors import KerasCRFError
 from kerascrf.quiet import messages_to
 from kerascrf.settings import nearest_name
@@ -33,6 +34,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="kerascrf", description="Train, score and export BiLSTM-CRF taggers.")
+    parser.add_argument("--version", action="version", version=f"kerascrf {kerascrf.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"kerascrf.cli.{name}")

@@ -28,19 +28,36 @@ def differentiable(forward: Forward, backward: Backward) -> Callable[..., Tensor
     return bind(compiled(forward), compiled(backward))
 
 
+def custom_gradient(function: Callable[..., tuple[Tensor, Any]]) -> Callable[..., Tensor]:
+    """Keras' own, but that it leaves no trace in an artifact, where it would make TensorFlow warn at each load."""
+    if TENSORFLOW and _for_an_artifact():
+        return lambda *inputs: _final(function(*inputs)[0])
+    return keras.ops.custom_gradient(function)
+
+
+def _for_an_artifact() -> bool:
+    from tensorflow.python.eager.record import could_possibly_record
+
+    return bool(native_scan.get()) or (exporting() and not could_possibly_record())
+
+
+def _final(result: Tensor) -> Tensor:
+    """A SavedModel would store the backward pass too, so it gets none, and says so to whoever asks."""
+    import tensorflow as tf
+
+    return result if native_scan.get() else tf.raw_ops.PreventGradient(input=result, message="exported for inference")
+
+
 def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import tensorflow as tf
-    from tensorflow.python.eager.record import could_possibly_record
 
     def detached(nest: Any) -> Any:
         """Out of a tape's sight, which would otherwise build the gradient of every loop."""
         return tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), nest)
 
     def call(scores: Tensors, *others: Any) -> Tensor:
-        if native_scan.get():
-            return forward(scores, *others)[0]
-        if exporting() and not could_possibly_record():  # a SavedModel would store the backward pass too
-            return tf.raw_ops.PreventGradient(input=forward(scores, *others)[0], message="exported for inference")
+        if _for_an_artifact():
+            return _final(forward(scores, *others)[0])
 
         @tf.custom_gradient
         def function(*scores: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensors]]:

@@ -1,6 +1,6 @@
 """A user's own model as a SavedModel and an ONNX file, with the decoder inside."""
 
-from os import PathLike
+import os
 from pathlib import Path
 
 import keras
@@ -9,10 +9,11 @@ import tensorflow as tf
 
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.metadata import FORMAT_VERSION
+from kerascrf.quiet import libraries_to
 from kerascrf.scan import Tensor
 
 
-def export_model(model: keras.Model, folder: str | PathLike[str]) -> None:
+def export_model(model: keras.Model, folder: str | os.PathLike[str]) -> None:
     """Write `folder`/model.onnx and the next version under `folder`/saved_model/. Both compute `model.predict`.
 
     Inputs keep the names, shapes and dtypes of the model's `keras.Input`s. A lone output is named `tags`; several
@@ -29,7 +30,8 @@ def export_model(model: keras.Model, folder: str | PathLike[str]) -> None:
 
     rng = np.random.default_rng(0)
     example = {spec.name: _random_input(spec, rng) for spec in signature}
-    write_artifacts(model, serve, signature, example, Path(folder), {"format_version": FORMAT_VERSION})
+    with libraries_to(Path(os.devnull)):
+        write_artifacts(model, serve, signature, example, Path(folder), {"format_version": FORMAT_VERSION})
 
 
 def _random_input(spec: tf.TensorSpec, rng: np.random.Generator) -> np.ndarray:

@@ -17,6 +17,7 @@ from kerascrf.inference.documents import Documents, Splitter
 from kerascrf.inference.session import OUTPUTS, damaged, open_sessions
 from kerascrf.inference.tagged import Entity, Labels, Prediction, Tagged, cut
 from kerascrf.inference.tokens import Tokens
+from kerascrf.run_folder import RunFolder
 from kerascrf.terminal import printable, quote
 
 MOST_THREADS = 8  # beyond this, the Python between batches is what they wait for
@@ -97,7 +98,9 @@ def load(path: str | PathLike[str], threads: int | None = None, *, fast_tags: bo
     given = expanded(path)
     file = given / "model.onnx" if given.is_dir() else given
     if not file.is_file():
-        advice = "Run `kerascrf export` on the folder." if (given / "checkpoints").is_dir() else "Check the path."
+        folder, advice = RunFolder(given), "Check the path."
+        if folder.is_run:
+            advice = "Run `kerascrf export` on the folder." if folder.best.exists() else "No epoch has ended there."
         raise KerasCRFError(printable(f"There is no model at {file}. {advice}"))
     if file.suffix in (".keras", ".pb"):
         raise KerasCRFError(printable(f"{file} is not the ONNX model. Name the run folder, or its model.onnx."))

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from keras import ops
 
+from kerascrf.crf.gradients import custom_gradient
 from kerascrf.layers.cells import Cell
 from kerascrf.scan import Tensor, Tensors, scan
 
@@ -20,7 +21,7 @@ def recur(cell: Cell, x: Tensor, keep: Tensor, weights: Tensors, reverse: bool) 
     cell's: the kernel, the recurrent kernel, and the bias, which has a second row in a GRU.
     """
 
-    @ops.custom_gradient
+    @custom_gradient
     def run(x: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> tuple[Tensor, Callable[..., Tensors]]:
         # A tape would otherwise follow the loop as well, and keep what each of its steps computes.
         x, kernel, recurrent, bias = map(ops.stop_gradient, (x, kernel, recurrent, bias))

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from kerascrf.crf.gradients import custom_gradient
 from kerascrf.crf.indexing import column, take
 from kerascrf.scan import Tensor
 
@@ -33,7 +34,7 @@ class Spelling(keras.layers.Layer):
         joined = ops.cast(others[1:] == others[:-1], "int32")
         windows = self._convolve(around[:-2] * joined[:-1], characters, around[2:] * joined[1:])
 
-        @tf.custom_gradient
+        @custom_gradient
         def pool(windows: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
             floor = tf.zeros([tf.size(real), windows.shape[1]], windows.dtype)  # the ReLU
             best = tf.tensor_scatter_nd_max(floor, column(owners), tf.stop_gradient(windows))

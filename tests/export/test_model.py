@@ -8,7 +8,7 @@ from kerascrf.export import export_model
 from kerascrf.layers import CRF, Bidirectional, CRFModel
 
 
-def test_a_users_model_exports_with_its_decoder_and_its_second_output(tmp_path):
+def test_a_users_model_exports_with_its_decoder_and_its_second_output(tmp_path, capfd):
     keras.utils.set_random_seed(0)
     ids = keras.Input((None,), dtype="int32", name="ids")
     embedded = keras.layers.Embedding(9, 4, mask_zero=True, embeddings_initializer="he_normal")(ids)
@@ -16,7 +16,10 @@ def test_a_users_model_exports_with_its_decoder_and_its_second_output(tmp_path):
     slots = CRF(["O", "B-X", "I-X"], name="slots")(hidden)
     intent = keras.layers.Dense(2, "softmax", name="intent")(keras.layers.GlobalAveragePooling1D()(hidden))
     model = CRFModel(ids, [slots, intent])
+    capfd.readouterr()
     export_model(model, tmp_path)
+    assert capfd.readouterr().err == ""
+    assert b"_gradient_op_type" not in (tmp_path / "saved_model" / "1" / "saved_model.pb").read_bytes()
 
     x = np.array([[3, 1, 4, 1, 5, 0], [0, 0, 2, 0, 6, 8], [7, 0, 0, 0, 0, 0]], np.int32)
     tags, intents = model.predict(x, verbose=0)
