@@ -71,9 +71,9 @@ def _methods(seconds: Timer) -> dict[str, list[float]]:
 
 
 def _model(seconds: Timer, labels: int) -> dict[str, list[float]]:
-    """Tokens a second of `fit` and `predict`: ours, and Keras' own `Bidirectional` under a softmax."""
+    """Tokens a second of a step of `fit` and of `predict`: ours, and Keras' own `Bidirectional` under a softmax."""
     rng, found = np.random.default_rng(0), {}
-    x, tags = rng.integers(1, 5000, (640, 30)), rng.integers(labels, size=(640, 30))
+    x, tags = rng.integers(1, 5000, (32, 30)), rng.integers(labels, size=(32, 30))
     for name, wrapper in {"ours": Bidirectional, "keras": keras.layers.Bidirectional}.items():
         words = keras.Input((30,), dtype="int32")
         embedded = keras.layers.Embedding(5000, 64, mask_zero=True)(words)
@@ -83,6 +83,6 @@ def _model(seconds: Timer, labels: int) -> dict[str, list[float]]:
         else:
             model = keras.Model(words, keras.layers.Dense(labels, "softmax")(hidden))
         model.compile("adam", None if name == "ours" else "sparse_categorical_crossentropy")
-        jobs = partial(model.fit, x, tags, verbose=0), partial(model.predict, x, verbose=0)
-        found[name] = [x.size / min(seconds(job), seconds(job)) for job in jobs]  # the first time, it compiles
+        jobs = partial(model.train_on_batch, x, tags), partial(model.predict_on_batch, x)
+        found[name] = [x.size / seconds(job, 15) for job in jobs]
     return found

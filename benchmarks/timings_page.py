@@ -53,8 +53,8 @@ Milliseconds from a line of raw text to its answer, once the client has started.
 
 ## In your own Keras model
 
-An embedding of 64 and a BiLSTM of 112, on batches of 32 rows of 30 tokens. The baseline has Keras' own `Bidirectional`,
-and a softmax for the CRF. [The CRF's page](crf.md#speed) has the peers for the loss and for Viterbi.
+A `CRFModel` with an embedding of 64 and a BiLSTM of 112, on 32 rows of 30 tokens. The baseline has Keras' own
+`Bidirectional`, and a softmax for the CRF. [The CRF's page](crf.md#speed) has the peers for the loss and for Viterbi.
 
 {model}
 
@@ -116,7 +116,7 @@ def _clients(figures: Every) -> Rows:
 
 
 def _model(figures: Every) -> Rows:
-    yield "Labels", "`CRFModel.fit`", "Baseline", "`predict`", "Baseline"
+    yield "Labels", "`train_on_batch`", "Baseline", "`predict_on_batch`", "Baseline"
     for labels, own in figures.get("english.keras", {}).get("model", {}).items():
         yield labels, *(rate(own[name][job]) for job in range(2) for name in ("ours", "keras"))
 

@@ -44,7 +44,7 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
     given = [["ab"] * 4] * 500 + [["c"] * 3000, ["d" * 10**6] * 4] + [["ab"] * 4] * 12
     [found] = run_batches(graph, 1, Tokens.of(given), max_chars=24, max_tokens=4096, threads=1)
     assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens]
-    assert shapes == [(1, 3000, 1), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS), (1, 4, 24)]
+    assert shapes == [(1, 3000, 1), (1, 4, 24), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS)]
 
 
 def test_windows_give_the_tags_of_the_whole_sentence(tagger, sentences, with_metadata):

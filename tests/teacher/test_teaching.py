@@ -25,13 +25,14 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 EPOCHS = 40
 ODD = [["Ada", "\u200b", "a b " * 300, "\ud800"], [], ["New", "York", "and"] * 50]
 PARENT = f"""
-import logging, sys
+import logging, signal, sys
 from pathlib import Path
 from kerascrf.data import read
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.teacher import calls
 
 logging.basicConfig(level="INFO")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts a background job with it ignored
 name, calls.CHECKPOINT_SECONDS = sys.argv[1], float(sys.argv[2])
 corpus = read("train.jsonl")
 calls.fine_tune(name, Path("teacher"), corpus, corpus, learn_tagset(corpus), 0, {EPOCHS}, Path(sys.argv[3]))
