@@ -9,6 +9,7 @@ from kerascrf.model.lexicon import Text
 from kerascrf.training.replicas import Replicas
 
 STEPS_A_CALL = 32  # a call from Python costs a tenth of a step, so one call runs several
+SPARE = 128  # characters; small steps vary much, and one that overflows sends its chunk through the slow graph
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Batcher:
         self.sizes = np.count_nonzero(sample.characters, axis=1) * spelt  # by form
         load = self.sizes[sample.forms]
         steps = packing.deal(packing.pack(sample.lengths, load, layout, np.random.default_rng(0))[0], replicas.shards)
-        self.capacity = int(1.03 * load[steps].sum(axis=(2, 3)).max()) + 1
+        most = int(load[steps].sum(axis=(2, 3)).max())
+        self.capacity = most + 1 + spelt * max(int(0.03 * most), min(most // 3, SPARE))
 
     def group(self, text: Text, rng: np.random.Generator) -> list[np.ndarray]:
         """Every sentence once, in a random order, as token numbers [steps, rows, width] for each chunk."""

@@ -31,6 +31,12 @@ def losses(trainer):
     return sum(trainer.steps.train(chunk, np.zeros(len(chunk.tokens)), 0)[0].sum() for chunk in chunks)
 
 
+def test_swapped_entities_keep_the_small_steps_of_a_small_corpus_in_the_compiled_shape():
+    feed = make_trainer(swap_entities=1.0, batch_size=4).feed
+    chunks = [chunk for epoch in range(1, 30) for chunk in feed.epoch(epoch)]
+    assert all(chunk.usual for chunk in chunks if chunk.arrays["slots"].shape[3] == feed.batcher.layout.width)
+
+
 @pytest.fixture
 def vectors(tmp_path):
     words = ["the", "IN", "to", "的", "在", "今年", "公司", "的公司", "研究人员", "新", "年的"]
