@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KerasCRFError, OSError) as error:
         if _reader_has_left(error):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python's last flush must not fail either
-            return 0
+            return int(name in ("train", "export"))  # their files may be unfinished
         print(f"kerascrf: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as error:

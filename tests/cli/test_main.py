@@ -52,3 +52,14 @@ def test_results_are_in_utf_8_whatever_the_code_page(tmp_path):
 def test_a_labelled_file_may_come_through_standard_input():
     command = [*KERASCRF, "tag", RUN, "--input", "labelled", "--output", "columns"]
     assert subprocess.check_output(command, input=b"Ada B-PER\nleft O\n").split()[::2] == [b"Ada", b"left"]
+
+
+@pytest.mark.parametrize(("arguments", "status"), [(["train"], 1), (["export", "DIR"], 1), (["inspect", "FILE"], 0)])
+def test_a_closed_pipe_is_a_failure_only_where_files_may_be_unfinished(arguments, status):
+    program = f"""
+import sys, unittest.mock, kerascrf.cli
+with unittest.mock.patch("kerascrf.cli.{arguments[0]}.run", side_effect=BrokenPipeError):
+    sys.exit(kerascrf.cli.main({arguments}))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stderr) == (status, b"")
