@@ -22,7 +22,8 @@ document {document:,}. Rates are in tokens a second.
 ## Training
 
 Three epochs, or one of the largest corpus. The command's time includes loading TensorFlow, compiling and exporting. The
-peer, PyTorch with pytorch-crf, has only the reference model, so the last rows have the first for their baseline.
+peer, PyTorch with pytorch-crf, trains for two epochs. It has only the reference model, so the last rows have the first
+for their baseline.
 
 {training}
 

@@ -33,7 +33,8 @@ def tag(every: list[Sentence], model: Model, metadata: Metadata) -> list[Any]:
         raise ValueError(f"A sentence has {longest} tokens, and the limit is {metadata['max_tokens']}.")
     while order:
         size = max(1, BATCH_TOKENS // len(every[order[-1]]))
-        order, batch = order[:-size], order[-size:]
+        batch = order[-size:]
+        del order[-size:]
         lengths = np.array([len(every[index]) for index in batch], np.int32)
         words = np.zeros((len(batch), lengths.max()), f"U{metadata['max_chars']}")
         for row, index in zip(words, batch, strict=True):

@@ -42,7 +42,7 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     weights = {label: 1 if label == "O" else 2 + 2 * len(labels) * is_span_label(label) for label in labels}
     names = canonical({x: weights[x] for x in labels if not _SPECIAL.fullmatch(x)}, spans=scheme == "IO")
     prefixes = {name[0] for name in (names or {}).values()} - {"O"}
-    scheme = scheme or _recognised(prefixes, "O" in labels and all(map(is_span_label, names or [""])), labels)
+    scheme = scheme or _recognised(labels, names or {}, prefixes)
     if scheme == "plain":
         return scheme, list(labels)
     if names is None or not prefixes <= set(PREFIXES["BIO" if scheme == "IOB1" else scheme]):
@@ -50,8 +50,9 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     return scheme, [names.get(label, "O") for label in labels]
 
 
-def _recognised(prefixes: set[str], typed: bool, labels: Sequence[str]) -> str:
+def _recognised(labels: Sequence[str], names: dict[str, str], prefixes: set[str]) -> str:
     """Names alone cannot tell IOB1 from BIO. Bare letters that could not both open and close an entity are plain."""
+    typed = "O" in labels and all(map(is_span_label, names))
     if prefixes == {"I"}:
         return "IO"
     for scheme in ("BIO", "BIOES", "BMES", "BILOU"):

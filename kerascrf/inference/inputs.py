@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -111,10 +112,10 @@ def json_lines(source: Source) -> Iterator[list[list[str]]]:
 
 def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
     """The sentences of any file that training reads. Its layout is judged from the whole, so it is read at once."""
-    with TemporaryDirectory() as folder:
-        if not source.path:
-            Path(folder, "input").write_bytes(source.stream.read(MAX_BYTES + 1))
-        path = source.path or Path(folder, "input")
+    with ExitStack() as stack:
+        if not (path := source.path):
+            path = Path(stack.enter_context(TemporaryDirectory()), "input")
+            path.write_bytes(source.stream.read(MAX_BYTES + 1))
         sentences = read(path, source.options, name=source.name, pattern=pattern).sentences
     for first in range(0, len(sentences), BLOCK_SENTENCES):
         yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kerascrf.data.packing import ranges
+
 _NEWLINE = ord("\n")
 _SPACE = np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))  # no white space lies above U+3000
 _CODEC = ("utf-32-le", "surrogatepass")
@@ -39,7 +41,7 @@ class Column:
         """The cells copied end to end, each with a line feed after it, and where each starts in the copy."""
         sizes = self.ends + 1 - self.starts
         starts = np.cumsum(sizes) - sizes
-        codes = self.codes[np.arange(sizes.sum()) + np.repeat(self.starts - starts, sizes)]
+        codes = self.codes[ranges(self.starts, sizes)]
         codes[starts + sizes - 1] = _NEWLINE
         return codes, starts
 
