@@ -13,8 +13,9 @@ from kerascrf.terminal import printable
 
 FORMAT_VERSION = 1  # of the run folder and of each model in it
 MAX_TOKENS = 2048
-TAGS_FIRST = "tags_first"  # in ONNX alone: the length and CRC-32 of the first bytes, a model of the tags alone
-_AS_JSON = ("format_version", "labels", "max_chars", "max_tokens")
+NEIGHBOURS = "neighbours"  # added by an export: how many tokens on each side a token's features depend on
+STAGES = "stages"  # in ONNX alone: which of the file's bytes make each stage
+_AS_JSON = ("format_version", "labels", "max_chars", "max_tokens", NEIGHBOURS)
 
 
 def describe(corpus: Corpus, tagset: Tagset, max_chars: int) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def to_strings(metadata: Mapping[str, Any]) -> dict[str, str]:
 
 
 def from_strings(strings: Mapping[str, str]) -> dict[str, Any]:
-    return {key: json.loads(value) if key in _AS_JSON else value for key, value in strings.items()}
+    return {key: json.loads(value) if key in _AS_JSON else value for key, value in strings.items() if key != STAGES}
 
 
 def check_version(metadata: Mapping[str, Any], path: Path) -> None:

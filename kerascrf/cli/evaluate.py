@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     page, options = arguments.html, read_options(arguments)
     if page and (page.suffix.lower() not in (".html", ".htm") or page.is_dir() or not page.parent.is_dir()):
         raise KerasCRFError("--html needs the name of an .html file, in a folder that exists.")
-    tagger = load(arguments.model, fast_tags=False)
+    tagger = load(arguments.model)
     corpus = read_for(tagger.metadata, arguments.file, options)
     corpus.report()
     given = arguments.train and read_for(tagger.metadata, arguments.train, options)

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tagger = load(arguments.model, arguments.threads, fast_tags=False)
+    tagger = load(arguments.model, arguments.threads)
     sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
     with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:
         tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)

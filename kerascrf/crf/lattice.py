@@ -82,8 +82,8 @@ class Lattice(NamedTuple):
 def arrange(scores: Scores, mask: Tensor, starts: Tensor | None) -> tuple[Lattice, Layout]:
     emissions, transitions, start, end = scores
     layout = lay_out(mask, starts)
-    first, last = layout.boundaries()
-    emissions = layout.inward(emissions) + ops.where(first, start, 0) + ops.where(last, end, 0)
+    first, last = (ops.cast(edge, start.dtype) for edge in layout.boundaries())
+    emissions = layout.inward(emissions) + first * finite(start) + last * finite(end)
     filler = ops.cast(ops.arange(ops.shape(start)[0]) > 0, start.dtype) * FORBIDDEN
     emissions = ops.where(column(layout.real), emissions, filler)
     return Lattice(finite(emissions), finite(transitions), layout.joined), layout

@@ -13,7 +13,7 @@ import tensorflow as tf
 from kerascrf.crf import without_xla
 from kerascrf.errors import KerasCRFError
 from kerascrf.export.onnx_file import to_onnx
-from kerascrf.export.tags_first import serialise
+from kerascrf.export.stages import serialise
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.files import publish
 from kerascrf.metadata import to_strings

@@ -32,7 +32,7 @@ class Markers:
         self.convert_body = convert_body
         self.operators: list[Operator] = []
 
-    def recurrence(self, cell: Cell, x: Tensor, mask: Tensor, weights: Sequence[Tensors]) -> Tensors:
+    def recurrence(self, cell: Cell, x: Tensor, mask: Tensor, weights: Sequence[Tensors]) -> Tensor:
         """For `kerascrf.layers.recurrent.native_recurrence`."""
         order, units = ONNX_GATE_ORDER[cell.name], weights[0][1].shape[0]
 
@@ -43,17 +43,21 @@ class Markers:
         kernel, recurrent, bias = (gates(tf.stack(both)) for both in zip(*weights, strict=True))
         bias = tf.reshape(bias, [len(weights), -1]) if bias.shape.rank == 3 else tf.concat([bias, 0 * bias], 1)
         lengths = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1), 1)
+        real = tf.expand_dims(tf.cast(mask, x.dtype), 2)
         if len(weights) == 2 and cell.name in SHUT:
             # Some runtimes ignore `lengths`. One more input shuts the first gate on padding, so the state stays 0.
             gate = np.where(np.arange(kernel.shape[2]) < units, SHUT[cell.name], 0).astype(np.float32)
             kernel = tf.concat([kernel, np.tile(gate, (2, 1, 1))], 1)
-            x = tf.concat([x, tf.expand_dims(1e4 - 1e4 * tf.cast(mask, x.dtype), 2)], 2)
+            x = tf.concat([x, 1e4 - 1e4 * real], 2)
         kernel, recurrent = (tf.transpose(matrix, [0, 2, 1]) for matrix in (kernel, recurrent))
         attributes = {"hidden_size": units, "direction": "bidirectional" if len(weights) == 2 else "forward"}
         operator = Operator(cell.name, attributes | ({"linear_before_reset": 1} if cell.name == "GRU" else {}))
         inputs = [tf.transpose(x, [1, 0, 2]), kernel, recurrent, bias, lengths]
         [hidden] = self._mark(operator, inputs, [tf.TensorSpec([None, len(weights), None, units], x.dtype)])
-        return [tf.reshape(tf.transpose(hidden, [2, 0, 1, 3]), [tf.shape(x)[0], tf.shape(x)[1], len(weights) * units])]
+        # ONNX's 0 keeps an axis as it is. To read the shape of `x` would tie this stage to the one before.
+        inputs = [tf.transpose(hidden, [2, 0, 1, 3]), tf.constant([0, 0, width := len(weights) * units], tf.int64)]
+        [hidden] = self._mark(Operator("Reshape", {}), inputs, [tf.TensorSpec([*x.shape[:2], width], x.dtype)])
+        return hidden * real  # five times as fast as a `Where`
 
     def scan(
         self, step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from kerascrf.export.tags_first import serialise
+from kerascrf.export.stages import serialise
 from kerascrf.files import publish
 
 SMALLEST = 1024  # values; fewer would save next to nothing

@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerascrf.data.codepoints import pad
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.export.tracing import trace
+from kerascrf.metadata import NEIGHBOURS
 from kerascrf.scan import Tensor
 
 LENGTHS = tf.TensorSpec([None], tf.int32, "lengths")
@@ -23,7 +24,8 @@ CHECKED_SENTENCES, CHECKED_TOKENS = 100, 40
 
 def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str]]) -> None:
     """Export a run's model, once the artifacts agree with it on a sample of `sentences`."""
-    metadata = dict(model.get_layer("crf").metadata)
+    neighbours = max(getattr(layer, "neighbours", 0) for layer in model.layers)
+    metadata = dict(model.get_layer("crf").metadata) | {NEIGHBOURS: neighbours}
     sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
     example = pad(AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample], metadata["max_chars"])
 
@@ -36,7 +38,7 @@ def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str
 def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:
     """The model, for inputs that may have an axis of size 0, which runtimes' loops do not take."""
     shape = tf.shape(tokens, tf.int64)
-    missing = tf.maximum(1 - shape, 0)[:, None] * [0, 1]
+    missing = tf.expand_dims(tf.maximum(1 - shape, 0), 1) * [0, 1]
     outputs = model({"tokens": tf.pad(tokens, missing), "lengths": tf.pad(lengths, missing[:1])})
     return {name: tf.slice(output, np.zeros(2, np.int64), shape[:2]) for name, output in outputs.items()}
 

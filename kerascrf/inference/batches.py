@@ -9,32 +9,40 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kerascrf.data.packing import by_length
+from kerascrf.inference.session import Session
 from kerascrf.inference.tokens import Tokens
 from kerascrf.inference.windows import WINDOW, Span, join, windows
 
-BATCH_TOKENS = 512  # with padding; larger batches fall out of the cache
-
-Graph = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]  # from tokens and lengths to outputs [batch, tokens]
+BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
 
 
-def run_batches(
-    graph: Graph, outputs: int, tokens: Tokens, max_chars: int, max_tokens: int, threads: int
-) -> np.ndarray:
+def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, threads: int) -> np.ndarray:
     """float32 [outputs, tokens]: what the graph gives for each token."""
+    max_chars, max_tokens = session.metadata["max_chars"], session.metadata["max_tokens"]
     text = tokens.text.replace("\0", "\ufffd") + "\0" * max_chars
     codes = sliding_window_view(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4"), max_chars)
     widths = np.minimum(tokens.ends - tokens.starts, max_chars)
     kept = np.tri(max_chars + 1, max_chars, -1, np.int32)  # for each width, the characters within it
-    results = np.zeros((outputs, len(widths)), np.float32)
+    results = np.zeros((len(outputs), len(widths)), np.float32)
+    by_word = session.by_word and len(widths) > BATCH_TOKENS
+
+    def spell(places: np.ndarray) -> np.ndarray:
+        width = widths[places]
+        chars = max(1, width.max())
+        return codes[tokens.starts[places], :chars] * kept[width, :chars]
+
+    def describe(places: np.ndarray) -> np.ndarray:
+        return session.features(spell(places[None]), np.array([len(places)], np.int32))[:, 0]
 
     def infer(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of these sentences' tokens, and their outputs."""
-        steps = np.arange(lengths.max())
+        steps, lengths = np.arange(lengths.max()), lengths.astype(np.int32)
         real = steps < lengths[:, None]
         places = firsts[:, None] + steps * real
-        width = widths[places]
-        chars = max(1, width.max())
-        found = graph(codes[tokens.starts[places], :chars] * kept[width, :chars], lengths.astype(np.int32))
+        if by_word:
+            found = session.run(outputs, np.zeros((*places.shape, 1), np.int32), lengths, features[words[places.T]])
+        else:
+            found = session.run(outputs, spell(places), lengths)
         return places[real], np.array(found, np.float32)[:, real]
 
     def fill(members: np.ndarray) -> None:
@@ -57,6 +65,9 @@ def run_batches(
             pool = ThreadPoolExecutor(threads)
             stack.callback(pool.shutdown, cancel_futures=True)
             each = pool.map
+        if by_word:
+            new, words = tokens.distinct()
+            features = np.concatenate(list(each(describe, np.array_split(new, 1 + len(new) // BATCH_TOKENS))))
         list(each(fill, batches))
         for first, length in zip(firsts[long], lengths[long], strict=True):
             spans, rows = windows(first, first + length, min(WINDOW, max_tokens)), max(1, max_tokens // WINDOW)

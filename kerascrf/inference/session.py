@@ -1,50 +1,89 @@
-"""Opening a model file, and making sure that it is one of ours."""
+"""Opening a model file, making sure that it is one of ours, and running it."""
 
+import json
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 from kerascrf.errors import KerasCRFError
-from kerascrf.metadata import TAGS_FIRST, check_version, from_strings
+from kerascrf.metadata import NEIGHBOURS, check_version, from_strings
 from kerascrf.terminal import printable
 
 OUTPUTS = ("tags", "confidence", "span_confidence")
 
 
-def open_sessions(
-    path: Path, both: bool
-) -> tuple[onnxruntime.InferenceSession, onnxruntime.InferenceSession, dict[str, Any]]:
-    """A session for all outputs, a faster one for the tags alone if `both` are wanted, and the model's metadata."""
-    content = path.read_bytes()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
-    options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
-    options.log_severity_level = 4
+class Session:
+    """The stages that `kerascrf.export.stages` wrote, or the whole graph if another tool has saved the file again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, content = path, path.read_bytes()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
+        options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
+        options.log_severity_level = 4
+        self._seam, models = _stages(content)
+        del content  # large tables would otherwise be held three times over
+        try:
+            providers = ["CPUExecutionProvider"]
+            self._stages = {name: onnxruntime.InferenceSession(x, options, providers) for name, x in models.items()}
+            strings = self._stages["all"].get_modelmeta().custom_metadata_map
+        except Exception as error:  # ONNX Runtime's errors have no base class of their own
+            raise _damaged(path) from error
+        self.metadata = _metadata(strings, path)
+        self.by_word = bool(self._seam) and self.metadata.get(NEIGHBOURS) == 0  # features depend on the token alone
+
+    def features(self, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """[tokens, batch, width]: what the first recurrent layer reads."""
+        return self._run("features", [self._seam], {"tokens": tokens, "lengths": lengths})[0]
+
+    def run(
+        self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray, features: np.ndarray | None = None
+    ) -> list[np.ndarray]:
+        """Where `features` are given, only the shape of `tokens` counts."""
+        inputs = {"tokens": tokens, "lengths": lengths}
+        if self._seam:
+            inputs[self._seam] = self.features(tokens, lengths) if features is None else features
+        return self._run("tags" if self._seam and len(outputs) == 1 else "all", outputs, inputs)
+
+    def _run(self, stage: str, outputs: Sequence[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        try:
+            return self._stages[stage].run(outputs, inputs)
+        except Exception as error:  # no input makes a sound model fail
+            raise _damaged(self.path) from error
+
+
+def _stages(content: bytes) -> tuple[str, dict[str, bytes]]:
+    """The name of the value between the stages, if there are any, and the model of each."""
+    view = memoryview(content)
     try:
-        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        strings = session.get_modelmeta().custom_metadata_map
-    except Exception as error:  # ONNX Runtime's errors have no base class of their own
-        raise damaged(path) from error
+        index = json.loads(content[content.rindex(b'{"crc32": ') :])
+        if zlib.crc32(view[: index["size"]]) == index["crc32"]:
+            return index["seam"], {
+                stage: b"".join([*(view[a:b] for a, b in index[stage]["parts"]), bytes.fromhex(index[stage]["ends"])])
+                for stage in ("features", "tags", "all")
+            }
+    except (KeyError, TypeError, ValueError):
+        pass
+    return "", {"all": content}
+
+
+def _metadata(strings: dict[str, str], path: Path) -> dict[str, Any]:
     version = strings.get("format_version", "")  # first, since a newer file may hold anything else
     check_version(strings | {"format_version": int(version)} if version.isdecimal() else {}, path)
     try:
-        metadata = from_strings(strings)
-        sound = _is_sound(metadata)
+        if _is_sound(metadata := from_strings(strings)):
+            return metadata
     except (KeyError, TypeError, ValueError, re.error):
-        sound = False
-    if not sound:
-        raise damaged(path)
-    claim = metadata.pop(TAGS_FIRST, "")
-    start = content[: int(size)] if both and (size := claim.partition(" ")[0]).isdecimal() else b""
-    if claim != f"{len(start)} {zlib.crc32(start)}":  # also if another tool has saved the file again
-        return session, session, metadata
-    return session, onnxruntime.InferenceSession(start, options, providers=["CPUExecutionProvider"]), metadata
+        pass
+    raise _damaged(path)
 
 
-def damaged(path: Path) -> KerasCRFError:
+def _damaged(path: Path) -> KerasCRFError:
     return KerasCRFError(printable(f"{path} is damaged, or is no ONNX model. Export it again."))
 
 

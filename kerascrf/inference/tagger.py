@@ -1,7 +1,7 @@
 """A tagger: one ONNX file, from tokens to labels and from raw text to entities."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.inference.batches import run_batches
 from kerascrf.inference.documents import Documents, Splitter
-from kerascrf.inference.session import OUTPUTS, damaged, open_sessions
+from kerascrf.inference.session import OUTPUTS, Session
 from kerascrf.inference.tagged import Entity, Labels, Prediction, Tagged, cut
 from kerascrf.inference.tokens import Tokens
 from kerascrf.run_folder import RunFolder
@@ -26,11 +26,12 @@ MOST_THREADS = 8  # beyond this, the Python between batches is what they wait fo
 class Tagger:
     """An exported model. It may be called from many threads at once."""
 
-    def __init__(self, path: str | PathLike[str], threads: int | None = None, fast_tags: bool = True) -> None:
+    def __init__(self, path: str | PathLike[str], threads: int | None = None) -> None:
         if threads is not None and threads < 1:
             raise KerasCRFError(f"threads must be at least 1, not {threads}.")
         self.path, self.threads = Path(path), threads or min(MOST_THREADS, len(cores()))
-        self._session, self._tags_session, self.metadata = open_sessions(self.path, fast_tags)
+        self._session = Session(self.path)
+        self.metadata = self._session.metadata
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
@@ -42,7 +43,8 @@ class Tagger:
         if len(sentences) == 1 and 0 < (length := len(sentences[0])) <= self.metadata["max_tokens"]:
             # Batching would take a good part of the time of one sentence.
             codes = code_points(sentences[0], min(max(map(len, sentences[0])) or 1, self.metadata["max_chars"]))
-            return self._labels.names[self._infer(OUTPUTS[:1], codes[None], np.array([length], np.int32))[0]].tolist()
+            [tags] = self._session.run(OUTPUTS[:1], codes[None], np.array([length], np.int32))
+            return self._labels.names[tags].tolist()
         tokens = Tokens.of(sentences)
         [tags] = self._run(tokens, OUTPUTS[:1])
         return cut(self._labels.names[tags.astype(int)].tolist(), tokens.bounds)
@@ -79,22 +81,11 @@ class Tagger:
         return Splitter(self.metadata)
 
     def _run(self, tokens: Tokens, outputs: Sequence[str]) -> np.ndarray:
-        limits = self.metadata["max_chars"], self.metadata["max_tokens"]
-        return run_batches(partial(self._infer, outputs), len(outputs), tokens, *limits, self.threads)
-
-    def _infer(self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
-        try:
-            session = self._session if len(outputs) > 1 else self._tags_session
-            return session.run(outputs, {"tokens": tokens, "lengths": lengths})
-        except Exception as error:  # no input makes a sound model fail
-            raise damaged(self.path) from error
+        return run_batches(self._session, outputs, tokens, self.threads)
 
 
-def load(path: str | PathLike[str], threads: int | None = None, *, fast_tags: bool = True) -> Tagger:
-    """The tagger in a run folder or an .onnx file. It runs `threads` batches at once: by default, one a core.
-
-    `fast_tags` speeds `tag` up with a second copy of the weights, which the other methods do not use.
-    """
+def load(path: str | PathLike[str], threads: int | None = None) -> Tagger:
+    """The tagger in a run folder or an .onnx file. It runs `threads` batches at once: by default, one a core."""
     given = expanded(path)
     file = given / "model.onnx" if given.is_dir() else given
     if not file.is_file():
@@ -104,7 +95,7 @@ def load(path: str | PathLike[str], threads: int | None = None, *, fast_tags: bo
         raise KerasCRFError(printable(f"There is no model at {file}. {advice}"))
     if file.suffix in (".keras", ".pb"):
         raise KerasCRFError(printable(f"{file} is not the ONNX model. Name the run folder, or its model.onnx."))
-    return Tagger(file, threads, fast_tags)
+    return Tagger(file, threads)
 
 
 def _checked(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:

@@ -42,6 +42,7 @@ class TokenKeys(keras.layers.Layer):
     def __init__(self, features: Sequence[str], max_chars: int, codes: int, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.features, self.max_chars = tuple(features), max_chars
+        self.neighbours = int(BIGRAMS[0] in features)  # the tokens on each side that a key depends on
         self.classes = self.add_weight((codes,), "zeros", "int32", trainable=False, name="classes")
         self.traits = self.add_weight((classes, 3), "zeros", "int32", trainable=False, name="traits")
         self.built = True
@@ -80,7 +81,7 @@ class TokenKeys(keras.layers.Layer):
 
     def in_context(self, keys: Tensor, real: Tensor) -> Tensor:
         """Add the bigrams to the keys of `describe`, and keep the keys of different features apart."""
-        if BIGRAMS[0] in self.features:
+        if self.neighbours:
             pairs = bigrams(ops.pad(words(keys, real), [(0, 0), (1, 0), (0, 0), (0, 0)]))
             keys = ops.concatenate([keys, pairs[:, :-1], pairs[:, 1:]], axis=2)
         return keys + np.concatenate([_factors(name, 1) * (name != "word") for name in self.features])

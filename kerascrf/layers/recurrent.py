@@ -11,8 +11,8 @@ from kerascrf.layers import cells
 from kerascrf.layers.recurrence import recur
 from kerascrf.scan import Tensor, Tensors
 
-# An exporter sets this while it traces: (cell, x, mask, weights of each direction) -> the hidden states, side by side.
-native_recurrence: ContextVar[Callable[..., Tensors] | None] = ContextVar("native_recurrence", default=None)
+# An exporter sets this while it traces: (cell, x, mask, weights of each direction) -> what `_run` gives.
+native_recurrence: ContextVar[Callable[..., Tensor] | None] = ContextVar("native_recurrence", default=None)
 # False keeps cuDNN's operators out of a graph that must run anywhere.
 allow_cudnn: ContextVar[bool] = ContextVar("allow_cudnn", default=True)
 
@@ -106,6 +106,8 @@ def _run(
     if mask is None:
         mask, right_padded = ops.ones_like(x[:, :, 0], "bool"), True
     mask = ops.cast(mask, "bool")
+    if right_padded and starts is None and (native := native_recurrence.get()):
+        return native(CELLS[type(layers[0])], x, mask, _weights(layers, x.dtype))
     if right_padded or starts is not None:
         return ops.where(mask[..., None], ops.concatenate(_directions(layers, x, mask, starts), axis=2), 0)
     # A masked position is skipped, so move the real ones to the front, and their outputs back.
@@ -123,10 +125,6 @@ def _reorder(x: Tensor, order: Tensor) -> Tensor:
 
 
 def _directions(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, starts: Tensor | None) -> Tensors:
-    cell = CELLS[type(layers[0])]
-    weights = [[ops.cast(weight, x.dtype) for weight in layer.cell.weights] for layer in layers]
-    if starts is None and (native := native_recurrence.get()):
-        return native(cell, x, mask, weights)
     if starts is None and _takes_cudnn():
         mask = ops.logical_or(mask, ops.arange(ops.shape(x)[1]) == 0)  # cuDNN refuses an empty row
         return [ops.flip(layer(x, mask=mask), 1) if layer.go_backwards else layer(x, mask=mask) for layer in layers]
@@ -134,8 +132,13 @@ def _directions(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, s
     keep = ops.cast(ops.transpose(joined), x.dtype)[..., None]
     keeps = [keep, ops.pad(keep[1:], [(0, 1), (0, 0), (0, 0)])]
     x = ops.transpose(x, (1, 0, 2))
+    cell, weights = CELLS[type(layers[0])], _weights(layers, x.dtype)
     hidden = [recur(cell, x, keeps[back], weights[back], reverse=bool(back)) for back in range(len(layers))]
     return [ops.transpose(states, (1, 0, 2)) for states in hidden]
+
+
+def _weights(layers: Sequence[keras.layers.Layer], dtype: Any) -> list[Tensors]:
+    return [[ops.cast(weight, dtype) for weight in layer.cell.weights] for layer in layers]
 
 
 def _takes_cudnn() -> bool:

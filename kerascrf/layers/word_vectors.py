@@ -22,6 +22,7 @@ class WordVectors(keras.layers.Layer):
     def __init__(self, shapes: Sequence[Sequence[int]], dim: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.shapes, self.dim = [list(shape) for shape in shapes], dim
+        self.neighbours = len(shapes) - 1  # the tokens on each side that a vector depends on
         self.lookups = [KeyLookup(*shape, name=f"lookup_{n}") for n, shape in enumerate(shapes, 1)]
         self.tables = [
             self.add_weight((rows, n * dim), "zeros", trainable=False, name=f"table_{n}")

@@ -105,22 +105,10 @@ def test_the_artifacts_hold_plain_operators_and_the_same_metadata(demo_run):
     metadata = json.loads((version / "assets.extra" / "kerascrf.json").read_text())
     assert json.loads(strings["labels"]) == metadata["labels"]
     assert (
-        set(strings) - {"tags_first"}
-        == set(metadata)
-        >= {"format_version", "task", "scheme", "max_chars", "token_pattern"}
+        set(strings) - {"stages"} == set(metadata) >= {"format_version", "task", "scheme", "max_chars", "token_pattern"}
     )
     definition = (version / "saved_model.pb").read_bytes()
     assert not [name for name in (b"_XlaMustCompile", b"CudnnRNNV3", b"PyFunc") if name in definition]
-
-
-def test_the_first_bytes_are_a_model_of_the_tags_alone_and_a_file_saved_again_still_works(demo_run, tmp_path):
-    whole = onnx.load(demo_run / "model.onnx")
-    size = int({entry.key: entry.value for entry in whole.metadata_props}["tags_first"].split()[0])
-    lean = onnx.load_from_string((demo_run / "model.onnx").read_bytes()[:size])
-    assert [x.name for x in lean.graph.output] == ["tags"] and len(lean.graph.node) < len(whole.graph.node)
-    onnx.checker.check_model(whole, full_check=True)
-    onnx.save(whole, tmp_path / "again.onnx")
-    assert kerascrf.load(tmp_path / "again.onnx").tag(SENTENCES) == kerascrf.load(demo_run).tag(SENTENCES)
 
 
 def test_the_keras_model_reloads_in_a_fresh_process(demo_run, model):

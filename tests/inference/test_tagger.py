@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -13,6 +14,12 @@ from kerascrf.inference.batches import BATCH_TOKENS, run_batches
 from kerascrf.inference.tokens import Tokens
 
 AWKWARD = [[], [""], ["", "\0", "a\0b", "🙂", "\ud83d", "Zoe\u0308", "x" * 100, "Lisbon"], []]
+
+
+def run_on(graph, sentences, max_tokens, threads):
+    metadata = {"max_chars": 24, "max_tokens": max_tokens}
+    session = SimpleNamespace(metadata=metadata, by_word=False, run=lambda _, *inputs: graph(*inputs))
+    return run_batches(session, ["tags"], Tokens.of(sentences), threads)[0]
 
 
 def test_batches_give_what_the_graph_gives_for_each_sentence_alone(demo_run, tagger, sentences):
@@ -42,7 +49,7 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
         return [tokens[:, :, 0]]
 
     given = [["ab"] * 4] * 500 + [["c"] * 3000, ["d" * 10**6] * 4] + [["ab"] * 4] * 12
-    [found] = run_batches(graph, 1, Tokens.of(given), max_chars=24, max_tokens=4096, threads=1)
+    found = run_on(graph, given, max_tokens=4096, threads=1)
     assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens]
     assert shapes == [(1, 3000, 1), (1, 4, 24), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS)]
 
@@ -62,7 +69,7 @@ def test_windows_that_never_agree_still_cover_the_sentence_in_bounded_memory(len
         assert tokens.shape[1] <= 300
         return [np.arange(1, tokens.shape[1] + 1)[None]]
 
-    [found] = run_batches(graph, 1, Tokens.of([["a"] * length]), max_chars=24, max_tokens=300, threads=2)
+    found = run_on(graph, [["a"] * length], max_tokens=300, threads=2)
     assert all(after in (1, before + 1) for before, after in zip([0, *found], found, strict=False))
 
 

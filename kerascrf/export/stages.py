@@ -1,0 +1,72 @@
+"""A tagger's ONNX file, laid out so that each of three stages can be loaded as a model of its own.
+
+ONNX Runtime runs every node whichever outputs are fetched. With stages, `tag` skips the confidences, which are half
+the time of one sentence, and the features of a word are worked out once however often it comes.
+
+Protocol buffers that stand end to end parse as one. So the nodes and weights are written in parts, by the stages that
+need them, and the last bytes say which parts make each stage. Any reader sees one ordinary model, and ours needs no
+`onnx` package to cut it up.
+"""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
+
+import onnx
+
+from kerascrf.export.native import ONNX_GATE_ORDER
+from kerascrf.metadata import NEIGHBOURS, STAGES
+
+
+def serialise(model: onnx.ModelProto) -> bytes:
+    graph, metadata = model.graph, [entry for entry in model.metadata_props if entry.key != STAGES]
+    if all(entry.key != NEIGHBOURS for entry in metadata):  # a user's own model
+        return model.SerializeToString()
+    seam = next(node.input[0] for node in graph.node if node.op_type in ONNX_GATE_ORDER)
+    features = onnx.helper.make_tensor_value_info(seam, onnx.TensorProto.FLOAT, [None] * 3)
+    ends = {
+        "features": onnx.GraphProto(output=[features]),
+        "tags": onnx.GraphProto(input=[features], output=graph.output[:1]),
+        "all": onnx.GraphProto(input=[features], output=graph.output),
+    }
+    needs = [_needed(graph, end) for end in ends.values()]
+    parts: dict[tuple[bool, ...], onnx.ModelProto] = defaultdict(onnx.ModelProto)  # by whether each stage needs it
+    shared = parts[True, True, True]
+    shared.MergeFrom(onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import))
+    shared.MergeFrom(onnx.ModelProto(producer_name=model.producer_name, metadata_props=metadata))
+    shared.graph.MergeFrom(onnx.GraphProto(name=graph.name, input=graph.input))
+    parts[False, False, False].graph.MergeFrom(onnx.GraphProto(output=graph.output, value_info=graph.value_info))
+    for node in graph.node:
+        parts[tuple(not needed.isdisjoint(node.output) for needed in needs)].graph.node.append(node)
+    for tensor in graph.initializer:
+        parts[tuple(tensor.name in needed for needed in needs)].graph.initializer.append(tensor)
+
+    order = sorted(parts, reverse=True)  # which keeps each node after those that it reads
+    written = [parts.pop(users).SerializeToString() for users in order]
+    spans, content = list(pairwise(accumulate(map(len, written), initial=0))), b"".join(written)
+    index = {"crc32": zlib.crc32(content), "size": len(content), "seam": seam} | {
+        stage: {
+            "parts": [span for span, users in zip(spans, order, strict=True) if users[n]],
+            "ends": onnx.ModelProto(graph=end).SerializeToString().hex(),
+        }
+        for n, (stage, end) in enumerate(ends.items())
+    }
+    return content + onnx.ModelProto(metadata_props=[{"key": STAGES, "value": json.dumps(index)}]).SerializeToString()
+
+
+def _needed(graph: onnx.GraphProto, ends: onnx.GraphProto) -> set[str]:
+    """The values that lead to the outputs of `ends`, short of its inputs."""
+    needed, given = {x.name for x in ends.output}, {x.name for x in ends.input}
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(set(_inputs([node])) - given)
+    return needed
+
+
+def _inputs(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
+    for node in nodes:
+        yield from filter(None, node.input)
+        for attribute in node.attribute:
+            yield from _inputs(attribute.g.node)

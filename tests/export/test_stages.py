@@ -1,0 +1,60 @@
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+import kerascrf
+from kerascrf.export.quantize import quantize
+from kerascrf.export.tagger import export_tagger
+from kerascrf.inference.batches import BATCH_TOKENS
+from kerascrf.inference.session import Session, _stages
+from kerascrf.job.preparing import prepare, with_vectors
+from kerascrf.settings import Settings
+from kerascrf.training.loop import Trainer
+from kerascrf.training.replicas import Replicas
+
+WORDS = ["北", "京", "大", "学", "生", "活", "Ada", "ada", "x" * 30, "x" * 31, "\0", ""]
+RANDOM = random.Random(0)
+SENTENCES = [RANDOM.choices(WORDS, k=RANDOM.randrange(12)) for _ in range(BATCH_TOKENS // 2)]
+
+
+@pytest.mark.parametrize(
+    ("features", "vectors", "neighbours"),
+    [(["word", "shape"], "", 0), (["word", "left", "right"], "", 1), (["word"], "北 1 0\n北京 0 1\n大学 1 1\n", 1)],
+    ids=["words", "bigrams", "vectors of pairs"],
+)
+def test_the_stages_give_what_the_whole_graph_gives(tmp_path, features, vectors, neighbours):
+    (tmp_path / "vectors.txt").write_text(vectors, "utf-8")
+    pairs = [(list("北京大学生活"), ["B-X", "I-X", "O", "B-X", "O", "O"])] * 9
+    pairs += [(["Ada"], ["B-X"])] * (not vectors)  # only a corpus of characters gets vectors of pairs
+    given = {"vectors": [tmp_path / "vectors.txt"] * bool(vectors), "features": features, "units": 4}
+    plan = prepare(Settings(train="a", dev="b", **given), {"train": pairs, "dev": pairs}).plan
+    plan = with_vectors(plan, plan.settings.vectors)
+    model, rng = Trainer(plan, Replicas()).network.model, np.random.default_rng(0)
+    for weight in (x for x in model.weights if x.trainable or x.name.startswith("table_")):
+        weight.assign(rng.normal(0, 0.3, weight.shape))
+    export_tagger(model, tmp_path, SENTENCES)
+    onnx.save(onnx.load(tmp_path / "model.onnx"), tmp_path / "again.onnx")
+
+    staged, whole = kerascrf.load(tmp_path), kerascrf.load(tmp_path / "again.onnx")
+    assert staged.metadata == whole.metadata and staged.metadata["neighbours"] == neighbours
+    assert (Session(staged.path).by_word, Session(whole.path).by_word) == (not neighbours, False)
+    assert staged.tag(SENTENCES) == whole.tag(SENTENCES)
+    found, expected = (np.concatenate([x.span_confidence for x in one.predict(SENTENCES)]) for one in (staged, whole))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    texts = list(map(" ".join, SENTENCES))
+    found, expected = ([(x["start"], x["end"]) for y in one.entities(texts) for x in y] for one in (staged, whole))
+    assert found == expected
+
+
+def test_each_stage_holds_only_its_own_work_in_a_quantized_file_too(demo_run, tmp_path):
+    quantize(demo_run / "model.onnx", tmp_path / "small.onnx")
+    for path in (demo_run / "model.onnx", tmp_path / "small.onnx"):
+        onnx.checker.check_model(path, full_check=True)
+        stages = {name: onnx.load_from_string(x).graph for name, x in _stages(path.read_bytes())[1].items()}
+        counts = {
+            name: [[node.op_type for node in graph.node].count(kind) for kind in ("NonZero", "LSTM", "Scan")]
+            for name, graph in stages.items()
+        }
+        assert counts == {"features": [1, 0, 0], "tags": [0, 1, 2], "all": [0, 1, 4]}
