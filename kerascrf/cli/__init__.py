@@ -1,7 +1,9 @@
 """The command line. Each command is a module with a docstring, `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import atexit
 import errno
+import gc
 import importlib
 import io
 import os
@@ -49,6 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.choices[name].refuse(unknown[0])
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a file in a code page that lacks Chinese
         sys.stdout.reconfigure(encoding="utf-8")
+    # TensorFlow makes millions of objects that last, and to search them for cycles would take a tenth of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with messages_to(sys.stderr):
             arguments.run(arguments)
