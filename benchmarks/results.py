@@ -4,10 +4,6 @@ CORPORA holds a folder for each corpus, named as in experiments.py. The page sho
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +12,7 @@ from statistics import median
 import numpy as np
 from experiments import CORPORA, Experiments, Files
 from kept import Figures, Kept
+from measuring import seconds, train
 from rivals import EPOCHS, as_peers_read_them, run_peer
 
 import kerascrf
@@ -25,28 +22,16 @@ from kerascrf.data import read
 STAGES = ("train", "peers", "tag", "page")
 
 
-def train(out: Path, files: Callable[[], Files], flags: list[str]) -> Figures:
-    command = [sys.executable, "-m", "kerascrf", "train", "--resume", f"--out={out}", *flags]
-    command += [f"--{split}={path}" for split, path in files().items()]
-    unbroken, began = not out.exists(), time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    timing = {"command_seconds": time.perf_counter() - began if unbroken else None, "cores": len(cores())}
-    return json.loads((out / "metrics.json").read_text()) | timing
-
-
 def tag(out: Path, files: Callable[[], Files], count_illegal: bool) -> Figures:
     """The speed of a freshly loaded model on the test text, and the sizes of its file."""
     from kerascrf.export.quantize import quantize
 
-    sentences, seconds = [sentence.tokens for sentence in read(files()["test"]).sentences], []
-    for _ in range(5):
-        tagger, began = kerascrf.load(out), time.perf_counter()
-        tagger.tag(sentences)
-        seconds.append(time.perf_counter() - began)
+    sentences = [sentence.tokens for sentence in read(files()["test"]).sentences]
+    taken = median(seconds(partial(kerascrf.load(out).tag, sentences)) for _ in range(5))
     quantize(out / "model.onnx", out / "model.int8.onnx")
     sizes = {f"{name}_mb": (out / f"{name}.onnx").stat().st_size / 1e6 for name in ("model", "model.int8")}
     illegal = {"illegal": illegal_share(out, sentences)} if count_illegal else {}
-    return {"tag_tokens_per_s": sum(map(len, sentences)) / median(seconds)} | sizes | illegal
+    return {"tag_tokens_per_s": sum(map(len, sentences)) / taken} | sizes | illegal
 
 
 def illegal_share(out: Path, sentences: list[list[str]]) -> float:

@@ -6,16 +6,14 @@ own, one at a time. The figures go to standard output as JSON Lines, and the rat
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from kept import Figures
+from measuring import train
 from rivals import EPOCHS, NEURAL, as_peers_read_them, run_peer
 
 from kerascrf.settings import SPLITS
@@ -24,8 +22,6 @@ from kerascrf.terminal import table
 # The sizes at which the neural peers train.
 REFERENCE = "--features word --feature-dim 100 --char-dim 30 --char-filters 50 --max-chars 20 --units 128 "
 REFERENCE += "--dropout 0.5 --batch-size 32 --epochs 3"
-
-Figures = dict[str, Any]
 
 
 def main() -> None:
@@ -39,6 +35,9 @@ def main() -> None:
     if missing := [split for split, path in files.items() if not path]:
         parser.error(f"{arguments.corpus} has no {' and no '.join(missing)} file")
 
+    if arguments.keep and arguments.keep.exists():
+        parser.error(f"{arguments.keep} exists already")
+
     with tempfile.TemporaryDirectory() as scratch:
         runs, flags = arguments.keep or Path(scratch), [f"--{split}={path}" for split, path in files.items()]
         columns = as_peers_read_them(files, Path(scratch))
@@ -51,18 +50,11 @@ def main() -> None:
 
 
 def _ours(out: Path, flags: list[str]) -> Figures:
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "kerascrf", "train", f"--out={out}", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    metrics = json.loads((out / "metrics.json").read_text())
+    metrics = train(out, dict, flags)
     return _shown(
-        {"run": out.name, "command_seconds": round(time.perf_counter() - began, 1)}
+        {"run": out.name, "command_seconds": round(metrics["command_seconds"], 1)}
         | {name: round(metrics[name]) for name in ("epochs", "train_seconds", "train_tokens_per_s")}
         | {f"{split}_f1": round(100 * metrics[split]["f1"], 2) for split in ("dev", "test")}
-        | {"peak_mb": round(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))}
     )
 
 

@@ -12,12 +12,14 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from measuring import KERASCRF, seconds
 
 import kerascrf
 from kerascrf.data import Corpus, Sentence
@@ -26,7 +28,7 @@ from kerascrf.evaluation.labelled_file import read_for
 from kerascrf.evaluation.report import evaluate
 from kerascrf.evaluation.scores import Counts, score, units
 
-Span = tuple[int, int, str]
+Span = tuple[int, int, str]  # in characters
 LONG_LINE = 1_000_000  # characters
 _CLINGS_LEFT = re.compile(r"[.,;:!?%)\]]|\.\.\.|'(?:s|re|ve|ll|d|m)?|n't", re.IGNORECASE)
 _CLINGS_RIGHT = re.compile(r"[(\[$]")
@@ -47,7 +49,7 @@ def measure(run: Path, corpus: Path, rounds: int = 3, file_tokens: int = 2_000_0
     sentences = [sentence.tokens for sentence in test.sentences]
     lines = [text for text, _ in prose(test.sentences)]
     copies = max(1, file_tokens // test.token_count)
-    command = [sys.executable, "-m", "kerascrf", "tag", os.fspath(run)]
+    command = [*KERASCRF, "tag", os.fspath(run)]
     with tempfile.TemporaryDirectory() as folder:
         large, long = Path(folder, "large.txt"), Path(folder, "long.txt")
         generator = random.Random(0)
@@ -114,16 +116,10 @@ def _append(text: str, tokens: Sequence[str]) -> tuple[str, list[tuple[int, int]
 
 
 def _round(run: Path, sentences: list[list[str]], command: list[str]) -> tuple[float, ...]:
-    whole = _seconds(kerascrf.load(run).tag, sentences)
+    whole = seconds(partial(kerascrf.load(run).tag, sentences))
     tagger = kerascrf.load(run)
-    one = median(_seconds(tagger.tag, [tokens]) for tokens in sentences[:500])
-    return whole, one, _seconds(_first_result, command), *_seconds_and_megabytes(command)
-
-
-def _seconds(work: Callable[[Any], object], argument: object) -> float:
-    start = time.perf_counter()
-    work(argument)
-    return time.perf_counter() - start
+    one = median(seconds(partial(tagger.tag, [tokens])) for tokens in sentences[:500])
+    return whole, one, seconds(partial(_first_result, command)), *_seconds_and_megabytes(command)
 
 
 def _first_result(command: list[str]) -> None:
@@ -133,8 +129,8 @@ def _first_result(command: list[str]) -> None:
 
 
 def _seconds_and_megabytes(command: list[str]) -> tuple[float, float]:
-    seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", _MEASURED, *command]).split())
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    taken, peak = map(float, subprocess.check_output([sys.executable, "-c", _MEASURED, *command]).split())
+    return taken, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ import argparse
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,27 +14,17 @@ from statistics import median
 from typing import Any
 
 from kept import Figures, Kept
+from measuring import KERASCRF, seconds, train
 from rivals import run_peer
 from shapes import DOCUMENT, QUERY, SHAPES, files_of, pieces
 
 import kerascrf
 from kerascrf.data import read
 
-ROOT, KERASCRF = Path(__file__).parents[1], [sys.executable, "-m", "kerascrf"]
+ROOT = Path(__file__).parents[1]
 STAGES = ("train", "peer", "tag", "saved", "commands", "clients", "keras", "page")
 EPOCHS = 3
 Files = Callable[[], dict[str, Path]]
-
-
-def seconds(work: Callable[[], object], rounds: int = 1) -> float:
-    """The median."""
-
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    return median(once() for _ in range(rounds))
 
 
 def command(*arguments: Any) -> float:
@@ -45,12 +34,6 @@ def command(*arguments: Any) -> float:
 
 def sentences_of(path: Path) -> list[list[str]]:
     return [sentence.tokens for sentence in read(path).sentences]
-
-
-def train(run: Path, files: Files, flags: list[str]) -> Figures:
-    data = [f"--{split}={path}" for split, path in files().items()]
-    whole = command(*KERASCRF, "train", "--resume", f"--out={run}", *data, *flags)
-    return {"command_seconds": whole} | json.loads((run / "metrics.json").read_text())
 
 
 def tag(run: Path, files: Files) -> Figures:

@@ -60,7 +60,7 @@ A `CRFModel` with an embedding of 64 and a BiLSTM of 112, on 32 rows of 30 token
 {model}
 
 Milliseconds for each method of `LinearChain` in a `tf.function`, by batch, tokens and labels. The baseline is the first
-row, one pass of the forward algorithm. The functions of `kerascrf.compat` are calls to these.
+row, one pass of the forward algorithm. The last rows are of `kerascrf.compat.tfa.text`.
 
 {chain}
 """
@@ -86,7 +86,8 @@ def _beside(ours: float, peer: Figures, key: str) -> tuple[str, str, str]:
 def _training(figures: Every) -> Rows:
     yield "", "Command, s", "Fastest epoch", "PyTorch", "Ratio"
     for title, own, peer in _measured(figures, "train"):
-        yield title, f"{own['command_seconds']:.0f}", *_beside(own["train_tokens_per_s"], peer, "train_tokens_per_s")
+        whole = f"{own['command_seconds']:.0f}" if own["command_seconds"] else "resumed"
+        yield title, whole, *_beside(own["train_tokens_per_s"], peer, "train_tokens_per_s")
 
 
 def _tagging(figures: Every) -> Rows:

@@ -1,3 +1,4 @@
+import runpy
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from kerascrf import KerasCRFError
 from kerascrf.data.examples import Numbered
 from kerascrf.defaults import resolve
 from kerascrf.settings import Settings, gather_settings
-from kerascrf.settings_page import page
 
 WORDS = Numbered.of([["Ada", "left"]]), "entities"
 CHARACTERS = Numbered.of([list("去北京")]), "entities"
@@ -59,4 +59,5 @@ def test_chinese_characters_get_bigrams_unasked():
 
 
 def test_the_docs_page_is_current():
-    assert (Path(__file__).parent.parent / "docs" / "settings.md").read_text(encoding="utf-8") == page()
+    docs = Path(__file__).parents[1] / "docs"
+    assert (docs / "settings.md").read_text(encoding="utf-8") == runpy.run_path(docs / "settings_page.py")["page"]()

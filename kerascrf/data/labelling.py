@@ -13,7 +13,7 @@ from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import closest_scheme, convert, legal_entities, output_scheme, respell, spell
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, canonical
-from kerascrf.data.windows import Window, Windows
+from kerascrf.data.trigrams import Trigram, Trigrams
 from kerascrf.terminal import printable, quote
 
 _NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
@@ -28,28 +28,28 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     if label_names := options.label_names.replace(",", " ").split() or draft.label_names:
         rows = _name_numbers(rows, label_names)
     expected = like.scheme if isinstance(like, Corpus) else like
-    windows = Windows(row.labels for row in rows)
-    counts = windows.labels()
+    trigrams = Trigrams(row.labels for row in rows)
+    counts = trigrams.labels()
     for label, _, line in _occurrences(rows, {label for label in counts if printable(label) != label}):
         raise Fault(f"the label {quote(label)} holds a control character or a line break. Remove that.", line)
     noted = draft.problems + _decomposed(rows)
     names = _span_names(counts, draft.scheme or options.scheme, expected)
     if names is None:
-        sentences = _sentences(rows, windows.spread([label for _, label, _ in windows.distinct]))  # shares the strings
+        sentences = _sentences(rows, trigrams.spread([label for _, label, _ in trigrams.distinct]))  # strings shared
         problems = sorted(noted + _slips(rows, counts, {label: label for label in counts}, plain=True))
         return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
 
     _refuse_strays(rows, counts.keys() - names.keys())
-    written = windows.renamed(names)
-    own = draft.scheme or (closest_scheme(written, windows.counts) if options.scheme == "auto" else options.scheme)
+    written = trigrams.renamed(names)
+    own = draft.scheme or (closest_scheme(written, trigrams.counts) if options.scheme == "auto" else options.scheme)
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
     if own in ("IO", "IOB1"):  # there, I- opens an entity, so it says nothing of an unknown label before it
         written = [("O" if before == UNKNOWN else before, label, after) for before, label, after in written]
-    legal = windows.spread([convert(window, own, output_scheme(scheme))[1] for window in written])
+    legal = trigrams.spread([convert(trigram, own, output_scheme(scheme))[1] for trigram in written])
     sentences = _sentences(rows, legal)
     types = {label: name[2:] for label, name in names.items() if name not in ("O", UNKNOWN)}
     problems = noted + _slips(rows, counts, types, plain=False)
-    for index, problem in _illegal(rows, windows, written, own):
+    for index, problem in _illegal(rows, trigrams, written, own):
         sound = legal_entities([names[label] for label in rows[index].labels], own)
         if UNKNOWN not in legal[index]:
             sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
@@ -166,14 +166,14 @@ def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, 
                 yield label, row.tokens[position], row.line(position)
 
 
-def _illegal(rows: list[Row], windows: Windows, written: list[Window], scheme: str) -> Iterator[tuple[int, Problem]]:
+def _illegal(rows: list[Row], trigrams: Trigrams, written: list[Trigram], scheme: str) -> Iterator[tuple[int, Problem]]:
     """The index of each sentence that had to be repaired, with its problem."""
-    legal = [respell(window, scheme)[1] for window in written]
-    wrong = windows.find([label != window[1] for label, window in zip(legal, written, strict=True)])
+    legal = [respell(trigram, scheme)[1] for trigram in written]
+    wrong = trigrams.find([label != trigram[1] for label, trigram in zip(legal, written, strict=True)])
     for sentence, places in groupby(wrong, key=lambda place: place[0]):
-        row, ((_, position, window), *more) = rows[sentence], places
+        row, ((_, position, trigram), *more) = rows[sentence], places
         message = (
             f"{quote(row.labels[position])} on {quote(row.tokens[position])} is illegal there in {scheme}, "
-            f"and is read as {quote(legal[window])}{f' ({len(more)} more in this sentence)' if more else ''}."
+            f"and is read as {quote(legal[trigram])}{f' ({len(more)} more in this sentence)' if more else ''}."
         )
         yield sentence, Problem(row.line(position), "illegal sequence", message)

@@ -9,8 +9,12 @@ A step is int32 [rows, width] of token numbers, counted through the corpus from 
 import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 LONG_SHARE = 0.01  # of all tokens, about this many may stand in sentences longer than a row
 
@@ -92,6 +96,11 @@ def deal(steps: np.ndarray, shards: int) -> np.ndarray:
 def ranges(firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """`range(first, first + size)` for each pair, end to end."""
     return np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+
+
+def cut(items: list[T], bounds: np.ndarray) -> list[list[T]]:
+    """The items from each bound up to the next."""
+    return [items[start:end] for start, end in pairwise(bounds.tolist())]
 
 
 def _best_fit(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kerascrf.data.spelling import UNKNOWN, canonical
-from kerascrf.data.windows import Window, Windows
+from kerascrf.data.trigrams import Trigram, Trigrams
 
-Entity = tuple[int, int, str]  # start, exclusive end, type
+TokenSpan = tuple[int, int, str]  # start, exclusive end, type
 
 # The prefixes of an entity's first, inner and last token, and of an entity of one token.
 PREFIXES = {"BIO": "BIIB", "IO": "IIII", "IOB1": "IIII", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
@@ -20,9 +20,9 @@ def output_scheme(scheme: str) -> str:
     return "BIO" if scheme in ("IO", "IOB1") else scheme
 
 
-def entities(labels: Sequence[str]) -> list[Entity]:
+def entities(labels: Sequence[str]) -> list[TokenSpan]:
     """The entities of canonical labels in any span scheme. An illegal sequence is read as conlleval reads it."""
-    found: list[Entity] = []
+    found: list[TokenSpan] = []
     start, end, kind, closed = 0, 0, "", True
     for position, label in enumerate(labels):
         if label in _NO_ENTITY:
@@ -38,14 +38,14 @@ def entities(labels: Sequence[str]) -> list[Entity]:
     return found
 
 
-def legal_entities(labels: Sequence[str], scheme: str) -> list[Entity]:
+def legal_entities(labels: Sequence[str], scheme: str) -> list[TokenSpan]:
     """Only the entities that are spelt as the scheme asks."""
     found = entities(labels)
     legal = respell(labels, scheme)
     return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
 
 
-def spell(entities: Iterable[Entity], length: int, scheme: str) -> list[str]:
+def spell(entities: Iterable[TokenSpan], length: int, scheme: str) -> list[str]:
     """The labels of `length` tokens that hold these entities, which are in order and do not overlap."""
     labels = ["O"] * length
     previous = None
@@ -66,7 +66,7 @@ def respell(labels: Sequence[str], scheme: str) -> list[str]:
     return [UNKNOWN if label == UNKNOWN else new for label, new in zip(labels, spelt, strict=True)]
 
 
-def open_entities(labels: Sequence[str]) -> list[Entity]:
+def open_entities(labels: Sequence[str]) -> list[TokenSpan]:
     """The entities, each with any unknown token beside it that its labels run on into."""
     unknown = [label == UNKNOWN for label in labels] + [False]
     return [
@@ -85,29 +85,29 @@ def convert(labels: Sequence[str], source: str, target: str) -> list[str]:
 
 def recognise(label_sequences: Iterable[Sequence[str]]) -> str:
     """The scheme of these labels, in whichever way they are written (B-PER, b_PER, PER-B, PER)."""
-    windows = Windows(label_sequences)
-    names = canonical(windows.labels())
-    return "plain" if names is None else closest_scheme(windows.renamed(names), windows.counts)
+    trigrams = Trigrams(label_sequences)
+    names = canonical(trigrams.labels())
+    return "plain" if names is None else closest_scheme(trigrams.renamed(names), trigrams.counts)
 
 
-def closest_scheme(windows: list[Window], counts: list[int]) -> str:
-    """The span scheme in which the fewest labels are misspelt, given canonical windows and how often each occurs."""
+def closest_scheme(trigrams: list[Trigram], counts: list[int]) -> str:
+    """The span scheme in which the fewest labels are misspelt, given canonical trigrams and how often each occurs."""
     shapes: Counter[tuple[str, ...]] = Counter()
-    for window, count in zip(windows, counts, strict=True):
-        shapes[_shape(window)] += count
+    for trigram, count in zip(trigrams, counts, strict=True):
+        shapes[_shape(trigram)] += count
 
     def misspelt(scheme: str) -> int:
         return sum(count for shape, count in shapes.items() if respell(shape, scheme)[1] != shape[1])
 
     scheme = min(PREFIXES, key=misspelt)
-    untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in windows)
+    untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in trigrams)
     return min("BMES", scheme, key=misspelt) if untyped and scheme == "BIOES" else scheme
 
 
-def _shape(window: Window) -> tuple[str, ...]:
-    """The window with no more of its types than spelling depends on: whether each is that of the middle label."""
-    kind = window[1][2:]
-    return tuple(x if x in _NO_ENTITY else x[0] + ("-same" if x[2:] == kind else "-other") for x in window)
+def _shape(trigram: Trigram) -> tuple[str, ...]:
+    """The trigram with no more of its types than spelling depends on: whether each is that of the middle label."""
+    kind = trigram[1][2:]
+    return tuple(x if x in _NO_ENTITY else x[0] + ("-same" if x[2:] == kind else "-other") for x in trigram)
 
 
 @lru_cache(maxsize=4096)

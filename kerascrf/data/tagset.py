@@ -8,12 +8,13 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, islice, pairwise, repeat
+from itertools import chain, islice, pairwise, repeat
 
 import numpy as np
 
 from kerascrf.data.constraints import legal
 from kerascrf.data.corpus import Corpus
+from kerascrf.data.packing import cut
 from kerascrf.data.schemes import PREFIXES, entities, output_scheme, respell
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
@@ -77,8 +78,7 @@ class Tagset:
 
     def decode(self, states: np.ndarray, lengths: Iterable[int]) -> list[list[str]]:
         """The labels of sentences of these lengths, from their states end to end."""
-        labels = np.array(self.state_labels, object)[states].tolist()
-        return [labels[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+        return cut(np.array(self.state_labels, object)[states].tolist(), np.cumsum([0, *lengths]))
 
     @cached_property
     def choices(self) -> np.ndarray:

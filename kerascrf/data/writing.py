@@ -12,7 +12,7 @@ from kerascrf.data.options import ReadOptions
 from kerascrf.data.reading import read
 from kerascrf.data.schemes import convert, entities
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
-from kerascrf.data.windows import Windows
+from kerascrf.data.trigrams import Trigrams
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
 from kerascrf.terminal import printable, quote
@@ -28,21 +28,21 @@ def write(corpus: Corpus, path: Path, scheme: str = "BIO", unknown: str = UNKNOW
     if not path.parent.is_dir():
         raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
     scheme = "plain" if corpus.scheme == "plain" else scheme
-    windows = Windows(sentence.labels for sentence in corpus.sentences)
-    written = windows.renamed({label: label for label in windows.labels()})
-    spelt = [convert(window, corpus.scheme, scheme)[1] for window in written]
-    marked = windows.spread([unknown if label == UNKNOWN else label for label in spelt])
+    trigrams = Trigrams(sentence.labels for sentence in corpus.sentences)
+    written = trigrams.renamed({label: label for label in trigrams.labels()})
+    spelt = [convert(trigram, corpus.scheme, scheme)[1] for trigram in written]
+    marked = trigrams.spread([unknown if label == UNKNOWN else label for label in spelt])
     as_json = suffix in (".jsonl", ".json", ".ndjson")
     with publish(path) as draft:
         # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             file.writelines((_json_lines if as_json else _columns)(corpus.sentences, marked))
         if not as_json:
-            _check_columns(draft, corpus, windows.spread(spelt), unknown)
+            _check_columns(draft, corpus, trigrams.spread(spelt), unknown)
     if scheme == "IO":
         merged = sum(
             len(entities(before.labels)) - len(entities(after))
-            for before, after in zip(corpus.sentences, windows.spread(spelt), strict=True)
+            for before, after in zip(corpus.sentences, trigrams.spread(spelt), strict=True)
         )
         if merged:
             log.warning("IO cannot part neighbours of one type: %d entities joined the one before them.", merged)

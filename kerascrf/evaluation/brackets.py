@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from kerascrf.data.schemes import Entity
+from kerascrf.data.schemes import TokenSpan
 from kerascrf.evaluation.scores import units
 from kerascrf.terminal import printable
 
@@ -12,7 +12,7 @@ _WIDE = r"[\u3000-\u9fff\uff00-\uffef]"
 _BETWEEN_CHARACTERS = re.compile(rf"(?<={_WIDE})(?<!{_WIDE}{_WIDE}) (?={_WIDE}(?!{_WIDE}))")
 
 
-def bracketed(tokens: Sequence[str], entities: Iterable[Entity], shown: slice = slice(None)) -> str:
+def bracketed(tokens: Sequence[str], entities: Iterable[TokenSpan], shown: slice = slice(None)) -> str:
     """Like `[Ada Byron]PER left [伦敦]LOC`: printable, with no spaces between single Chinese characters."""
     words = [token if len(token) <= 40 else f"{token[:40]}…" for token in tokens]
     for start, end, kind in entities:

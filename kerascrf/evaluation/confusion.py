@@ -23,13 +23,13 @@ class Confusion:
 def confusion(report: Report) -> Confusion:
     """Count by entity. Words have no types, so they go by their length. Only the most confused types get a row."""
     pairs: Counter[tuple[str, str]] = Counter()
-    for outcome in report.outcomes:
+    for comparison in report.comparisons:
         if report.corpus.task == "segmentation":
-            found_at = {position: word for word in outcome.found for position in range(*word[:2])}
-            pairs.update((_length(word), _length(found_at[word[0]])) for word in outcome.gold if word[0] in found_at)
+            found_at = {position: word for word in comparison.found for position in range(*word[:2])}
+            pairs.update((_length(word), _length(found_at[word[0]])) for word in comparison.gold if word[0] in found_at)
             continue
-        pairs.update((kind, kind) for _, _, kind in outcome.correct)
-        for kind, gold, found in outcome.mistakes:
+        pairs.update((kind, kind) for _, _, kind in comparison.correct)
+        for kind, gold, found in comparison.mistakes:
             pairs[gold[2] if gold else NOTHING, BOUNDARY if kind == "boundary" else found[2] if found else NOTHING] += 1
 
     confused: Counter[str] = Counter()

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from kerascrf.data.schemes import Entity
+from kerascrf.data.schemes import TokenSpan
 
 KINDS = ("boundary", "type", "missed", "spurious")
 
 
 class Mistake(NamedTuple):
     kind: str
-    gold: Entity | None
-    found: Entity | None
+    gold: TokenSpan | None
+    found: TokenSpan | None
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -18,7 +18,7 @@ class Mistake(NamedTuple):
         return min(side[0] for side in sides), max(side[1] for side in sides)
 
 
-def mistakes(gold: list[Entity], found: list[Entity]) -> list[Mistake]:
+def mistakes(gold: list[TokenSpan], found: list[TokenSpan]) -> list[Mistake]:
     """One mistake for each gold entity that was not found exactly, and for each found one that touches no gold."""
     found_at = {position: entity for entity in found for position in range(*entity[:2])}
     touched, made = set(), []

@@ -6,11 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from kerascrf.data.schemes import Entity
+from kerascrf.data.schemes import TokenSpan
 from kerascrf.data.tokenise import UNSPACED, is_unspaced
 from kerascrf.evaluation.confusion import confusion
 from kerascrf.evaluation.mistakes import Mistake
-from kerascrf.evaluation.report import UNITS, Outcome, Report
+from kerascrf.evaluation.report import UNITS, Comparison, Report
 from kerascrf.files import write_text
 from kerascrf.terminal import printable
 
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 class Passage:
     """A stretch of a sentence that holds mistakes."""
 
-    outcome: Outcome
+    comparison: Comparison
     start: int
     end: int
     mistakes: list[Mistake]
@@ -41,17 +41,17 @@ class Passage:
 
     @property
     def confidence(self) -> float:
-        return max((self.outcome.found[mistake.found] for mistake in self.mistakes if mistake.found), default=0)
+        return max((self.comparison.found[mistake.found] for mistake in self.mistakes if mistake.found), default=0)
 
-    def pieces(self, entities: Iterable[Entity], with_confidence: bool = False) -> Iterator[Piece]:
-        tokens, correct, position = self.outcome.sentence.tokens, self.outcome.correct, self.start
+    def pieces(self, entities: Iterable[TokenSpan], with_confidence: bool = False) -> Iterator[Piece]:
+        tokens, correct, position = self.comparison.sentence.tokens, self.comparison.correct, self.start
         join = "".join if is_unspaced(tokens) else _join
         yield Piece("… " * (self.start > 0))
         for entity in entities:
             start, end = max(entity[0], self.start), min(entity[1], self.end)
             if start < end:
                 wrong = entity not in correct
-                confidence = self.outcome.found[entity] if wrong and with_confidence else None
+                confidence = self.comparison.found[entity] if wrong and with_confidence else None
                 yield Piece(join(tokens[position:start]))
                 yield Piece(join(tokens[start:end]), "wrong" if wrong else "right", entity[2], confidence)
                 position = end
@@ -61,7 +61,7 @@ class Passage:
 def write_page(report: Report, model: str, path: Path) -> None:
     import jinja2
 
-    passages = [passage for outcome in report.outcomes for passage in _passages(outcome)]
+    passages = [passage for comparison in report.comparisons for passage in _passages(comparison)]
     passages.sort(key=lambda passage: -passage.confidence)
     shown: set[int] = set()
     for kind in report.errors:
@@ -84,9 +84,9 @@ def write_page(report: Report, model: str, path: Path) -> None:
     write_text(path, page)
 
 
-def _passages(outcome: Outcome) -> Iterator[Passage]:
+def _passages(comparison: Comparison) -> Iterator[Passage]:
     groups: list[list[Mistake]] = []
-    for mistake in outcome.mistakes:
+    for mistake in comparison.mistakes:
         start = mistake.extent[0]
         near = groups and start - groups[-1][-1].extent[1] <= 2 * _CONTEXT
         if near and start - groups[-1][0].extent[0] < _LONGEST_PASSAGE:
@@ -95,7 +95,9 @@ def _passages(outcome: Outcome) -> Iterator[Passage]:
             groups.append([mistake])
     for group in groups:
         end = max(mistake.extent[1] for mistake in group) + _CONTEXT
-        yield Passage(outcome, max(group[0].extent[0] - _CONTEXT, 0), min(end, len(outcome.sentence.tokens)), group)
+        yield Passage(
+            comparison, max(group[0].extent[0] - _CONTEXT, 0), min(end, len(comparison.sentence.tokens)), group
+        )
 
 
 def _join(tokens: list[str]) -> str:

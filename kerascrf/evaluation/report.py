@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 from kerascrf.data import Corpus, Sentence
-from kerascrf.data.schemes import Entity, output_scheme
+from kerascrf.data.schemes import TokenSpan, output_scheme
 from kerascrf.evaluation.calibration import Calibration, calibrate
 from kerascrf.evaluation.intervals import bootstrap
 from kerascrf.evaluation.labelled_file import check_task
@@ -38,23 +38,23 @@ class Tagger(Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Comparison:
     """One sentence's gold entities beside the model's."""
 
     sentence: Sentence
-    gold: list[Entity]
-    found: dict[Entity, float]  # with their confidences
+    gold: list[TokenSpan]
+    found: dict[TokenSpan, float]  # with their confidences
     mistakes: list[Mistake]
 
     @property
-    def correct(self) -> set[Entity]:
+    def correct(self) -> set[TokenSpan]:
         return self.found.keys() & self.gold
 
 
 @dataclass(frozen=True)
 class Report:
     corpus: Corpus
-    outcomes: list[Outcome]
+    comparisons: list[Comparison]
     scores: Scores
     strict: Scores
     intervals: dict[str, tuple[float, float]]
@@ -64,7 +64,7 @@ class Report:
 
     @property
     def errors(self) -> dict[str, int]:
-        counts = Counter(mistake.kind for outcome in self.outcomes for mistake in outcome.mistakes)
+        counts = Counter(mistake.kind for comparison in self.comparisons for mistake in comparison.mistakes)
         return {kind: counts[kind] for kind in KINDS}
 
     def to_dict(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Rep
     check_task(corpus, tagger.task)
     scheme = output_scheme(corpus.scheme)
     predictions = tagger.predict([sentence.tokens for sentence in corpus.sentences])
-    outcomes = [_outcome(*pair, scheme) for pair in zip(corpus.sentences, predictions, strict=True)]
+    comparisons = [_comparison(*pair, scheme) for pair in zip(corpus.sentences, predictions, strict=True)]
     found = [list(prediction.labels) for prediction in predictions]
     scores = score([sentence.labels for sentence in corpus.sentences], found, scheme)
     known = {label if scheme == "plain" else label[2:] for label in tagger.labels}
@@ -116,28 +116,28 @@ def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Rep
         )
     return Report(
         corpus,
-        outcomes,
+        comparisons,
         scores,
         score([sentence.strict or sentence.labels for sentence in corpus.sentences], found, scheme, strict=True),
-        bootstrap(Counts(len(outcome.correct), len(outcome.found), len(outcome.gold)) for outcome in outcomes),
-        calibrate(pair for outcome in outcomes for pair in _confidences(outcome)),
-        _unseen(outcomes, train) if train else None,
+        bootstrap(Counts(len(each.correct), len(each.found), len(each.gold)) for each in comparisons),
+        calibrate(pair for comparison in comparisons for pair in _confidences(comparison)),
+        _unseen(comparisons, train) if train else None,
         unknown,
     )
 
 
-def _outcome(sentence: Sentence, prediction: Prediction, scheme: str) -> Outcome:
+def _comparison(sentence: Sentence, prediction: Prediction, scheme: str) -> Comparison:
     gold, found = units(sentence.labels, scheme), units(where_known(sentence.labels, prediction.labels), scheme)
     confidences = {entity: float(prediction.span_confidence[entity[0]]) for entity in found}
-    return Outcome(sentence, gold, confidences, mistakes(gold, found))
+    return Comparison(sentence, gold, confidences, mistakes(gold, found))
 
 
-def _confidences(outcome: Outcome) -> list[tuple[float, bool]]:
-    correct = outcome.correct
-    return [(confidence, entity in correct) for entity, confidence in outcome.found.items()]
+def _confidences(comparison: Comparison) -> list[tuple[float, bool]]:
+    correct = comparison.correct
+    return [(confidence, entity in correct) for entity, confidence in comparison.found.items()]
 
 
-def _unseen(outcomes: list[Outcome], train: Corpus) -> Counts:
+def _unseen(comparisons: list[Comparison], train: Corpus) -> Counts:
     # Tokens are joined without spaces, so that two tokenisations of one name are the same name.
     seen = {
         "".join(sentence.tokens[start:end])
@@ -145,9 +145,9 @@ def _unseen(outcomes: list[Outcome], train: Corpus) -> Counts:
         for start, end, _ in units(sentence.labels, train.scheme)
     }
     hits = [
-        entity in outcome.found
-        for outcome in outcomes
-        for entity in outcome.gold
-        if "".join(outcome.sentence.tokens[entity[0] : entity[1]]) not in seen
+        entity in comparison.found
+        for comparison in comparisons
+        for entity in comparison.gold
+        if "".join(comparison.sentence.tokens[entity[0] : entity[1]]) not in seen
     ]
     return Counts(sum(hits), sum(hits), len(hits))

@@ -7,7 +7,7 @@ from operator import eq
 from typing import Any
 
 from kerascrf.data import Sentence
-from kerascrf.data.schemes import SCHEMES, Entity, entities, legal_entities
+from kerascrf.data.schemes import SCHEMES, TokenSpan, entities, legal_entities
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.terminal import table
 
@@ -53,7 +53,7 @@ class Scores(Counts):
         return table([["", "precision", "recall", "F1", "support"], *types, ["overall", *self.cells()]])
 
 
-def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[Entity]:
+def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[TokenSpan]:
     """What is counted in a sentence: its entities or words, or each token if the labels are plain.
 
     conlleval counts whatever it can make of an illegal sequence. Strict counting leaves it out.
@@ -84,9 +84,9 @@ def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Sco
         raise ValueError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
     if any(isinstance(labels, str) for labels in (*gold[:1], *found[:1])):
         raise ValueError("expected a list of labels for each sentence, but got a string")
-    correct: list[Entity] = []
-    missed: list[Entity] = []
-    spurious: list[Entity] = []
+    correct: list[TokenSpan] = []
+    missed: list[TokenSpan] = []
+    spurious: list[TokenSpan] = []
     right = unknown = 0
     for wanted, given in zip(gold, found, strict=True):
         if len(wanted) != len(given):

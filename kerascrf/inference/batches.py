@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kerascrf.data.packing import by_length
 from kerascrf.inference.session import Session
 from kerascrf.inference.tokens import Tokens
-from kerascrf.inference.windows import WINDOW, Span, join, windows
+from kerascrf.inference.windows import WINDOW, Window, join, windows
 
 BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
 
@@ -49,7 +49,7 @@ def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, thread
         places, found = infer(firsts[members], lengths[members])
         results[:, places] = found
 
-    def in_windows(spans: Sequence[Span]) -> list[np.ndarray]:
+    def in_windows(spans: Sequence[Window]) -> list[np.ndarray]:
         starts, ends = np.transpose(spans)
         return np.split(infer(starts, ends - starts)[1], (ends - starts).cumsum()[:-1], axis=1)
 

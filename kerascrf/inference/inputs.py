@@ -13,18 +13,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from kerascrf.data import ReadOptions, read
-from kerascrf.data.formats.text import MAX_BYTES
+from kerascrf.data.formats.text import MAX_BYTES, NAME_THE_ENCODING
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable, quote
 
 FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
 BLOCK_SENTENCES = 2048
-_ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
 _MORE_CELLS = re.compile(r'[ \t\r]|.[,;|]"?(?:O|[BI]-\w+)"?$')
 
 
 @dataclass(frozen=True)
-class Source:
+class Input:
     """An open file, or standard input. `on_read` is told of each number of bytes that comes."""
 
     stream: io.BufferedIOBase
@@ -53,7 +52,7 @@ class Source:
                 unfinished.append(decoder.decode(content, final=not content))
             except UnicodeError as error:
                 before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-                raise self.fault(done + before + 1, f"this is not {encoding} text. {_ENCODING}") from None
+                raise self.fault(done + before + 1, f"this is not {encoding} text. {NAME_THE_ENCODING}") from None
             if "\n" in unfinished[-1] or not content:
                 *lines, rest = "".join(unfinished).removeprefix("" if done else "\ufeff").split("\n")
                 lines += [rest] if rest and not content else []
@@ -70,12 +69,12 @@ class Source:
             first += len(lines)
 
 
-def spaced(source: Source) -> Iterator[list[list[str]]]:
+def spaced(source: Input) -> Iterator[list[list[str]]]:
     """A sentence a line, with white space between its tokens."""
     return ([line.split() for line in lines] for lines in source.lines())
 
 
-def column(source: Source) -> Iterator[list[list[str]]]:
+def column(source: Input) -> Iterator[list[list[str]]]:
     """A token a line, and an empty line after each sentence."""
     sentence: list[str] = []
     for lines in source.numbered():
@@ -94,7 +93,7 @@ def column(source: Source) -> Iterator[list[list[str]]]:
     yield [sentence] if sentence else []
 
 
-def json_lines(source: Source) -> Iterator[list[list[str]]]:
+def json_lines(source: Input) -> Iterator[list[list[str]]]:
     """A sentence a line, as a list of tokens or as an object that holds one under "tokens"."""
 
     def tokens(number: int, line: str) -> list[str]:
@@ -110,7 +109,7 @@ def json_lines(source: Source) -> Iterator[list[list[str]]]:
     return ([tokens(number, line) for number, line in lines if line.strip()] for lines in source.numbered())
 
 
-def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
+def labelled(source: Input, pattern: str) -> Iterator[list[list[str]]]:
     """The sentences of any file that training reads. Its layout is judged from the whole, so it is read at once."""
     with ExitStack() as stack:
         if not (path := source.path):
@@ -121,14 +120,14 @@ def labelled(source: Source, pattern: str) -> Iterator[list[list[str]]]:
         yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]
 
 
-def blocks(source: Source, form: str, pattern: str) -> Iterator[list[Any]]:
+def blocks(source: Input, form: str, pattern: str) -> Iterator[list[Any]]:
     """Texts if `form` is raw, and else sentences. `pattern` splits the text of labelled files that hold spans."""
     if form != "labelled" and source.options != ReadOptions(encoding=source.options.encoding):
         raise KerasCRFError(
             "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
         )
-    readers: dict[str, Callable[[Source], Iterator[list[Any]]]] = {
-        "raw": Source.lines,
+    readers: dict[str, Callable[[Input], Iterator[list[Any]]]] = {
+        "raw": Input.lines,
         "spaced": spaced,
         "column": column,
         "json": json_lines,

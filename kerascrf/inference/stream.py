@@ -15,7 +15,7 @@ from kerascrf.data import ReadOptions
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.inference.documents import Documents, from_sentences
-from kerascrf.inference.inputs import Source, blocks
+from kerascrf.inference.inputs import Input, blocks
 from kerascrf.inference.outputs import choose_format
 from kerascrf.inference.progress import Progress
 from kerascrf.inference.tagger import Tagger
@@ -26,7 +26,7 @@ Block = list[Any]
 
 
 def tag_stream(
-    tagger: Tagger, source: Source, out: BinaryIO, form: str = "raw", format: str = "json", min_confidence: float = 0.0
+    tagger: Tagger, source: Input, out: BinaryIO, form: str = "raw", format: str = "json", min_confidence: float = 0.0
 ) -> None:
     """Read `source` in one of the `settings.INPUT_FORMS`, and write each result as soon as it is due."""
     colour = out.isatty() and not os.environ.get("NO_COLOR")
@@ -55,7 +55,7 @@ def tag_stream(
 
 
 @contextmanager
-def opened(path: Path | None, options: ReadOptions) -> Iterator[Source]:
+def opened(path: Path | None, options: ReadOptions) -> Iterator[Input]:
     """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
     try:
         stream = expanded(path).open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
@@ -65,7 +65,7 @@ def opened(path: Path | None, options: ReadOptions) -> Iterator[Source]:
         ) from None
     shown = sys.stderr.isatty() and not (sys.stdout.isatty() or stream.isatty())
     with stream, Progress(os.fstat(stream.fileno()).st_size or None, shown) as progress:
-        yield Source(stream, path, options, progress.advance)
+        yield Input(stream, path, options, progress.advance)
 
 
 def _in_order(render: Callable[[Block], str], write: Callable[[str], None], blocks: Iterable[Block], most: int) -> None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 import numpy as np
 
+from kerascrf.data.packing import cut
 from kerascrf.inference.documents import Documents
-
-T = TypeVar("T")
 
 
 class Entity(TypedDict):
@@ -31,7 +29,7 @@ class Prediction:
     span_confidence: list[float]
 
 
-class Labels:
+class LabelTable:
     """What each tag means, as arrays to look tags up in. Decoded paths are legal, so a prefix says it all."""
 
     def __init__(self, labels: Sequence[str], scheme: str) -> None:
@@ -47,7 +45,7 @@ class Tagged:
     """Documents with a tag and a span confidence for each token. Spans below `min_confidence` count as not found."""
 
     documents: Documents
-    labels: Labels
+    labels: LabelTable
     tags: np.ndarray
     span_confidence: np.ndarray
     min_confidence: float
@@ -80,7 +78,3 @@ class Tagged:
         bounds = np.append(np.flatnonzero(~self.labels.continues[self.tags]), len(self.tags))
         # float32 holds no more than six decimals of a probability.
         return bounds[:-1], bounds[1:], self.span_confidence[bounds[:-1]].astype(float).round(6)
-
-
-def cut(items: list[T], bounds: np.ndarray) -> list[list[T]]:
-    return [items[start:end] for start, end in pairwise(bounds.tolist())]

@@ -10,12 +10,13 @@ import numpy as np
 
 from kerascrf.cluster import cores
 from kerascrf.data.codepoints import code_points
+from kerascrf.data.packing import cut
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.inference.batches import run_batches
 from kerascrf.inference.documents import Documents, Splitter
 from kerascrf.inference.session import OUTPUTS, Session
-from kerascrf.inference.tagged import Entity, Labels, Prediction, Tagged, cut
+from kerascrf.inference.tagged import Entity, LabelTable, Prediction, Tagged
 from kerascrf.inference.tokens import Tokens
 from kerascrf.run_folder import RunFolder
 from kerascrf.terminal import printable, quote
@@ -35,7 +36,7 @@ class Tagger:
         self.labels: list[str] = self.metadata["labels"]
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
-        self._labels = Labels(self.labels, self.scheme)
+        self._labels = LabelTable(self.labels, self.scheme)
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The labels of sentences that are already split into tokens."""

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 WINDOW, OVERLAP = 512, 64  # tokens; several short windows in a batch are faster than one long one
-Span = tuple[int, int]
+Window = tuple[int, int]
 
 
-def windows(start: int, end: int, size: int) -> list[Span]:
+def windows(start: int, end: int, size: int) -> list[Window]:
     overlap = min(OVERLAP, size // 2)
     return [(first, min(first + size, end)) for first in range(start, end - overlap, size - overlap)]
 
 
 def join(
-    results: np.ndarray, spans: Sequence[Span], found: Iterable[np.ndarray], run: Callable[[Span], np.ndarray]
+    results: np.ndarray, spans: Sequence[Window], found: Iterable[np.ndarray], run: Callable[[Window], np.ndarray]
 ) -> None:
     """Write what was `found` in each window, [outputs, tokens] with the tags first, into `results`.
 

@@ -12,12 +12,12 @@ import numpy as np
 from kerascrf import teacher
 from kerascrf.data import Corpus, ReadOptions
 from kerascrf.data.examples import Examples, Lesson, Numbered
+from kerascrf.data.packing import cut
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores, score
 from kerascrf.inference import inputs
 from kerascrf.inference.documents import Splitter, from_sentences
 from kerascrf.inference.stream import opened
-from kerascrf.inference.tagged import cut
 from kerascrf.job.splits import Splits
 from kerascrf.plan import Plan
 from kerascrf.run_folder import RunFolder

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from kerascrf.data import Corpus
-from kerascrf.data.schemes import Entity
+from kerascrf.data.schemes import TokenSpan
 from kerascrf.evaluation.scores import units
 
 SWAP = 0.6  # the share of entities that give way to another of their type
@@ -37,7 +37,7 @@ def augment(corpus: Corpus, seed: int, copies: int = 1) -> list[list[str]]:
     ]
 
 
-def _stock(corpus: Corpus, spans: list[list[Entity]]) -> _Stock:
+def _stock(corpus: Corpus, spans: list[list[TokenSpan]]) -> _Stock:
     names: dict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
     words: list[str] = []
     for sentence, found in zip(corpus.sentences, spans, strict=True):
@@ -50,7 +50,7 @@ def _stock(corpus: Corpus, spans: list[list[Entity]]) -> _Stock:
     return _Stock({kind: [list(name) for name in distinct] for kind, distinct in names.items()}, words)
 
 
-def _altered(tokens: list[str], spans: list[Entity], stock: _Stock, swap: float, rng: random.Random) -> list[str]:
+def _altered(tokens: list[str], spans: list[TokenSpan], stock: _Stock, swap: float, rng: random.Random) -> list[str]:
     def noisy(words: list[str]) -> list[str]:
         return [rng.choice(stock.words) if rng.random() < REPLACE else word for word in words]
 

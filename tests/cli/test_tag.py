@@ -11,7 +11,7 @@ import kerascrf
 from kerascrf.cli import main
 from kerascrf.data import ReadOptions, read
 from kerascrf.inference import inputs, progress
-from kerascrf.inference.inputs import Source
+from kerascrf.inference.inputs import Input
 from kerascrf.inference.stream import tag_stream
 
 TEXT = "Elena Garcia moved to London."
@@ -120,7 +120,7 @@ def test_text_is_coloured_only_in_a_terminal(tag, demo_run, monkeypatch):
     assert tag(TEXT, "--output", "text") == plain
     for no_color, expected in [("", "\x1b[1;35m[Elena Garcia]PER\x1b[0m moved to \x1b[1;36m[London]LOC"), ("1", plain)]:
         monkeypatch.setenv("NO_COLOR", no_color)
-        out, source = Terminal(), Source(io.BytesIO(TEXT.encode()), None, ReadOptions(), int)
+        out, source = Terminal(), Input(io.BytesIO(TEXT.encode()), None, ReadOptions(), int)
         tag_stream(kerascrf.load(demo_run), source, out, format="text")
         assert out.getvalue().decode().startswith(expected)
 

@@ -12,7 +12,7 @@ from kerascrf.data import ReadOptions, Sentence
 from kerascrf.data.schemes import entities
 from kerascrf.data.tokenise import CHARACTERS, SEGMENTED, UNSEGMENTED, WORDS, is_over_words, sentence_pattern
 from kerascrf.inference.documents import Splitter, from_sentences
-from kerascrf.inference.inputs import Source
+from kerascrf.inference.inputs import Input
 from kerascrf.inference.stream import tag_stream
 
 
@@ -112,6 +112,6 @@ def test_given_tokens_get_a_text_to_point_into():
 
 def test_words_are_split_for_a_model_that_learnt_from_their_characters(with_metadata):
     tagger, out = kerascrf.load(with_metadata(split_from="BIO", token_pattern=CHARACTERS)), io.BytesIO()
-    tag_stream(tagger, Source(io.BytesIO("他 住在 上海 。".encode()), None, ReadOptions(), int), out, "spaced")
+    tag_stream(tagger, Input(io.BytesIO("他 住在 上海 。".encode()), None, ReadOptions(), int), out, "spaced")
     record = json.loads(out.getvalue())
     assert (record["text"], record["labels"]) == ("他住在上海。", ["O", "O", "O", "B-LOC", "I-LOC", "O"])

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats.annotations import Annotated, Span
-from kerascrf.data.schemes import Entity, spell
+from kerascrf.data.schemes import TokenSpan, spell
 from kerascrf.data.tokenise import PIECES
 from kerascrf.terminal import quote
 
@@ -107,7 +107,7 @@ def _fault(span: Span, text: str) -> str:
     return f"covers {covered}, but its text is given as {quote(span.quoted)}. Correct one of the two."
 
 
-def _longest(annotated: Annotated, spans: list[Span], problems: list[Problem]) -> list[Entity]:
+def _longest(annotated: Annotated, spans: list[Span], problems: list[Problem]) -> list[TokenSpan]:
     """The spans in order and without white space at their ends, with the longest of those that overlap."""
     line, text, _, _ = annotated
     trimmed = set()
@@ -128,7 +128,7 @@ def _longest(annotated: Annotated, spans: list[Span], problems: list[Problem]) -
     return sorted(kept)
 
 
-def _label(annotated: Annotated, spans: list[Entity], splitter: re.Pattern[str]) -> Row:
+def _label(annotated: Annotated, spans: list[TokenSpan], splitter: re.Pattern[str]) -> Row:
     """Tokenise between the edges of the spans, so that a span that cuts a token splits it."""
     line, text, _, token_edges = annotated
     splitter = _BETWEEN_SPACES if token_edges else splitter

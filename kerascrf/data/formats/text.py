@@ -9,7 +9,7 @@ from kerascrf.terminal import quote
 MAX_BYTES = 512 * 2**20
 SAMPLE_LINES = 500  # a file's format and columns are judged from this many lines
 TOO_LARGE = f"it holds more than the limit of {MAX_BYTES >> 20} MiB. Give a part of it."
-_ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
+NAME_THE_ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
 
 
 def read_bytes(path: Path) -> bytes:
@@ -32,9 +32,9 @@ def decode(content: bytes, encoding: str) -> str:
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Fault(f"this is not {encoding} text. {_ENCODING}", line) from None
+        raise Fault(f"this is not {encoding} text. {NAME_THE_ENCODING}", line) from None
     except (LookupError, UnicodeError):
-        raise Fault(f"it cannot be read in the encoding {quote(encoding)}. {_ENCODING}") from None
+        raise Fault(f"it cannot be read in the encoding {quote(encoding)}. {NAME_THE_ENCODING}") from None
     if not text or text.isspace():
         raise Fault("the file is empty. Give tokens with their labels, such as a line 'Oslo B-LOC' for each token.")
     return text

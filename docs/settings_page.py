@@ -1,4 +1,4 @@
-"""The settings page of the docs: `python -m kerascrf.settings_page > docs/settings.md`."""
+"""The settings page of the docs: `python docs/settings_page.py > docs/settings.md`."""
 
 from kerascrf.settings import describe_default, describe_values, listed_settings
 

@@ -1,7 +1,7 @@
-"""A corpus's labels as the distinct windows of three in a row.
+"""A corpus's labels as the distinct trigrams: three in a row.
 
 How a label is spelt in any scheme depends on its two neighbours alone. A corpus of any size has a few hundred
-distinct windows, so its scheme is recognised, and its labels are repaired, by working on those.
+distinct trigrams, so its scheme is recognised, and its labels are repaired, by working on those.
 """
 
 from collections import Counter, defaultdict
@@ -10,11 +10,11 @@ from itertools import count, pairwise
 
 import numpy as np
 
-Window = tuple[str, str, str]
+Trigram = tuple[str, str, str]
 _EDGE = ""  # stands before and after each sentence
 
 
-class Windows:
+class Trigrams:
     def __init__(self, label_sequences: Iterable[Sequence[str]]) -> None:
         flat, self._starts = [_EDGE, _EDGE], [1]
         for labels in label_sequences:
@@ -28,7 +28,7 @@ class Windows:
         names, size = list(index), len(index)
         codes = (ids[:-2] * np.int64(size) + ids[1:-1]) * size + ids[2:]
         distinct, counts = np.unique(codes, return_counts=True)
-        self._window_at = np.searchsorted(distinct, codes).astype(np.int32)  # [tokens and edges]
+        self._trigram_at = np.searchsorted(distinct, codes).astype(np.int32)  # [tokens and edges]
         self.distinct = [(names[c // size**2], names[c // size % size], names[c % size]) for c in distinct.tolist()]
         self.counts: list[int] = counts.tolist()
 
@@ -39,19 +39,19 @@ class Windows:
         del labels[_EDGE]
         return labels
 
-    def renamed(self, names: dict[str, str]) -> list[Window]:
-        """The distinct windows in other names, with O for the edges and for labels that have none."""
+    def renamed(self, names: dict[str, str]) -> list[Trigram]:
+        """The distinct trigrams in other names, with O for the edges and for labels that have none."""
         return [(names.get(a, "O"), names.get(b, "O"), names.get(c, "O")) for a, b, c in self.distinct]
 
     def spread(self, labels: list[str]) -> list[list[str]]:
-        """Every sentence's labels, given the label for the middle of each distinct window."""
-        flat = np.array(labels, object)[self._window_at].tolist()
+        """Every sentence's labels, given the label for the middle of each distinct trigram."""
+        flat = np.array(labels, object)[self._trigram_at].tolist()
         return [flat[start : end - 1] for start, end in pairwise(self._starts)]
 
     def find(self, chosen: list[bool]) -> list[tuple[int, int, int]]:
-        """The sentence, the position in it and the window, wherever one of the chosen windows stands."""
-        places = np.flatnonzero(np.array(chosen)[self._window_at])
+        """The sentence, the position in it and the trigram, wherever one of the chosen trigrams stands."""
+        places = np.flatnonzero(np.array(chosen)[self._trigram_at])
         starts = np.array(self._starts)
         sentences = np.searchsorted(starts, places, "right") - 1
-        columns = (sentences, places - starts[sentences], self._window_at[places])
+        columns = (sentences, places - starts[sentences], self._trigram_at[places])
         return list(zip(*(column.tolist() for column in columns), strict=True))
