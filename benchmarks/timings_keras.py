@@ -13,6 +13,7 @@ import tensorflow as tf
 from kept import Figures
 from shapes import CHAINS, QUERY, pieces
 
+from kerascrf.compat import tfa
 from kerascrf.crf import LinearChain
 from kerascrf.data.codepoints import pad
 from kerascrf.data.packing import by_length
@@ -32,7 +33,15 @@ METHODS: dict[str, Callable[[LinearChain, Any], Any]] = {
     "top_k": lambda chain, tags: chain.top_k(3),
     "log_marginals": lambda chain, tags: chain.log_marginals(),
     "pair_marginals": lambda chain, tags: chain.pair_marginals(),
+    "crf_log_likelihood": lambda x, tags: tfa.text.crf_log_likelihood(x.emissions, tags, _full(tags), x.transitions),
+    "crf_log_norm": lambda x, tags: tfa.text.crf_log_norm(x.emissions, _full(tags), x.transitions),
+    "crf_sequence_score": lambda x, tags: tfa.text.crf_sequence_score(x.emissions, tags, _full(tags), x.transitions),
+    "crf_decode": lambda x, tags: tfa.text.crf_decode(x.emissions, x.transitions, _full(tags)),
 }
+
+
+def _full(tags: Any) -> np.ndarray:
+    return np.full(*tags.shape)
 
 
 def artifacts(run: Path, sentences: list[list[str]], seconds: Timer) -> Figures:

@@ -60,7 +60,8 @@ A `CRFModel` with an embedding of 64 and a BiLSTM of 112, on 32 rows of 30 token
 {model}
 
 Milliseconds for each method of `LinearChain` in a `tf.function`, by batch, tokens and labels. The baseline is the first
-row, one pass of the forward algorithm. The last rows are of `kerascrf.compat.tfa.text`.
+row, one pass of the forward algorithm. The last four are of `kerascrf.compat`, whose other functions call the same
+methods.
 
 {chain}
 """

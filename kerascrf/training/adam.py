@@ -30,6 +30,8 @@ class Adam:
         """Update every local replica's copy by `scale` times these gradients. `rows` are distinct; `step` is from 1."""
         copies = self.strategy.experimental_local_results
         pace = rate * tf.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+        # With all shapes known, every step's graph shares one compiled update.
+        d_dense = [tf.ensure_shape(x, weight.shape) for x, (weight, *_) in zip(d_dense, self.dense, strict=True)]
         for replica, copy in enumerate(copies(self.table[0])):
             table, *dense = (
                 [copies(variable)[replica] for variable in variables] for variables in (self.table, *self.dense)
