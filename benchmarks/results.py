@@ -16,7 +16,6 @@ from measuring import seconds, train
 from rivals import EPOCHS, as_peers_read_them, run_peer
 
 import kerascrf
-from kerascrf.cluster import cores
 from kerascrf.data import read
 
 STAGES = ("train", "peers", "tag", "page")
@@ -57,7 +56,7 @@ def illegal_share(out: Path, sentences: list[list[str]]) -> float:
 
 def peer(name: str, files: Callable[[], Files], folder: Path) -> Figures:
     folder.mkdir(exist_ok=True)
-    return run_peer(name, as_peers_read_them(files(), folder)) | {"cores": len(cores())}
+    return run_peer(name, as_peers_read_them(files(), folder))
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The results page and its plot, from whatever figures there are."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
@@ -34,11 +34,15 @@ their best epoch on dev: of {epochs[torch]} for PyTorch, and of only {epochs[tfa
 
 {main}
 
-Training is the fastest seed's time from the first step to the last, on so many cores; a run on one shared the machine
-with other work. The size is that of `model.onnx`, and of its quantized copy. Tagging is `tagger.tag` on the test text,
-freshly loaded, on two cores.
+Seconds of training, from the first step to the last. Ours are of the fastest seed, on so many cores; a run on one
+shared the machine with other work. The peers had both cores, of which CRFsuite uses one. The size is that of
+`model.onnx`, and of its quantized copy.
 
 {costs}
+
+Tokens tagged a second, from strings to labels, on the test text. Ours is a freshly loaded `tagger.tag`.
+
+{speeds}
 
 ## Without vectors
 
@@ -74,7 +78,7 @@ training text unlabelled.
 
 def write_page(figures: Figures, docs: Path) -> None:
     earlier = figures.get("few-earlier.train")
-    tables = {"main": _main, "costs": _costs, "plain": _plain, "parts": _parts, "few": _few, "teachers": _teachers}
+    tables = {part.__name__[1:]: part for part in (_main, _costs, _speeds, _plain, _parts, _few, _teachers)}
     facts = {
         "epochs": EPOCHS,
         "new": NEW_TYPE,
@@ -90,25 +94,31 @@ def write_page(figures: Figures, docs: Path) -> None:
 def _main(figures: Figures) -> Iterable[Sequence[str]]:
     yield "Corpus", "kerascrf", "Published BiLSTM-CRFs", *PEERS.values()
     for corpus, known in CORPORA.items():
-        peers = (figures.get(f"{corpus}-{peer}.peers") for peer in PEERS)
-        scores = (f"{peer['test_f1']:.1f}" if peer else NOT_RUN for peer in peers)
+        scores = _peers(figures, corpus, "test_f1", "{:.1f}".format)
         yield known.title, _spread(_seeds(figures, f"{corpus}-vectors")), known.published, *scores
 
 
 def _costs(figures: Figures) -> Iterable[Sequence[str]]:
-    yield "Corpus", "Training, s", "Size, MB", "Tagging, tokens/s"
+    yield "Corpus", "kerascrf", *PEERS.values(), "Our size, MB"
     for corpus, known in CORPORA.items():
-        yield known.title, *_cost(figures, f"{corpus}-vectors")
+        seconds, sizes, _ = _cost(figures, f"{corpus}-vectors")
+        yield known.title, seconds, *_peers(figures, corpus, "train_seconds", "{:,.0f}".format), sizes
+
+
+def _speeds(figures: Figures) -> Iterable[Sequence[str]]:
+    yield "Corpus", "kerascrf", *PEERS.values()
+    for corpus, known in CORPORA.items():
+        yield known.title, _cost(figures, f"{corpus}-vectors")[2], *_peers(figures, corpus, "tag_tokens_per_s", rate)
+
+
+def _peers(figures: Figures, corpus: str, key: str, show: Callable[[float], str]) -> list[str]:
+    return [show(peer[key]) if (peer := figures.get(f"{corpus}-{name}.peers")) else NOT_RUN for name in PEERS]
 
 
 def _plain(figures: Figures) -> Iterable[Sequence[str]]:
     yield "Corpus", "F1", "Training, s", "Size, MB", "Tagging, tokens/s"
     for corpus in ("conll2003", "resume"):
         yield CORPORA[corpus].title, _spread(_seeds(figures, f"{corpus}-plain")), *_cost(figures, f"{corpus}-plain")
-        for name, title in PEERS.items():
-            if peer := figures.get(f"{corpus}-{name}.peers"):
-                seconds = f"{peer['train_seconds']:,.0f} on {peer['cores']}"
-                yield f"... {title}", f"{peer['test_f1']:.1f}", seconds, "", rate(peer["tag_tokens_per_s"])
 
 
 def _parts(figures: Figures) -> Iterable[Sequence[str]]:

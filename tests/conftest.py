@@ -1,8 +1,11 @@
+import gc
 import string
 
 import pytest
 
 import kerascrf
+
+gc.set_threshold(100_000)  # as the commands do
 
 WORDS = "the saw left in and . Ada Alan Turing Grace Oslo New York Lima 中 文"
 
