@@ -6,7 +6,8 @@ from pathlib import Path
 
 from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.inference import load
-from kerascrf.inference.stream import opened, tag_stream
+from kerascrf.inference.inputs import opened
+from kerascrf.inference.stream import tag_stream
 from kerascrf.settings import INPUT_FORMS
 
 

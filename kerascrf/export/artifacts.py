@@ -30,8 +30,12 @@ def write_artifacts(
     folder: Path,
     metadata: Mapping[str, Any],
     more_signatures: Callable[[Any], dict[str, Any]] = lambda serving: {},
+    as_loaded: Callable[[Path], Outputs] | None = None,
 ) -> None:
-    """Write `serve`, which calls `model`, as model.onnx and as the next version under saved_model/."""
+    """Write `serve`, which calls `model`, as model.onnx and as the next version under saved_model/.
+
+    `as_loaded` gives some outputs for `example` from the ONNX file, run as this package runs it.
+    """
     versions = folder / "saved_model"
     folder.mkdir(parents=True, exist_ok=True)
     version = 1 + max((int(path.name) for path in versions.glob("*") if path.name.isdecimal()), default=0)
@@ -45,6 +49,9 @@ def write_artifacts(
             expected = serve(*tensors.values())
         session = onnxruntime.InferenceSession(onnx_draft, providers=["CPUExecutionProvider"])
         _compare("ONNX file", expected, dict(zip(expected, session.run(list(expected), example), strict=True)))
+        if as_loaded:
+            found = as_loaded(onnx_draft)
+            _compare("ONNX file, in stages,", {name: expected[name] for name in found}, found)
         loaded = tf.saved_model.load(str(saved_draft))
         _compare("SavedModel", expected, loaded.signatures["serving_default"](**tensors))
 

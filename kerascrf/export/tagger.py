@@ -12,6 +12,8 @@ import tensorflow as tf
 from kerascrf.data.codepoints import pad
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.export.tracing import trace
+from kerascrf.inference import Tagger
+from kerascrf.inference.batches import BATCH_TOKENS
 from kerascrf.metadata import NEIGHBOURS
 from kerascrf.scan import Tensor
 
@@ -27,12 +29,18 @@ def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str
     neighbours = max(getattr(layer, "neighbours", 0) for layer in model.layers)
     metadata = dict(model.get_layer("crf").metadata) | {NEIGHBOURS: neighbours}
     sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
-    example = pad(AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample], metadata["max_chars"])
+    sample = AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample]
+    example = pad(sample, metadata["max_chars"])
 
     def on_strings(serving: Any) -> dict[str, Any]:
         return {"tag": trace(partial(_tag_strings, serving, metadata), STRING_SIGNATURE)}
 
-    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder, metadata, on_strings)
+    def as_loaded(path: Path) -> dict[str, Tensor]:
+        found = Tagger(path).predict(sample * (1 + BATCH_TOKENS // example["lengths"].sum()))  # enough to go by word
+        rows, width = example["tokens"].shape[:2]
+        return {"confidence": np.array([x.confidence + [0] * (width - len(x.labels)) for x in found[:rows]])}
+
+    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder, metadata, on_strings, as_loaded)
 
 
 def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:

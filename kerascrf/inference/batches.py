@@ -14,6 +14,7 @@ from kerascrf.inference.tokens import Tokens
 from kerascrf.inference.windows import WINDOW, Window, join, windows
 
 BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
+MOST_WORDS = 50_000  # distinct ones whose features a call keeps; with more, each batch works out its own
 
 
 def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, threads: int) -> np.ndarray:
@@ -24,7 +25,8 @@ def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, thread
     widths = np.minimum(tokens.ends - tokens.starts, max_chars)
     kept = np.tri(max_chars + 1, max_chars, -1, np.int32)  # for each width, the characters within it
     results = np.zeros((len(outputs), len(widths)), np.float32)
-    by_word = session.by_word and len(widths) > BATCH_TOKENS
+    new, words = tokens.distinct() if session.by_word and len(widths) > BATCH_TOKENS else np.zeros((2, 0), int)
+    by_word = 0 < len(new) <= MOST_WORDS
 
     def spell(places: np.ndarray) -> np.ndarray:
         width = widths[places]
@@ -66,7 +68,6 @@ def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, thread
             stack.callback(pool.shutdown, cancel_futures=True)
             each = pool.map
         if by_word:
-            new, words = tokens.distinct()
             features = np.concatenate(list(each(describe, np.array_split(new, 1 + len(new) // BATCH_TOKENS))))
         list(each(fill, batches))
         for first, length in zip(firsts[long], lengths[long], strict=True):

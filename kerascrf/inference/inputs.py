@@ -3,9 +3,11 @@
 import codecs
 import io
 import json
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,8 @@ from typing import Any
 from kerascrf.data import ReadOptions, read
 from kerascrf.data.formats.text import MAX_BYTES, NAME_THE_ENCODING
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
+from kerascrf.inference.progress import Progress
 from kerascrf.terminal import printable, quote
 
 FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
@@ -69,6 +73,20 @@ class Input:
             first += len(lines)
 
 
+@contextmanager
+def opened(path: Path | None, options: ReadOptions) -> Iterator[Input]:
+    """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
+    try:
+        stream = expanded(path).open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+    except OSError as error:
+        raise KerasCRFError(
+            printable(f"{path} cannot be opened: {str(error.strerror).lower()}. Check the path.")
+        ) from None
+    shown = sys.stderr.isatty() and not (sys.stdout.isatty() or stream.isatty())
+    with stream, Progress(os.fstat(stream.fileno()).st_size or None, shown) as progress:
+        yield Input(stream, path, options, progress.advance)
+
+
 def spaced(source: Input) -> Iterator[list[list[str]]]:
     """A sentence a line, with white space between its tokens."""
     return ([line.split() for line in lines] for lines in source.lines())
@@ -120,12 +138,13 @@ def labelled(source: Input, pattern: str) -> Iterator[list[list[str]]]:
         yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]
 
 
-def blocks(source: Input, form: str, pattern: str) -> Iterator[list[Any]]:
-    """Texts if `form` is raw, and else sentences. `pattern` splits the text of labelled files that hold spans."""
+def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[list[Any]]:
+    """Texts if `form` is raw, and else sentences in the tokens of the model that has this metadata."""
     if form != "labelled" and source.options != ReadOptions(encoding=source.options.encoding):
         raise KerasCRFError(
             "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
         )
+    pattern = metadata["token_pattern"]
     readers: dict[str, Callable[[Input], Iterator[list[Any]]]] = {
         "raw": Input.lines,
         "spaced": spaced,
@@ -133,4 +152,7 @@ def blocks(source: Input, form: str, pattern: str) -> Iterator[list[Any]]:
         "json": json_lines,
         "labelled": partial(labelled, pattern=pattern),
     }
-    return filter(None, readers[form](source))
+    found = filter(None, readers[form](source))
+    if form != "raw" and "split_from" in metadata:  # it learnt from the characters of such tokens
+        return ([re.findall(pattern, " ".join(tokens)) for tokens in block] for block in found)
+    return found

@@ -17,7 +17,6 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores, score
 from kerascrf.inference import inputs
 from kerascrf.inference.documents import Splitter, from_sentences
-from kerascrf.inference.stream import opened
 from kerascrf.job.splits import Splits
 from kerascrf.plan import Plan
 from kerascrf.run_folder import RunFolder
@@ -35,8 +34,8 @@ def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits)
     form, splitter, sentences = settings.unlabeled_input, Splitter(metadata), Sentences()
     for path in settings.unlabeled:
         before = len(sentences)
-        with opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
-            for block in inputs.blocks(source, form, metadata["token_pattern"]):
+        with inputs.opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
+            for block in inputs.blocks(source, form, metadata):
                 sentences += filter(None, _split(splitter, block) if form == "raw" else block)
         if len(sentences) == before:
             raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))

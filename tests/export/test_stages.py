@@ -46,6 +46,10 @@ def test_the_stages_give_what_the_whole_graph_gives(tmp_path, features, vectors,
     texts = list(map(" ".join, SENTENCES))
     found, expected = ([(x["start"], x["end"]) for y in one.entities(texts) for x in y] for one in (staged, whole))
     assert found == expected
+    if vectors:
+        model.get_layer("vectors").neighbours = 0
+        with pytest.raises(kerascrf.KerasCRFError, match="in stages, differs"):
+            export_tagger(model, tmp_path, SENTENCES)
 
 
 def test_each_stage_holds_only_its_own_work_in_a_quantized_file_too(demo_run, tmp_path):

@@ -10,7 +10,7 @@ import kerascrf
 from kerascrf import KerasCRFError
 from kerascrf.data.codepoints import pad
 from kerascrf.data.schemes import entities, respell
-from kerascrf.inference.batches import BATCH_TOKENS, run_batches
+from kerascrf.inference.batches import BATCH_TOKENS, MOST_WORDS, run_batches
 from kerascrf.inference.tokens import Tokens
 
 AWKWARD = [[], [""], ["", "\0", "a\0b", "🙂", "\ud83d", "Zoe\u0308", "x" * 100, "Lisbon"], []]
@@ -52,6 +52,23 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
     found = run_on(graph, given, max_tokens=4096, threads=1)
     assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens]
     assert shapes == [(1, 3000, 1), (1, 4, 24), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS)]
+
+
+@pytest.mark.parametrize(("distinct", "described"), [(700, 700), (MOST_WORDS + 1, 0)])
+def test_each_word_is_described_once_unless_there_are_too_many_to_keep(distinct, described):
+    seen = []
+
+    def features(tokens, lengths):
+        seen.extend(tokens[0])
+        return tokens.transpose(1, 0, 2)[:, :, :1]
+
+    def run(outputs, tokens, lengths, features=None):
+        return [tokens[:, :, 0] if features is None else features[:, :, 0].T]
+
+    session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, by_word=True, features=features, run=run)
+    given = [[str(number), "0", str(number)] for number in range(distinct)]
+    [found] = run_batches(session, ["tags"], Tokens.of(given), threads=2)
+    assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens] and len(seen) == described
 
 
 def test_windows_give_the_tags_of_the_whole_sentence(tagger, sentences, with_metadata):

@@ -35,6 +35,14 @@ def test_dev_and_test_text_never_take_part(pairs, tmp_path):
     ]
 
 
+def test_unlabelled_words_are_split_as_the_training_words_are(tmp_path):
+    (tmp_path / "more.txt").write_text("上海 很 大\n", "utf-8")
+    pairs = [(["北京", "大学"], ["B-ORG", "I-ORG"])]
+    more = {"unlabeled": tmp_path / "more.txt", "unlabeled_input": "spaced", "split_characters": True}
+    settings = Settings(train="a", dev="b", teacher="any", **more)
+    assert prepare(settings, {"train": pairs, "dev": pairs}).unlabeled == [list("上海很大")]
+
+
 def test_a_teacher_that_cannot_teach_is_refused_before_there_is_a_folder(tiny, pairs, tmp_path):
     with pytest.raises(KerasCRFError, match="is a file"):
         kerascrf.train(pairs, out=tmp_path / "run", teacher=tiny / "config.json")
