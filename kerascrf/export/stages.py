@@ -24,20 +24,15 @@ def serialise(model: onnx.ModelProto) -> bytes:
     graph, metadata = model.graph, [entry for entry in model.metadata_props if entry.key != STAGES]
     if all(entry.key != NEIGHBOURS for entry in metadata):  # a user's own model
         return model.SerializeToString()
-    seam = next(node.input[0] for node in graph.node if node.op_type in ONNX_GATE_ORDER)
-    features = onnx.helper.make_tensor_value_info(seam, onnx.TensorProto.FLOAT, [None] * 3)
-    ends = {
-        "features": onnx.GraphProto(output=[features]),
-        "tags": onnx.GraphProto(input=[features], output=graph.output[:1]),
-        "all": onnx.GraphProto(input=[features], output=graph.output),
-    }
+    ends = _ends(graph)
     needs = [_needed(graph, end) for end in ends.values()]
     parts: dict[tuple[bool, ...], onnx.ModelProto] = defaultdict(onnx.ModelProto)  # by whether each stage needs it
     shared = parts[True, True, True]
     shared.MergeFrom(onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import))
     shared.MergeFrom(onnx.ModelProto(producer_name=model.producer_name, metadata_props=metadata))
-    shared.graph.MergeFrom(onnx.GraphProto(name=graph.name, input=graph.input))
-    parts[False, False, False].graph.MergeFrom(onnx.GraphProto(output=graph.output, value_info=graph.value_info))
+    shared.graph.name = graph.name
+    whole = onnx.GraphProto(input=graph.input, output=graph.output, value_info=graph.value_info)
+    parts[False, False, False].graph.MergeFrom(whole)
     for node in graph.node:
         parts[tuple(not needed.isdisjoint(node.output) for needed in needs)].graph.node.append(node)
     for tensor in graph.initializer:
@@ -46,7 +41,7 @@ def serialise(model: onnx.ModelProto) -> bytes:
     order = sorted(parts, reverse=True)  # which keeps each node after those that it reads
     written = [parts.pop(users).SerializeToString() for users in order]
     spans, content = list(pairwise(accumulate(map(len, written), initial=0))), b"".join(written)
-    index = {"crc32": zlib.crc32(content), "size": len(content), "seam": seam} | {
+    index = {"crc32": zlib.crc32(content), "size": len(content)} | {
         stage: {
             "parts": [span for span, users in zip(spans, order, strict=True) if users[n]],
             "ends": onnx.ModelProto(graph=end).SerializeToString().hex(),
@@ -54,6 +49,25 @@ def serialise(model: onnx.ModelProto) -> bytes:
         for n, (stage, end) in enumerate(ends.items())
     }
     return content + onnx.ModelProto(metadata_props=[{"key": STAGES, "value": json.dumps(index)}]).SerializeToString()
+
+
+def _ends(graph: onnx.GraphProto) -> dict[str, onnx.GraphProto]:
+    """The inputs and outputs of each stage. Between them pass the first recurrent layer's input and its mask."""
+    makers = {name: node for node in graph.node for name in node.output}
+
+    def back_to(kind: str, name: str) -> onnx.NodeProto:
+        return node if (node := makers[name]).op_type == kind else back_to(kind, node.input[0])
+
+    first, value = next(x for x in graph.node if x.op_type in ONNX_GATE_ORDER), onnx.helper.make_tensor_value_info
+    features = value(first.input[0], onnx.TensorProto.FLOAT, [None] * 3)
+    mask = value(back_to("Less", first.input[4]).output[0], onnx.TensorProto.BOOL, [None] * 2)
+    # The last slice only serves inputs with an empty axis.
+    outputs = [onnx.ValueInfoProto(name=back_to("Slice", x.name).input[0], type=x.type) for x in graph.output]
+    return {
+        "features": onnx.GraphProto(input=graph.input, output=[features, mask]),
+        "tags": onnx.GraphProto(input=[features, mask], output=outputs[:1]),
+        "all": onnx.GraphProto(input=[features, mask], output=outputs),
+    }
 
 
 def _needed(graph: onnx.GraphProto, ends: onnx.GraphProto) -> set[str]:

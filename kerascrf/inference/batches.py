@@ -34,17 +34,17 @@ def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, thread
         return codes[tokens.starts[places], :chars] * kept[width, :chars]
 
     def describe(places: np.ndarray) -> np.ndarray:
-        return session.features(spell(places[None]), np.array([len(places)], np.int32))[:, 0]
+        return session.begin(spell(places[None]), np.array([len(places)], np.int32))[0][:, 0]
 
     def infer(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of these sentences' tokens, and their outputs."""
-        steps, lengths = np.arange(lengths.max()), lengths.astype(np.int32)
+        steps = np.arange(lengths.max())
         real = steps < lengths[:, None]
         places = firsts[:, None] + steps * real
         if by_word:
-            found = session.run(outputs, np.zeros((*places.shape, 1), np.int32), lengths, features[words[places.T]])
+            found = session.finish(outputs, features[words[places.T]], real)
         else:
-            found = session.run(outputs, spell(places), lengths)
+            found = session.run(outputs, spell(places), lengths.astype(np.int32))
         return places[real], np.array(found, np.float32)[:, real]
 
     def fill(members: np.ndarray) -> None:

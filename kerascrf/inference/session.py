@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Session:
         options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
         options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
         options.log_severity_level = 4
-        self._seam, models = _stages(content)
+        models = _stages(content)
         del content  # large tables would otherwise be held three times over
         try:
             providers = ["CPUExecutionProvider"]
@@ -35,20 +36,24 @@ class Session:
         except Exception as error:  # ONNX Runtime's errors have no base class of their own
             raise _damaged(path) from error
         self.metadata = _metadata(strings, path)
-        self.by_word = bool(self._seam) and self.metadata.get(NEIGHBOURS) == 0  # features depend on the token alone
+        self._staged, last = "features" in self._stages, self._stages["all"]
+        self.by_word = self._staged and self.metadata.get(NEIGHBOURS) == 0  # features depend on the token alone
+        self._inputs = [x.name for x in last.get_inputs()]
+        self._outputs = dict(zip(OUTPUTS, (x.name for x in last.get_outputs()), strict=False))
 
-    def features(self, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """[tokens, batch, width]: what the first recurrent layer reads."""
-        return self._run("features", [self._seam], {"tokens": tokens, "lengths": lengths})[0]
+    def run(self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        """These outputs, for inputs without an empty axis."""
+        if self._staged:
+            return self.finish(outputs, *self.begin(tokens, lengths))
+        return self._run("all", outputs, {"tokens": tokens, "lengths": lengths})
 
-    def run(
-        self, outputs: Sequence[str], tokens: np.ndarray, lengths: np.ndarray, features: np.ndarray | None = None
-    ) -> list[np.ndarray]:
-        """Where `features` are given, only the shape of `tokens` counts."""
-        inputs = {"tokens": tokens, "lengths": lengths}
-        if self._seam:
-            inputs[self._seam] = self.features(tokens, lengths) if features is None else features
-        return self._run("tags" if self._seam and len(outputs) == 1 else "all", outputs, inputs)
+    def begin(self, tokens: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        """The features [tokens, batch, width] that the first recurrent layer reads, and the mask [batch, tokens]."""
+        return self._run("features", self._inputs, {"tokens": tokens, "lengths": lengths})
+
+    def finish(self, outputs: Sequence[str], *begun: np.ndarray) -> list[np.ndarray]:
+        names, inputs = [self._outputs[x] for x in outputs], dict(zip(self._inputs, begun, strict=True))
+        return self._run("tags" if len(outputs) == 1 else "all", names, inputs)
 
     def _run(self, stage: str, outputs: Sequence[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         try:
@@ -57,29 +62,25 @@ class Session:
             raise _damaged(self.path) from error
 
 
-def _stages(content: bytes) -> tuple[str, dict[str, bytes]]:
-    """The name of the value between the stages, if there are any, and the model of each."""
+def _stages(content: bytes) -> dict[str, bytes]:
+    """The model of each."""
     view = memoryview(content)
-    try:
+    with suppress(KeyError, TypeError, ValueError):
         index = json.loads(content[content.rindex(b'{"crc32": ') :])
         if zlib.crc32(view[: index["size"]]) == index["crc32"]:
-            return index["seam"], {
+            return {
                 stage: b"".join([*(view[a:b] for a, b in index[stage]["parts"]), bytes.fromhex(index[stage]["ends"])])
                 for stage in ("features", "tags", "all")
             }
-    except (KeyError, TypeError, ValueError):
-        pass
-    return "", {"all": content}
+    return {"all": content}
 
 
 def _metadata(strings: dict[str, str], path: Path) -> dict[str, Any]:
     version = strings.get("format_version", "")  # first, since a newer file may hold anything else
     check_version(strings | {"format_version": int(version)} if version.isdecimal() else {}, path)
-    try:
+    with suppress(KeyError, TypeError, ValueError, re.error):
         if _is_sound(metadata := from_strings(strings)):
             return metadata
-    except (KeyError, TypeError, ValueError, re.error):
-        pass
     raise _damaged(path)
 
 

@@ -56,7 +56,7 @@ def test_each_stage_holds_only_its_own_work_in_a_quantized_file_too(demo_run, tm
     quantize(demo_run / "model.onnx", tmp_path / "small.onnx")
     for path in (demo_run / "model.onnx", tmp_path / "small.onnx"):
         onnx.checker.check_model(path, full_check=True)
-        stages = {name: onnx.load_from_string(x).graph for name, x in _stages(path.read_bytes())[1].items()}
+        stages = {name: onnx.load_from_string(x).graph for name, x in _stages(path.read_bytes()).items()}
         counts = {
             name: [[node.op_type for node in graph.node].count(kind) for kind in ("NonZero", "LSTM", "Scan")]
             for name, graph in stages.items()

@@ -58,14 +58,12 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
 def test_each_word_is_described_once_unless_there_are_too_many_to_keep(distinct, described):
     seen = []
 
-    def features(tokens, lengths):
+    def begin(tokens, lengths):
         seen.extend(tokens[0])
-        return tokens.transpose(1, 0, 2)[:, :, :1]
+        return [tokens.transpose(1, 0, 2)[:, :, :1]]
 
-    def run(outputs, tokens, lengths, features=None):
-        return [tokens[:, :, 0] if features is None else features[:, :, 0].T]
-
-    session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, by_word=True, features=features, run=run)
+    session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, by_word=True, begin=begin)
+    session.run, session.finish = lambda _, tokens, lengths: [tokens[:, :, 0]], lambda _, x, mask: [x[:, :, 0].T]
     given = [[str(number), "0", str(number)] for number in range(distinct)]
     [found] = run_batches(session, ["tags"], Tokens.of(given), threads=2)
     assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens] and len(seen) == described
