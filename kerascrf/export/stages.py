@@ -10,9 +10,9 @@ need them, and the last bytes say which parts make each stage. Any reader sees o
 
 import json
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
+from typing import Any
 
 import onnx
 
@@ -25,30 +25,32 @@ def serialise(model: onnx.ModelProto) -> bytes:
     if all(entry.key != NEIGHBOURS for entry in metadata):  # a user's own model
         return model.SerializeToString()
     ends = _ends(graph)
-    needs = [_needed(graph, end) for end in ends.values()]
-    parts: dict[tuple[bool, ...], onnx.ModelProto] = defaultdict(onnx.ModelProto)  # by whether each stage needs it
-    shared = parts[True, True, True]
-    shared.MergeFrom(onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import))
-    shared.MergeFrom(onnx.ModelProto(producer_name=model.producer_name, metadata_props=metadata))
-    shared.graph.name = graph.name
-    whole = onnx.GraphProto(input=graph.input, output=graph.output, value_info=graph.value_info)
-    parts[False, False, False].graph.MergeFrom(whole)
-    for node in graph.node:
-        parts[tuple(not needed.isdisjoint(node.output) for needed in needs)].graph.node.append(node)
-    for tensor in graph.initializer:
-        parts[tuple(tensor.name in needed for needed in needs)].graph.initializer.append(tensor)
+    needs = {stage: _needed(graph, end) for stage, end in ends.items()}
 
-    order = sorted(parts, reverse=True)  # which keeps each node after those that it reads
-    written = [parts.pop(users).SerializeToString() for users in order]
-    spans, content = list(pairwise(accumulate(map(len, written), initial=0))), b"".join(written)
+    def users(item: onnx.NodeProto | onnx.TensorProto) -> list[str]:
+        names = item.output if isinstance(item, onnx.NodeProto) else [item.name]
+        return [stage for stage, needed in needs.items() if not needed.isdisjoint(names)]
+
+    about = {"ir_version": model.ir_version, "opset_import": model.opset_import, "producer_name": model.producer_name}
+    parts = [(list(ends), onnx.ModelProto(**about, metadata_props=metadata).SerializeToString())]
+    parts += [(stages, _part(node=nodes)) for stages, nodes in groupby(graph.node, users)]
+    parts += [(stages, _part(initializer=x)) for stages, x in groupby(sorted(graph.initializer, key=users), users)]
+    parts += [([], _part(name=graph.name, input=graph.input, output=graph.output, value_info=graph.value_info))]
+    content = b"".join(part for _, part in parts)
+    spans = list(pairwise(accumulate((len(part) for _, part in parts), initial=0)))
     index = {"crc32": zlib.crc32(content), "size": len(content)} | {
         stage: {
-            "parts": [span for span, users in zip(spans, order, strict=True) if users[n]],
-            "ends": onnx.ModelProto(graph=end).SerializeToString().hex(),
+            "parts": [span for span, (stages, _) in zip(spans, parts, strict=True) if stage in stages],
+            "ends": _part(name=stage, input=end.input, output=end.output).hex(),
         }
-        for n, (stage, end) in enumerate(ends.items())
+        for stage, end in ends.items()
     }
     return content + onnx.ModelProto(metadata_props=[{"key": STAGES, "value": json.dumps(index)}]).SerializeToString()
+
+
+def _part(**fields: Any) -> bytes:
+    """A model that holds only these fields of its graph."""
+    return onnx.ModelProto(graph=fields).SerializeToString()
 
 
 def _ends(graph: onnx.GraphProto) -> dict[str, onnx.GraphProto]:

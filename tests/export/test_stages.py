@@ -35,6 +35,7 @@ def test_the_stages_give_what_the_whole_graph_gives(tmp_path, features, vectors,
     for weight in (x for x in model.weights if x.trainable or x.name.startswith("table_")):
         weight.assign(rng.normal(0, 0.3, weight.shape))
     export_tagger(model, tmp_path, SENTENCES)
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     onnx.save(onnx.load(tmp_path / "model.onnx"), tmp_path / "again.onnx")
 
     staged, whole = kerascrf.load(tmp_path), kerascrf.load(tmp_path / "again.onnx")
