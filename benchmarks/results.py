@@ -26,7 +26,7 @@ def tag(out: Path, files: Callable[[], Files], count_illegal: bool) -> Figures:
     from kerascrf.export.quantize import quantize
 
     sentences = [sentence.tokens for sentence in read(files()["test"]).sentences]
-    taken = median(seconds(partial(kerascrf.load(out).tag, sentences)) for _ in range(5))
+    taken = median(seconds(partial(kerascrf.load(out).tag, sentences)) for _ in range(15))
     quantize(out / "model.onnx", out / "model.int8.onnx")
     sizes = {f"{name}_mb": (out / f"{name}.onnx").stat().st_size / 1e6 for name in ("model", "model.int8")}
     illegal = {"illegal": illegal_share(out, sentences)} if count_illegal else {}

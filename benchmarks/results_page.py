@@ -40,7 +40,8 @@ shared the machine with other work. The peers had both cores, of which CRFsuite 
 
 {costs}
 
-Tokens tagged a second, from strings to labels, on the test text. Ours is a freshly loaded `tagger.tag`.
+Tokens tagged a second, from strings to labels, on the test text. Ours is `tagger.tag`, the median of 15 fresh loads;
+a peer's is the best of three.
 
 {speeds}
 
