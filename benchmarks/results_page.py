@@ -170,9 +170,11 @@ def _plot(figures: Figures) -> Figure:
     axes = figure.subplots(subplot_kw={"xlabel": "Thousands of tokens tagged a second", "ylabel": "Test F1"})
     axes.set_title("CoNLL-2003: kerascrf in blue, peers in grey")
     for index, (title, speed, f1, colour) in enumerate(points):
-        crowd = sum(abs(speed - other[1]) < 20_000 and abs(f1 - other[2]) < 0.5 for other in points[:index])
+        crowd = [n for n, x in enumerate(points) if abs(speed - x[1]) < 80_000 and abs(f1 - x[2]) < 0.5]
+        places = [(-45, -3), (14, -3), (-10, 14)] if len(crowd) > 1 else [(7, -3)]
+        place, line = places[crowd.index(index) % len(places)], {"arrowstyle": "-", "lw": 0.4 * (len(crowd) > 1)}
         axes.scatter(speed / 1000, f1, color=colour)
-        axes.annotate(title, (speed / 1000, f1), (7, 11 * crowd - 3), textcoords="offset points", fontsize=9)
+        axes.annotate(title, (speed / 1000, f1), place, textcoords="offset points", fontsize=9, arrowprops=line)
     axes.margins(0.12)
     axes.set_xlim(left=0)
     axes.grid(alpha=0.3)
