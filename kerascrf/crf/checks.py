@@ -40,8 +40,11 @@ def shape(name: str, value: Tensor, emissions: Tensor, *axes: str) -> Tensor:
     sizes, actual = tf.gather(tf.shape(emissions), places), tf.shape(value)
     if in_place():  # XLA learns the shapes as it compiles, and then refuses the negative size
         return tf.reshape(value, tf.where(sizes == actual, sizes, -2), name=f"{name}_must_be_{'_by_'.join(axes)}")
-    tf.raw_ops.Assert(condition=tf.reduce_all(sizes == actual), data=[expected, sizes, "but got", actual])
-    return value
+    check = tf.raw_ops.Assert(condition=tf.reduce_all(sizes == actual), data=[expected, sizes, "but got", actual])
+    if tf.as_dtype(value.dtype).is_floating:  # a copy of scores would be out of sight of a tape that opens later
+        return value
+    with tf.control_dependencies([check]):  # or an operator that reads the value may fail first, less clearly
+        return tf.identity(value)
 
 
 def tags(given: Tensor, emissions: Tensor, mask: Tensor) -> Tensor:

@@ -62,8 +62,9 @@ def test_a_graph_raises_at_run_time():
     graph = tf.function(lambda tags: CHAIN.score(tags), signature)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"tags: expected ids from 0 to\W+2\W+but got.*7"):
         graph(TAGS + 7)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"tags: expected shape.*2 5\W+but got\W+5 2"):
-        graph(TAGS.T)
+    for _ in range(300):  # the check must not race the operators that read the tags
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"tags: expected shape.*2 5\W+but got\W+5 2"):
+            graph(TAGS.T)
     with pytest.raises(tf.errors.InvalidArgumentError, match="tags_must_be_batch_by_tokens"):
         tf.function(lambda tags: CHAIN.score(tags), signature, jit_compile=True)(TAGS.T)
 
