@@ -11,6 +11,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from measuring import KERASCRF
+
 from kerascrf.data import Sentence, read
 from kerascrf.data.schemes import entities, spell
 from kerascrf.data.writing import write
@@ -39,10 +41,10 @@ def main() -> None:
     chosen = set(rng.sample(range(len(corpus.sentences)), round(SHARE * len(corpus.sentences))))
     sentences = [corrupt(s, types, rng) if index in chosen else s for index, s in enumerate(corpus.sentences)]
     with tempfile.TemporaryDirectory() as scratch:
-        file, run, kerascrf = Path(scratch, "corpus.jsonl"), Path(scratch, "run"), [sys.executable, "-m", "kerascrf"]
+        file, run = Path(scratch, "corpus.jsonl"), Path(scratch, "run")
         write(replace(corpus, sentences=sentences), file)
-        subprocess.run([*kerascrf, "train", f"--train={file}", f"--out={run}", *sys.argv[2:]], check=True, stdout=2)
-        listed = subprocess.check_output([*kerascrf, "audit", str(run), str(file), "--json", f"--top={TOP}"])
+        subprocess.run([*KERASCRF, "train", f"--train={file}", f"--out={run}", *sys.argv[2:]], check=True, stdout=2)
+        listed = subprocess.check_output([*KERASCRF, "audit", str(run), str(file), "--json", f"--top={TOP}"])
     hits = sum(json.loads(line)["line"] - 1 in chosen for line in listed.splitlines())
     print(json.dumps({"sentences": len(sentences), "corrupted": len(chosen), f"corrupted_in_first_{TOP}": hits}))
 

@@ -9,7 +9,6 @@ import os
 import random
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from measuring import KERASCRF
 
 import kerascrf
 from kerascrf.files import DRAFT
@@ -40,7 +40,7 @@ A_RUN = ["starting", *["training"] * 3, *["saving"] * 3, *list(MOMENTS)[3:]]
 def command(out: Path, workers: int) -> list[str]:
     data = ["--train", DEMO / "train.txt", "--dev", DEMO / "dev.txt", "--out", out, "--workers", workers]
     small = ["--units", 16, "--feature-dim", 16, "--char-filters", 16, "--epochs", 12, "--batch-size", 8]
-    return list(map(str, [sys.executable, "-m", "kerascrf", "train", *data, *small, "--checkpoint-seconds", 0]))
+    return list(map(str, [*KERASCRF, "train", *data, *small, "--checkpoint-seconds", 0]))
 
 
 def kill_at(moment: str, out: Path, workers: int, rng: random.Random) -> None:

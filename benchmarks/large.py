@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measuring import KERASCRF
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -27,7 +29,7 @@ def main() -> None:
                 for line in lines:
                     new = line[0].isalpha() and rng.random() < 0.013
                     file.write("".join(rng.choices("abcdefghijklmnop", k=6 * new)) + line)
-        command = [sys.executable, "-m", "kerascrf", "train", f"--train={large}", f"--dev={given.dev}", "--epochs=1"]
+        command = [*KERASCRF, "train", f"--train={large}", f"--dev={given.dev}", "--epochs=1"]
         began, process = (
             time.perf_counter(),
             subprocess.Popen([*command, f"--out={place}/run"], stdout=subprocess.DEVNULL),

@@ -39,18 +39,18 @@ def main() -> None:
         parser.error(f"{arguments.keep} exists already")
 
     with tempfile.TemporaryDirectory() as scratch:
-        runs, flags = arguments.keep or Path(scratch), [f"--{split}={path}" for split, path in files.items()]
+        runs = arguments.keep or Path(scratch)
         columns = as_peers_read_them(files, Path(scratch))
         peers = {peer: _shown(run_peer(peer, columns)) for peer in arguments.peers}
-        reference = _ours(runs / "reference", flags + REFERENCE.split())
-        defaults = [_ours(runs / f"seed-{seed}", [*flags, f"--seed={seed}"]) for seed in range(arguments.seeds)]
-        race = _race(runs, flags, peers["torch"]["dev_f1"]) if "torch" in peers else None
+        reference = _ours(runs / "reference", files, *REFERENCE.split())
+        defaults = [_ours(runs / f"seed-{seed}", files, f"--seed={seed}") for seed in range(arguments.seeds)]
+        race = _race(runs, files, peers["torch"]["dev_f1"]) if "torch" in peers else None
         tagging = _tagging(runs / "seed-0", arguments.corpus) if defaults else None
     print(table(_summary(peers, reference, defaults, race, tagging)))
 
 
-def _ours(out: Path, flags: list[str]) -> Figures:
-    metrics = train(out, dict, flags)
+def _ours(out: Path, files: Mapping[str, Path], *flags: str) -> Figures:
+    metrics = train(out, lambda: files, flags)
     return _shown(
         {"run": out.name, "command_seconds": round(metrics["command_seconds"], 1)}
         | {name: round(metrics[name]) for name in ("epochs", "train_seconds", "train_tokens_per_s")}
@@ -58,9 +58,9 @@ def _ours(out: Path, flags: list[str]) -> Figures:
     )
 
 
-def _race(runs: Path, flags: list[str], dev_f1: float) -> Figures | None:
+def _race(runs: Path, files: Mapping[str, Path], dev_f1: float) -> Figures | None:
     """The default run of the fewest epochs that reaches this dev F1."""
-    attempts = (_ours(runs / f"epochs-{n}", [*flags, f"--epochs={n}"]) for n in (3, 4, 6, 8, 12, 16))
+    attempts = (_ours(runs / f"epochs-{n}", files, f"--epochs={n}") for n in (3, 4, 6, 8, 12, 16))
     return next((figures for figures in attempts if figures["dev_f1"] >= dev_f1), None)
 
 

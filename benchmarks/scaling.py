@@ -5,11 +5,12 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
+
+from measuring import KERASCRF
 
 from kerascrf.run_folder import RunFolder
 from kerascrf.training.checkpoints import parse
@@ -24,7 +25,7 @@ def measure(train: Path, dev: Path, workers: int, batch: int, epochs: int) -> di
     cores = sorted(os.sched_getaffinity(0))[:workers]
     with tempfile.TemporaryDirectory() as out:
         options = ["--train", train, "--dev", dev, "--out", out, "--workers", workers, "--batch-size", batch * workers]
-        command = list(map(str, [sys.executable, "-m", "kerascrf", "train", *options, "--epochs", epochs + 1]))
+        command = list(map(str, [*KERASCRF, "train", *options, "--epochs", epochs + 1]))
         folder, marks = RunFolder(Path(out)), []
         with subprocess.Popen(
             command, stderr=subprocess.DEVNULL, preexec_fn=lambda: os.sched_setaffinity(0, cores)

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import tensorflow as tf
 
+from kerascrf.export.subgraphs import subgraphs
 from kerascrf.layers.cells import Cell
 from kerascrf.scan import Step, Tensor, Tensors
 
@@ -57,7 +58,7 @@ class Markers:
         # ONNX's 0 keeps an axis as it is. To read the shape of `x` would tie this stage to the one before.
         inputs = [tf.transpose(hidden, [2, 0, 1, 3]), tf.constant([0, 0, width := len(weights) * units], tf.int64)]
         [hidden] = self._mark(Operator("Reshape", {}), inputs, [tf.TensorSpec([*x.shape[:2], width], x.dtype)])
-        return hidden * real  # five times as fast as a `Where`
+        return hidden * real  # ONNX Runtime's `Where` is slow
 
     def scan(
         self, step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
@@ -77,12 +78,8 @@ class Markers:
         return results[:count], results[count:]
 
     def resolve(self, graph: onnx.GraphProto) -> None:
-        for node in graph.node:
-            for attribute in node.attribute:
-                if attribute.HasField("g"):
-                    self.resolve(attribute.g)
-            if node.op_type != MARKER:
-                continue
+        graphs = [graph, *subgraphs(graph.node)]
+        for node in (node for each in graphs for node in each.node if node.op_type == MARKER):
             operator = self.operators[int(onnx.helper.get_node_attr_value(node, "token"))]
             attributes, own = dict(operator.attributes), len(node.input) - operator.captured
             if "body" in attributes:

@@ -6,7 +6,6 @@ row depend on its batch-mates.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from kerascrf.export.stages import serialise
+from kerascrf.export.subgraphs import subgraphs
 from kerascrf.files import publish
 
 SMALLEST = 1024  # values; fewer would save next to nothing
@@ -23,7 +23,7 @@ SMALLEST = 1024  # values; fewer would save next to nothing
 def quantize(source: Path, target: Path) -> None:
     """Write the model `source` to `target`, with weights of 8 bits and lookup tables as narrow as they fit."""
     model = onnx.load(source)
-    for graph in list(_graphs(model.graph)):
+    for graph in [model.graph, *subgraphs(model.graph.node)]:
         widening = [node for tensor in list(graph.initializer) for node in _narrow(tensor, graph)]
         for node in reversed(widening):
             graph.node.insert(0, node)
@@ -79,18 +79,10 @@ def _shorten_names(top: onnx.GraphProto) -> None:
     """Number the inner values: beside a small model's weights, their names are a large part of the file."""
     names = defaultdict(map("{:x}_".format, count()).__next__, {"": ""})
     names |= {value.name: value.name for value in [*top.input, *top.output]}
-    for graph in _graphs(top):
+    for graph in [top, *subgraphs(top.node)]:
         del graph.value_info[:]
         for value in [*graph.input, *graph.output, *graph.initializer]:
             value.name = names[value.name]
         for node in graph.node:
             node.name = names[node.output[0]]  # older runtimes name the nodes that they fuse after these
             node.input[:], node.output[:] = ([names[name] for name in side] for side in (node.input, node.output))
-
-
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _graphs(attribute.g)

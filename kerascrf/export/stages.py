@@ -10,13 +10,13 @@ need them, and the last bytes say which parts make each stage. Any reader sees o
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import onnx
 
 from kerascrf.export.native import ONNX_GATE_ORDER
+from kerascrf.export.subgraphs import subgraphs
 from kerascrf.metadata import NEIGHBOURS, STAGES
 
 
@@ -77,12 +77,6 @@ def _needed(graph: onnx.GraphProto, ends: onnx.GraphProto) -> set[str]:
     needed, given = {x.name for x in ends.output}, {x.name for x in ends.input}
     for node in reversed(graph.node):
         if needed.intersection(node.output):
-            needed.update(set(_inputs([node])) - given)
+            readers = [node, *(inner for body in subgraphs([node]) for inner in body.node)]
+            needed |= {name for reader in readers for name in reader.input if name} - given
     return needed
-
-
-def _inputs(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
-    for node in nodes:
-        yield from filter(None, node.input)
-        for attribute in node.attribute:
-            yield from _inputs(attribute.g.node)
