@@ -16,6 +16,7 @@ class Sentence:
     line: int = 0  # where it starts in its file, from 1
     document: int | None = None
     strict: list[str] | None = None  # if labels were repaired: those of the entities that needed no repair
+    text: str | None = None  # of a record with character spans: the raw text, in which the tokens stand in order
 
 
 @dataclass(frozen=True, order=True)

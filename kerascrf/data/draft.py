@@ -33,6 +33,7 @@ class Row(NamedTuple):
     labels: list[str]
     lines: Sequence[int]  # the line of each token, or one line for them all
     document: int | None = None
+    text: str | None = None  # the raw text of a record with character spans
 
     def line(self, position: int) -> int:
         return self.lines[min(position, len(self.lines) - 1)]

@@ -66,7 +66,8 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
 
 
 def _sentences(rows: list[Row], labels: list[list[str]]) -> list[Sentence]:
-    return [Sentence(row.tokens, own, row.lines[0], row.document) for row, own in zip(rows, labels, strict=True)]
+    pairs = zip(rows, labels, strict=True)
+    return [Sentence(row.tokens, own, row.lines[0], row.document, text=row.text) for row, own in pairs]
 
 
 def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict[str, str] | None:
@@ -119,7 +120,7 @@ def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
 
 
 def _renamed(rows: list[Row], names: dict[str, str]) -> list[Row]:
-    return [Row(row.tokens, [names.get(x, x) for x in row.labels], row.lines, row.document) for row in rows]
+    return [row._replace(labels=[names.get(x, x) for x in row.labels]) for row in rows]
 
 
 def _refuse_strays(rows: list[Row], strays: set[str]) -> None:

@@ -139,4 +139,4 @@ def _label(annotated: Annotated, spans: list[TokenSpan], splitter: re.Pattern[st
         tokens += splitter.findall(text, start, end)
         before[end] = len(tokens)
     found = [(before[start], before[end], kind) for start, end, kind in spans if before[start] < before[end]]
-    return Row(tokens, spell(found, len(tokens), "BIO"), [line])
+    return Row(tokens, spell(found, len(tokens), "BIO"), [line], text=text)
