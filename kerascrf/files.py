@@ -4,11 +4,18 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from kerascrf.errors import KerasCRFError
+from kerascrf.terminal import printable
+
 DRAFT = ".draft-"
+STANDARD_OUTPUT = Path("-")
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
@@ -16,21 +23,82 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-@contextmanager
-def publish(path: Path, drafts: Path | None = None) -> Iterator[Path]:
-    """Give a draft path to write a file or folder at, and rename it to `path` if the block succeeds.
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """Raise if `output` is the same file as one of `inputs`, by whatever name or link."""
+    if output == STANDARD_OUTPUT or not output.is_file():
+        return
+    for source in inputs:
+        if source.exists() and output.samefile(source):
+            raise KerasCRFError(printable(f"Writing {output} would overwrite the input {source}. Name another output."))
 
-    The draft lies in `drafts`, or else beside `path`.
+
+def is_stream(path: Path) -> bool:
+    """Whether the path names standard output, a pipe or a device, which is written to and never replaced."""
+    return _is_standard_output(path) or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def publish(path: Path, drafts: Path | None = None) -> AbstractContextManager[Path]:
+    """Give a draft path to write a file or folder at, which becomes `path` only if the block succeeds.
+
+    A symbolic link stays, and its target is replaced. A replaced file keeps its mode and, where allowed, its owner.
+    A pipe, a device or `-`, for standard output, is sent the finished draft's bytes.
+
+    Args:
+        path: the output. The draft has the same name, so its suffix tells the same format.
+        drafts: a folder on the same disk to hold the draft. By default it lies beside the file that it replaces.
     """
+    return _sending(path) if is_stream(path) else _replacing(path, drafts)
+
+
+@contextmanager
+def _replacing(path: Path, drafts: Path | None) -> Iterator[Path]:
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
     # Not a folder of tempfile's, whose files stay private on Windows after they are moved.
-    folder = (drafts or path.parent) / f"{DRAFT}{secrets.token_hex(6)}"
+    folder = (drafts or target.parent) / f"{DRAFT}{secrets.token_hex(6)}"
     folder.mkdir()
     try:
-        yield folder / path.name
-        path.parent.mkdir(exist_ok=True)
-        (folder / path.name).replace(path)
+        if target.is_file():
+            with suppress(PermissionError):  # a disk without modes
+                folder.chmod(stat.S_IRWXU)  # the file may be private, and then so must its draft be
+        draft = folder / path.name
+        yield draft
+        target.parent.mkdir(exist_ok=True)
+        if target.is_file():
+            _copy_permissions(target, draft)
+        draft.replace(target)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    """Give `target` the group, owner and mode of `source`, as far as this user and this disk allow."""
+    status = source.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    with suppress(PermissionError):
+        target.chmod(stat.S_IMODE(status.st_mode))
+
+
+@contextmanager
+def _sending(path: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb") as content:
+            if _is_standard_output(path):
+                sys.stdout.flush()
+                shutil.copyfileobj(content, sys.stdout.buffer)
+                sys.stdout.buffer.flush()
+            else:
+                with path.open("wb") as stream:
+                    shutil.copyfileobj(content, stream)
+
+
+def _is_standard_output(path: Path) -> bool:
+    """/dev/stdout counts too: it may be a link to a file that the shell appends to."""
+    return path in (STANDARD_OUTPUT, Path("/dev/stdout"))
 
 
 def write_text(path: Path, text: str) -> None:
