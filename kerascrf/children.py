@@ -36,7 +36,6 @@ class Call:
     function: str  # "module:name"; it gets `terminal` besides its arguments
     arguments: Mapping[str, Any]
     environment: Mapping[str, str] = field(default_factory=dict)
-    cores: Sequence[int] = ()  # to which it keeps, if any
 
 
 def run(calls: Sequence[Call], log_file: Path | None, terminal: TextIO) -> Any:
@@ -138,8 +137,6 @@ def serve() -> None:
     os.dup2(2, 1)
     pipe.write(b"\n\0\n")
     call, *manner = pickle.load(orders)
-    if call.cores and hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, call.cores)
     threading.Thread(target=_obey, args=(orders,), daemon=True).start()
     terminal = _Terminal(pipe, *manner)
     try:

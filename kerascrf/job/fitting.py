@@ -1,41 +1,37 @@
-"""From a plan to the artifacts: training, in this process or in workers' own, and then the export."""
+"""From a plan to the artifacts: training, in this process or in a child, and then the export."""
 
 import logging
 from pathlib import Path
 from typing import TextIO
 
 from kerascrf import children
-from kerascrf.cluster import Member, cores, local_members
 from kerascrf.errors import KerasCRFError
+from kerascrf.host import keras_defaults
 from kerascrf.plan import Outcome, Plan
+from kerascrf.rendezvous import Rendezvous
 from kerascrf.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 _WORK = "kerascrf.training.worker:work"
 
 
-def fit(plan: Plan, folder: RunFolder | None, member: Member | None, noise: Path | None, terminal: TextIO) -> Outcome:
-    """A strategy must be made before any operator has run, and a cluster's process cannot leave it: hence children."""
-    workers, every = plan.settings.workers, cores()
-    if workers > 1:
-        environment = {"CUDA_VISIBLE_DEVICES": "", "no_grpc_proxy": "127.0.0.1"}
-        calls = [
-            children.Call(
-                f"Worker {local.rank}",
-                _WORK,
-                {"plan": plan, "folder": None if local.rank else folder, "member": local},
-                environment,
-                every[local.rank * (len(every) // workers) :][: len(every) // workers],
-            )
-            for local in local_members(workers)
-        ]
-    elif member or plan.settings.strategy == "mirrored":
-        calls = [children.Call("The worker", _WORK, {"plan": plan, "folder": folder, "member": member})]
-    else:
+def fit(
+    plan: Plan, folder: RunFolder | None, cluster: Rendezvous | None, noise: Path | None, terminal: TextIO
+) -> Outcome:
+    """Train, in this process on the default strategy, and in a child process on any other.
+
+    A strategy must be made before any operator has run, and a cluster's process cannot leave it again.
+    """
+    settings = plan.settings
+    if not cluster and settings.workers == 1 and settings.strategy != "mirrored":
         from kerascrf.training.worker import work
 
         return work(plan, folder, None, terminal)
-    outcome: Outcome = children.run(calls, noise, terminal)
+    if cluster:
+        cluster.wait_for_all()
+    arguments = {"plan": plan, "folder": folder, "member": cluster.member if cluster else None}
+    environment = {"CUDA_VISIBLE_DEVICES": ""} if settings.workers > 1 else {}
+    outcome: Outcome = children.run([children.Call("The worker", _WORK, arguments, environment)], noise, terminal)
     return outcome
 
 
@@ -48,7 +44,7 @@ def finish(plan: Plan, outcome: Outcome, folder: RunFolder) -> None:
     from kerascrf.model.storage import disk_errors, load_model, save_model
     from kerascrf.training.calibration import calibrate
 
-    with disk_errors():
+    with keras_defaults(), disk_errors():
         model = load_model(folder.best_so_far)
         calibrate(model, plan.dev.sentences)
         save_model(model, folder.keras)

@@ -11,13 +11,14 @@ from typing import Any, NoReturn
 
 from kerascrf import teacher
 from kerascrf.children import Lost
-from kerascrf.cluster import Member, find_member
+from kerascrf.cluster import find_member
 from kerascrf.data.reading import Source
 from kerascrf.data.schemes import output_scheme
 from kerascrf.data.writing import write
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores
 from kerascrf.files import expanded, write_text
+from kerascrf.host import host_preserved
 from kerascrf.inference import Tagger, load
 from kerascrf.job.fitting import finish, fit
 from kerascrf.job.preparing import Prepared, prepare, with_vectors
@@ -25,6 +26,7 @@ from kerascrf.job.results import conclude
 from kerascrf.job.resuming import check_unchanged, record_inputs, settings_to_resume
 from kerascrf.job.teaching import derive_vectors, teach
 from kerascrf.quiet import libraries_to, messages_to
+from kerascrf.rendezvous import Rendezvous, rendezvous, reporting_refusal
 from kerascrf.run_folder import RunFolder
 from kerascrf.settings import DEVICES, SPLITS, Settings, gather_settings
 from kerascrf.terminal import argument, printable
@@ -44,6 +46,7 @@ def train(
 ) -> Tagger:
     """Train and export a tagger, print its scores, and return it.
 
+    The caller's random generators, and its settings of Keras and TensorFlow, are left as they were and play no part.
     In a cluster only the chief has a model, so the other workers end with `SystemExit(0)`.
 
     Args:
@@ -59,14 +62,17 @@ def train(
     place = RunFolder(expanded(out)) if out else None
     if resume and not place:
         raise KerasCRFError("resume needs the folder of the run. Name it with --out.")
-    with messages_to(sys.stderr):
+    with messages_to(sys.stderr), reporting_refusal(given.get("strategy", "auto")):
         chosen = settings_to_resume(place, config, given) if resume and place else gather_settings(config, given)
-    member, begun = find_member(chosen.strategy, chosen.workers), place if resume and place and place.is_run else None
-    if member and chosen.teacher:
-        raise KerasCRFError("A teacher trains on one machine. Leave the cluster out; --workers can share the student.")
-    with messages_to(sys.stderr):
-        if member and member.rank:
-            _assist(chosen, pairs, member, bool(begun and begun.metrics.exists()))
+        member = find_member(chosen.strategy, chosen.workers)
+    begun = place if resume and place and place.is_run else None
+    with host_preserved(), messages_to(sys.stderr), rendezvous(member) as cluster:
+        if cluster and chosen.teacher:
+            raise KerasCRFError(
+                "A teacher trains on one machine. Leave the cluster out; --workers can share the student."
+            )
+        if cluster and cluster.member.rank:
+            _assist(chosen, pairs, cluster, bool(begun and begun.metrics.exists()))
         if begun and begun.metrics.exists():
             if config or given.keys() - set(DEVICES):
                 plan = prepare(chosen, pairs).plan
@@ -76,7 +82,7 @@ def train(
             return load(begun.path)
         if place and not (begun or place.is_free):
             raise place.occupied()
-        return _lead(prepare(chosen, pairs, given.keys()), place, member, bool(begun))
+        return _lead(prepare(chosen, pairs, given.keys()), place, cluster, bool(begun))
 
 
 def _names_files(source: object) -> bool:
@@ -84,16 +90,16 @@ def _names_files(source: object) -> bool:
     return all(isinstance(x, str | PathLike) for x in listed)
 
 
-def _assist(settings: Settings, pairs: Mapping[str, Source], member: Member, finished: bool) -> NoReturn:
+def _assist(settings: Settings, pairs: Mapping[str, Source], cluster: Rendezvous, finished: bool) -> NoReturn:
     if not finished:
         plan = with_vectors(prepare(settings, pairs).plan, settings.vectors)
-        if failure := fit(plan, None, member, None, sys.stderr).failure:
+        if failure := fit(plan, None, cluster, None, sys.stderr).failure:
             raise KerasCRFError(failure)
     log.info("Training has ended. The chief has the model.")
     sys.exit(0)
 
 
-def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: bool) -> Tagger:
+def _lead(run: Prepared, place: RunFolder | None, cluster: Rendezvous | None, begun: bool) -> Tagger:
     plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
     if settings.teacher and not (begun and place and place.teacher.exists()):
         teacher.check(settings.teacher, plan.tagset)
@@ -111,7 +117,7 @@ def _lead(run: Prepared, place: RunFolder | None, member: Member | None, begun: 
             if not settings.vectors and not settings.init_from:
                 plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
         log.info("Watch it with: tensorboard --logdir %s", argument(folder.logs))
-        outcome = fit(plan, folder, member, folder.library_log, terminal)
+        outcome = fit(plan, folder, cluster, folder.library_log, terminal)
         finish(plan, outcome, folder)
         conclude(tagger := load(folder.path), folder, settings, run, outcome, taught)
     _raise_if_diverged(folder)

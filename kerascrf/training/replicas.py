@@ -19,8 +19,8 @@ _REDUCE = tf.raw_ops.CollectiveReduceV2
 class Replicas:
     """A step is cut into `shards`. A replica with a CPU to itself takes two: one XLA call keeps about one core busy."""
 
-    def __init__(self, strategy: str = "auto", member: Member | None = None) -> None:
-        self.strategy = make_strategy(strategy, member)
+    def __init__(self, strategy: str = "auto", member: Member | None = None, local_workers: int = 1) -> None:
+        self.strategy = make_strategy(strategy, member, local_workers)
         self.count = self.strategy.num_replicas_in_sync
         self.local = len(self.strategy.extended.worker_devices) if self.count > 1 else 1
         self.rank, self.workers = member.rank if member else 0, self.count // self.local

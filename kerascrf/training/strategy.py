@@ -7,54 +7,63 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
 import tensorflow as tf
-from tensorflow.python.distribute.cluster_resolver import slurm_cluster_resolver as slurm
 
-from kerascrf.cluster import SLURM, Member
+from kerascrf.cluster import JOIN_MINUTES, Member
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import first_line, printable
 
 log = logging.getLogger(__name__)
-JOIN_MINUTES = 10
+
+_MIRRORED_CPU_DEVICES = 2
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")  # gRPC sends everything through the first that is set
+_PORT_CHECK_SECONDS = 0.002
 
 
-def make_strategy(name: str, member: Member | None) -> tf.distribute.Strategy:
-    if member and (len(addresses := member.addresses or slurm_addresses()) > 1 or member.rank):
-        return _join(addresses, member.rank)
+def make_strategy(name: str, member: Member | None, local_workers: int) -> tf.distribute.Strategy:
+    """Make the strategy for the settings `strategy` and `workers`, or join the cluster of `member`.
+
+    Local workers are logical devices of one process. As processes they would each need a TensorFlow server, which
+    listens on every interface, whatever its address says, and runs any graph that it is sent.
+    """
+    if member:
+        return _join(member)
+    if local_workers > 1:
+        return _mirrored_on_cpu(local_workers)
     gpus = tf.config.list_physical_devices("GPU")
     if len(gpus) > 1 or (gpus and name == "mirrored"):
-        return tf.distribute.MirroredStrategy()
-    if name != "mirrored":
-        return tf.distribute.get_strategy()
-    halves = [tf.config.LogicalDeviceConfiguration()] * 2
-    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
-    return tf.distribute.MirroredStrategy([device.name for device in tf.config.list_logical_devices("CPU")])
+        return _mirrored_on("GPU")
+    if name == "mirrored":
+        return _mirrored_on_cpu(_MIRRORED_CPU_DEVICES)
+    return tf.distribute.get_strategy()
 
 
-def slurm_addresses() -> list[str]:
-    """TensorFlow's own resolver fails without GPUs, and sorts node10 before node9, so only its parsers are used."""
-    job = os.environ.get("SLURM_JOB_ID", "")
-    first_port = 20_000 + (int(job) if job.isdecimal() else 0) % 200 * 60  # so that jobs on one node seldom meet
-    try:
-        hosts, tasks = slurm.expand_hostlist(os.environ[SLURM[1]]), slurm.expand_tasks_per_node(os.environ[SLURM[2]])
-        return [
-            f"{host}:{first_port + task}" for host, count in zip(hosts, tasks, strict=True) for task in range(count)
-        ]
-    except ValueError:
-        raise KerasCRFError(f"{SLURM[1]} and {SLURM[2]} do not describe a cluster. Start the run with srun.") from None
+def _mirrored_on_cpu(count: int) -> tf.distribute.Strategy:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * count)
+    return _mirrored_on("CPU")
 
 
-def _join(addresses: Sequence[str], rank: int) -> tf.distribute.Strategy:
-    if rank >= len(addresses):
-        raise KerasCRFError(f"{SLURM[0]} is {rank}, but the job has {len(addresses)} tasks. Start the run with srun.")
-    task = {"type": "worker", "index": rank}
+def _mirrored_on(device_type: str) -> tf.distribute.Strategy:
+    """Mirror over all logical devices of a type. Given none, the strategy would look for them in TF_CONFIG."""
+    return tf.distribute.MirroredStrategy([device.name for device in tf.config.list_logical_devices(device_type)])
+
+
+def _join(member: Member) -> tf.distribute.Strategy:
+    """Start this worker's server and wait for the others'. It changes the environment, so it needs a child process."""
+    addresses, address = member.addresses, member.addresses[member.rank]
+    task = {"type": "worker", "index": member.rank}
     os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": list(addresses)}, "task": task})
-    log.info("Worker %d of %d, at %s, waits for the others.", rank, len(addresses), printable(addresses[rank]))
+    for name in _PROXY_VARIABLES:
+        os.environ.pop(name, None)
+    log.warning(
+        "Warning: port %d has no authentication, and whoever reaches it can run code here. Keep the network private.",
+        member.endpoint(member.rank)[1],
+    )
     joined: Future[tf.distribute.Strategy] = Future()
 
     def start() -> None:
@@ -65,7 +74,7 @@ def _join(addresses: Sequence[str], rank: int) -> tf.distribute.Strategy:
 
     threading.Thread(target=start, daemon=True).start()
     deadline = time.monotonic() + 60 * JOIN_MINUTES
-    if all(x.startswith(("127.", "localhost:", "[::1]:")) for x in addresses):
+    if member.on_loopback and sys.platform == "linux":
         _keep_to_loopback(joined)
     try:
         return joined.result(deadline - time.monotonic())
@@ -75,22 +84,20 @@ def _join(addresses: Sequence[str], rank: int) -> tf.distribute.Strategy:
             "the same cluster, and that its port can be reached."
         ) from None
     except (tf.errors.OpError, RuntimeError) as error:
-        cause = f"The worker at {addresses[rank]} cannot join the others: {first_line(error)}."
+        cause = f"The worker at {address} cannot join the others: {first_line(error)}."
         raise KerasCRFError(printable(f"{cause} See that its port is free, and start all workers again.")) from None
 
 
 def _keep_to_loopback(joined: Future[tf.distribute.Strategy]) -> None:
-    """TensorFlow listens on every interface, whatever its address says, and runs any graph that it is sent."""
-    while sys.platform == "linux":
-        ended = joined.done()
+    """Bind the server's port to the loopback device as soon as it opens. Until then it is open on every interface."""
+    while True:
+        is_last_look = joined.done()
         for descriptor in Path("/proc/self/fd").iterdir():
             with suppress(OSError), socket.fromfd(int(descriptor.name), socket.AF_INET6, socket.SOCK_STREAM) as port:
                 if port.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
-                    ended = True
+                    is_last_look = True
                     port.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
                     return
-        if ended:
-            break
-        time.sleep(0.002)
-    if not (joined.done() and joined.exception()):
-        log.warning("On this system the workers' ports, which have no authentication, are open to the network.")
+        if is_last_look:
+            return
+        time.sleep(_PORT_CHECK_SECONDS)

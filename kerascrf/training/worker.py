@@ -10,6 +10,7 @@ import tensorflow as tf
 from kerascrf import stopping
 from kerascrf.children import Lost
 from kerascrf.cluster import Member
+from kerascrf.host import keras_defaults
 from kerascrf.model.storage import disk_errors
 from kerascrf.plan import Outcome, Plan
 from kerascrf.run_folder import RunFolder
@@ -24,9 +25,10 @@ _SILENCE = (
 )
 
 
+@keras_defaults()
 def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: TextIO) -> Outcome:
     """Train, from the newest checkpoint if there is one. Only the chief has a `folder`, and leaves the model there."""
-    replicas = Replicas(plan.settings.strategy, member)
+    replicas = Replicas(plan.settings.strategy, member, plan.settings.workers)
     try:
         with disk_errors():
             return _train(plan, folder, replicas, terminal)
@@ -61,5 +63,6 @@ def _train(plan: Plan, folder: RunFolder | None, replicas: Replicas, terminal: T
         with suppress(tf.errors.OpError):  # none leaves while another still reads its last message
             replicas.any(False)
     figures = {"train_seconds": progress.seconds, "train_tokens_per_s": progress.tokens_per_s}
-    figures |= {"workers": replicas.workers, "replicas": replicas.count, "resumed_from_step": first}
+    workers = replicas.workers * plan.settings.workers  # a cluster's, or else the local ones
+    figures |= {"workers": workers, "replicas": replicas.count, "resumed_from_step": first}
     return Outcome(figures | {"best_epoch": progress.best_epoch, "epochs": progress.epochs}, failure)

@@ -1,0 +1,71 @@
+"""Keeping a run and the Python program that hosts it out of each other's global state."""
+
+import logging
+import os
+import random
+import warnings
+from collections.abc import Iterator, MutableMapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from kerascrf.errors import KerasCRFError
+
+
+@contextmanager
+def host_preserved() -> Iterator[None]:
+    """Put back the global random generators, the environment, the root logger and the warning filters after the block.
+
+    Training seeds the generators, and TensorFlow and the ONNX converter change the rest as they load and run. A handler
+    left on the root logger would make the host's own `logging.basicConfig` do nothing.
+    """
+    root = logging.getLogger()
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        stack.callback(_restore, os.environ, dict(os.environ))
+        stack.callback(setattr, root, "handlers", list(root.handlers))
+        stack.callback(root.setLevel, root.level)
+        stack.enter_context(warnings.catch_warnings())
+        yield
+
+
+@contextmanager
+def keras_defaults() -> Iterator[None]:
+    """Run the block under the default settings of Keras and TensorFlow, and then put back the host's, with its seeds.
+
+    It loads both libraries. Neither has a public way to read its seed state, so this reads their private attributes.
+    """
+    import keras
+    import tensorflow as tf
+    from keras.src.backend.common import global_state
+    from tensorflow.python.eager import context
+
+    if keras.config.backend() != "tensorflow":
+        raise KerasCRFError(
+            f"Training needs Keras on TensorFlow, and here it is on {keras.config.backend()}. "
+            "Start the program with KERAS_BACKEND=tensorflow."
+        )
+    # This thread's dtype policy, seed, seed generator and counters for layer names.
+    keras_state = vars(global_state.GLOBAL_STATE_TRACKER)
+    tensorflow_state = context.context()
+    with ExitStack() as stack:
+        stack.callback(_restore, keras_state, dict(keras_state))
+        stack.callback(keras.config.set_floatx, keras.config.floatx())
+        stack.callback(keras.config.set_image_data_format, keras.config.image_data_format())
+        stack.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
+        for name in ("_seed", "_rng"):  # the global seed, and the generator of each operator's own
+            stack.callback(setattr, tensorflow_state, name, getattr(tensorflow_state, name, None))
+        keras_state.clear()
+        keras.config.set_floatx("float32")
+        keras.config.set_image_data_format("channels_last")
+        tf.config.run_functions_eagerly(False)
+        yield
+
+
+def _restore(mapping: MutableMapping[str, Any], saved: dict[str, Any]) -> None:
+    """Make `mapping` hold what `saved` does. It is never empty in between, since other threads may read it."""
+    for key in mapping.keys() - saved.keys():
+        del mapping[key]
+    mapping.update(saved)
