@@ -96,6 +96,9 @@ class LinearChain:
     def decode(self) -> Tensor:
         """int32 [batch, tokens]: the best path, 0 where masked. A row with no legal path gets -1."""
         scores, mask, starts = self._tensors()
+        if bonus := viterbi.tie_breaker.get():
+            emissions = scores.emissions
+            scores = scores._replace(emissions=emissions + ops.cast(bonus(tuple(emissions.shape)), emissions.dtype))
         return viterbi.decode(Scores(*map(ops.stop_gradient, scores)), mask, starts, find_routes(self.legal))
 
     def top_k(self, k: int) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """Writing both artifacts, and publishing them only if they agree with the Keras model."""
 
-import json
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,18 @@ import numpy as np
 import onnxruntime
 import tensorflow as tf
 
-from kerascrf.crf import without_xla
 from kerascrf.errors import KerasCRFError
+from kerascrf.export.agreement import Outputs, Reference
 from kerascrf.export.onnx_file import to_onnx
+from kerascrf.export.quantize import quantize
+from kerascrf.export.saved_model import save_and_reload
 from kerascrf.export.stages import serialise
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.files import publish
 from kerascrf.metadata import to_strings
 from kerascrf.scan import Tensor
 
-Outputs = Mapping[str, Tensor]
+ONNX_FILE, QUANTIZED_FILE = "model.onnx", "model.int8.onnx"
 
 
 def write_artifacts(
@@ -29,48 +31,53 @@ def write_artifacts(
     example: Mapping[str, np.ndarray],
     folder: Path,
     metadata: Mapping[str, Any],
+    *,
+    quantized: bool = False,
     more_signatures: Callable[[Any], dict[str, Any]] = lambda serving: {},
     as_loaded: Callable[[Path], Outputs] | None = None,
+    tag_of_state: np.ndarray | None = None,
 ) -> None:
     """Write `serve`, which calls `model`, as model.onnx and as the next version under saved_model/.
 
-    `as_loaded` gives some outputs for `example` from the ONNX file, run as this package runs it.
+    Args:
+        example: the inputs, by name, on which both artifacts must agree with the model.
+        quantized: write model.int8.onnx too. One that is there already is written again in any case.
+        more_signatures: makes the SavedModel's further signatures from its default one.
+        as_loaded: gives the outputs for `example` from the ONNX file, run as this package runs it.
+        tag_of_state: the tag that each of the chain's states is given out as, if several share one.
     """
-    versions = folder / "saved_model"
+    _refuse_nan_weights(model)
+    tensors = {spec.name: tf.constant(example[spec.name]) for spec in signature}
+    reference = Reference(lambda: serve(*tensors.values()), tag_of_state)
+    names = list(reference.outputs)
+
     folder.mkdir(parents=True, exist_ok=True)
+    versions = folder / "saved_model"
     version = 1 + max((int(path.name) for path in versions.glob("*") if path.name.isdecimal()), default=0)
-    with publish(folder / "model.onnx") as onnx_draft, publish(versions / str(version), folder) as saved_draft:
+    with ExitStack() as drafts:
+        onnx_draft = drafts.enter_context(publish(folder / ONNX_FILE))
         onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata), model.variables)))
-        serving = trace(serve, signature)
-        _save(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)
-
-        tensors = {spec.name: tf.constant(example[spec.name]) for spec in signature}
-        with without_xla():
-            expected = serve(*tensors.values())
-        session = onnxruntime.InferenceSession(onnx_draft, providers=["CPUExecutionProvider"])
-        _compare("ONNX file", expected, dict(zip(expected, session.run(list(expected), example), strict=True)))
+        session = onnxruntime.InferenceSession(onnx_draft.read_bytes(), providers=["CPUExecutionProvider"])
+        reference.check("ONNX file", dict(zip(names, session.run(names, example), strict=True)))
+        del session  # it holds the weights twice
         if as_loaded:
-            found = as_loaded(onnx_draft)
-            _compare("ONNX file, in stages,", {name: expected[name] for name in found}, found)
-        loaded = tf.saved_model.load(str(saved_draft))
-        _compare("SavedModel", expected, loaded.signatures["serving_default"](**tensors))
+            reference.check("ONNX file, in stages,", as_loaded(onnx_draft))
+
+        # saved_model/ may be a link to another disk, and a failed export does not make it.
+        saved_draft = drafts.enter_context(publish(versions / str(version), versions if versions.exists() else folder))
+        serving = trace(serve, signature)
+        loaded = save_and_reload(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)
+        with tf.device("CPU"):
+            reference.check("SavedModel", loaded.signatures["serving_default"](**tensors))
+
+        if quantized or (folder / QUANTIZED_FILE).exists():
+            quantize(onnx_draft, folder / QUANTIZED_FILE)
 
 
-def _save(model: keras.Model, signatures: dict[str, Any], path: Path, metadata: Mapping[str, Any]) -> None:
-    root = tf.Module()
-    root.weights = [variable.value for variable in model.variables]
-    tf.saved_model.save(root, str(path), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
-    (path / "assets.extra").mkdir()
-    (path / "assets.extra" / "kerascrf.json").write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
-
-
-def _compare(artifact: str, expected: Outputs, found: Outputs) -> None:
-    """Rounding may break a tie between two paths either way, so one row in fifty may differ, and no more."""
-    close: list[Any] = [np.isclose(found[name], values, rtol=0, atol=5e-3) for name, values in expected.items()]
-    rows = np.concatenate([flags.reshape(len(flags), -1) for flags in close], axis=1)
-    differing = sum(not row.all() for row in rows)
-    if differing > len(rows) // 50:
-        raise KerasCRFError(
-            f"The {artifact} differs from the Keras model on {differing} of {len(rows)} inputs, so "
-            "nothing is exported. Weights blown up by too high a learning rate do this; if not, please report it."
-        )
+def _refuse_nan_weights(model: keras.Model) -> None:
+    """No sample of inputs reaches every weight, and tags do not show every NaN."""
+    for weight in model.weights:
+        if keras.backend.is_float_dtype(weight.dtype) and np.isnan(weight.numpy()).any():
+            raise KerasCRFError(
+                f"The weight {weight.path} holds NaN, so nothing is exported. Train with a lower learning rate."
+            )

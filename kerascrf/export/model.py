@@ -1,23 +1,30 @@
 """A user's own model as a SavedModel and an ONNX file, with the decoder inside."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from kerascrf.export.artifacts import write_artifacts
+from kerascrf.export.random_inputs import random_inputs
+from kerascrf.export.tracing import Signature
 from kerascrf.metadata import FORMAT_VERSION
 from kerascrf.quiet import libraries_to
 from kerascrf.scan import Tensor
 
 
-def export_model(model: keras.Model, folder: str | os.PathLike[str]) -> None:
+def export_model(model: keras.Model, folder: str | os.PathLike[str], example: Any = None) -> None:
     """Write `folder`/model.onnx and the next version under `folder`/saved_model/. Both compute `model.predict`.
 
     Inputs keep the names, shapes and dtypes of the model's `keras.Input`s. A lone output is named `tags`; several
-    keep their dictionary keys or their layers' names. Both files are checked against the model on random inputs.
+    keep their dictionary keys or their layers' names.
+
+    Both files must agree with the model on `example`, a batch as `predict` takes it. By default that is random, with
+    ids from the whole range that the model takes.
     """
     signature = [tf.TensorSpec(x.shape, x.dtype, x.name) for x in model.inputs]
 
@@ -28,14 +35,16 @@ def export_model(model: keras.Model, folder: str | os.PathLike[str]) -> None:
         flat = keras.tree.flatten(outputs)
         return dict(zip(["tags"] if len(flat) == 1 else model.output_names, flat, strict=True))
 
-    rng = np.random.default_rng(0)
-    example = {spec.name: _random_input(spec, rng) for spec in signature}
     with libraries_to(Path(os.devnull)):
-        write_artifacts(model, serve, signature, example, Path(folder), {"format_version": FORMAT_VERSION})
+        inputs = random_inputs(model, serve, signature) if example is None else _by_name(example, model, signature)
+        write_artifacts(model, serve, signature, inputs, Path(folder), {"format_version": FORMAT_VERSION})
 
 
-def _random_input(spec: tf.TensorSpec, rng: np.random.Generator) -> np.ndarray:
-    """Floats, or else 0 and 1, which any table of ids holds."""
-    shape = [size or (7 if axis else 50) for axis, size in enumerate(spec.shape)]
-    values = rng.normal(size=shape) if spec.dtype.is_floating else rng.random(shape) < 0.8
-    return values.astype(spec.dtype.as_numpy_dtype)
+def _by_name(example: Any, model: keras.Model, signature: Signature) -> dict[str, np.ndarray]:
+    """Turn a batch in the structure of the model's inputs, or a dict by their names, into arrays of their dtypes."""
+    if isinstance(example, Mapping):
+        key_of = {x.name: key for key, x in model.input.items()} if isinstance(model.input, Mapping) else {}
+        arrays = [example[key_of.get(spec.name, spec.name)] for spec in signature]
+    else:
+        arrays = [example] if len(signature) == 1 else example
+    return {spec.name: np.asarray(x, spec.dtype.as_numpy_dtype) for spec, x in zip(signature, arrays, strict=True)}

@@ -22,7 +22,7 @@ SMALLEST = 1024  # values; fewer would save next to nothing
 
 def quantize(source: Path, target: Path) -> None:
     """Write the model `source` to `target`, with weights of 8 bits and lookup tables as narrow as they fit."""
-    model = onnx.load(source)
+    model = onnx.load_from_string(source.read_bytes())
     for graph in [model.graph, *subgraphs(model.graph.node)]:
         widening = [node for tensor in list(graph.initializer) for node in _narrow(tensor, graph)]
         for node in reversed(widening):

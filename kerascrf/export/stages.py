@@ -17,6 +17,7 @@ import onnx
 
 from kerascrf.export.native import ONNX_GATE_ORDER
 from kerascrf.export.subgraphs import subgraphs
+from kerascrf.inference.integrity import weight_checksums
 from kerascrf.metadata import NEIGHBOURS, STAGES
 
 
@@ -38,7 +39,7 @@ def serialise(model: onnx.ModelProto) -> bytes:
     parts += [([], _part(name=graph.name, input=graph.input, output=graph.output, value_info=graph.value_info))]
     content = b"".join(part for _, part in parts)
     spans = list(pairwise(accumulate((len(part) for _, part in parts), initial=0)))
-    index = {"crc32": zlib.crc32(content), "size": len(content)} | {
+    index = {"crc32": zlib.crc32(content), "size": len(content), "weights": weight_checksums(content)} | {
         stage: {
             "parts": [span for span, (stages, _) in zip(spans, parts, strict=True) if stage in stages],
             "ends": _part(name=stage, input=end.input, output=end.output).hex(),

@@ -24,23 +24,47 @@ AWKWARD = [[], ["a"], ["Ｚoë", "", "\0", "🙂", "北", "京", "3,141.59", "x"
 CHECKED_SENTENCES, CHECKED_TOKENS = 100, 40
 
 
-def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str]]) -> None:
-    """Export a run's model, once the artifacts agree with it on a sample of `sentences`."""
+def export_tagger(model: keras.Model, folder: Path, sentences: Sequence[list[str]], quantized: bool = False) -> None:
+    """Export a run's model, once the artifacts agree with it on a sample of `sentences`.
+
+    With `quantized`, or if the folder has a model.int8.onnx already, that file is written too.
+    """
     neighbours = max(getattr(layer, "neighbours", 0) for layer in model.layers)
     metadata = dict(model.get_layer("crf").metadata) | {NEIGHBOURS: neighbours}
     sample = sentences[:: max(1, len(sentences) // CHECKED_SENTENCES)][:CHECKED_SENTENCES]
     sample = AWKWARD + [tokens[:CHECKED_TOKENS] for tokens in sample]
     example = pad(sample, metadata["max_chars"])
+    tagset = model.get_layer("crf").tagset
+    tag_of_label = {label: tag for tag, label in enumerate(tagset.labels)}
 
     def on_strings(serving: Any) -> dict[str, Any]:
         return {"tag": trace(partial(_tag_strings, serving, metadata), STRING_SIGNATURE)}
 
     def as_loaded(path: Path) -> dict[str, Tensor]:
         found = Tagger(path).predict(sample * (1 + BATCH_TOKENS // example["lengths"].sum()))  # enough to go by word
-        rows, width = example["tokens"].shape[:2]
-        return {"confidence": np.array([x.confidence + [0] * (width - len(x.labels)) for x in found[:rows]])}
+        real = np.arange(example["tokens"].shape[1]) < example["lengths"][:, None]
+        columns = {
+            "tags": [tag_of_label[label] for row in found[: len(sample)] for label in row.labels],
+            "confidence": [value for row in found[: len(sample)] for value in row.confidence],
+            "span_confidence": [value for row in found[: len(sample)] for value in row.span_confidence],
+        }
+        outputs = {name: np.zeros(real.shape, int if name == "tags" else float) for name in columns}
+        for name, values in columns.items():
+            outputs[name][real] = values
+        return outputs
 
-    write_artifacts(model, partial(_serve, model), SIGNATURE, example, folder, metadata, on_strings, as_loaded)
+    write_artifacts(
+        model,
+        partial(_serve, model),
+        SIGNATURE,
+        example,
+        folder,
+        metadata,
+        quantized=quantized,
+        more_signatures=on_strings,
+        as_loaded=as_loaded,
+        tag_of_state=np.array([tag_of_label[label] for label in tagset.state_labels]),
+    )
 
 
 def _serve(model: keras.Model, tokens: Tensor, lengths: Tensor) -> dict[str, Tensor]:

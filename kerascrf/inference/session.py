@@ -1,8 +1,6 @@
 """Opening a model file, making sure that it is one of ours, and running it."""
 
-import json
 import re
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ import numpy as np
 import onnxruntime
 
 from kerascrf.errors import KerasCRFError
+from kerascrf.inference.integrity import verified_index
 from kerascrf.metadata import NEIGHBOURS, check_version, from_strings
 from kerascrf.terminal import printable
 
@@ -27,7 +26,10 @@ class Session:
         options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
         options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
         options.log_severity_level = 4
-        models = _stages(content)
+        try:
+            models = _stages(content)
+        except (LookupError, RecursionError, TypeError, ValueError) as error:
+            raise _damaged(path) from error
         del content  # large tables would otherwise be held three times over
         try:
             providers = ["CPUExecutionProvider"]
@@ -63,16 +65,15 @@ class Session:
 
 
 def _stages(content: bytes) -> dict[str, bytes]:
-    """The model of each."""
-    view = memoryview(content)
-    with suppress(KeyError, TypeError, ValueError):
-        index = json.loads(content[content.rindex(b'{"crc32": ') :])
-        if zlib.crc32(view[: index["size"]]) == index["crc32"]:
-            return {
-                stage: b"".join([*(view[a:b] for a, b in index[stage]["parts"]), bytes.fromhex(index[stage]["ends"])])
-                for stage in ("features", "tags", "all")
-            }
-    return {"all": content}
+    """Check the file, and split it into one ONNX model for each stage."""
+    index = verified_index(content)
+    if index is None:
+        return {"all": content}
+    view, models = memoryview(content), {}
+    for stage in ("features", "tags", "all"):
+        parts = [view[start:end] for start, end in index[stage]["parts"]]
+        models[stage] = b"".join([*parts, bytes.fromhex(index[stage]["ends"])])
+    return models
 
 
 def _metadata(strings: dict[str, str], path: Path) -> dict[str, Any]:
@@ -85,7 +86,7 @@ def _metadata(strings: dict[str, str], path: Path) -> dict[str, Any]:
 
 
 def _damaged(path: Path) -> KerasCRFError:
-    return KerasCRFError(printable(f"{path} is damaged, or is no ONNX model. Export it again."))
+    return KerasCRFError(printable(f"{path} is damaged, or is no ONNX model. Copy or export it again."))
 
 
 def _is_sound(metadata: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from kerascrf.data import read
+from kerascrf.data import Corpus, read
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import load
 from kerascrf.job.results import score_tagger
@@ -11,32 +11,51 @@ from kerascrf.job.splits import DEMO, read_splits
 from kerascrf.quiet import libraries_to
 from kerascrf.run_folder import RunFolder
 from kerascrf.settings import gather_settings
-from kerascrf.terminal import printable
+from kerascrf.terminal import printable, show
 
 log = logging.getLogger(__name__)
 
 
 def export(path: Path, quantized: bool = False) -> None:
-    """Export a run folder's model. Of a run that was killed, that is its last checkpoint."""
+    """Export a run folder's model. Of a run that was killed, that is its best epoch so far, calibrated here."""
     folder = RunFolder.open(path)
+    source = folder.best
+    calibrated = source == folder.keras
+    dev = _read_dev(folder, calibrated)
+    checked = dev or read(DEMO / "dev.txt")
     with libraries_to(folder.library_log):
-        from kerascrf.export.quantize import quantize
+        from kerascrf.export.artifacts import ONNX_FILE, QUANTIZED_FILE
         from kerascrf.export.tagger import export_tagger
         from kerascrf.model.storage import disk_errors, load_model
+        from kerascrf.training.calibration import calibrate
 
         with disk_errors():
-            export_tagger(load_model(folder.best), folder.path, [s.tokens for s in read(DEMO / "dev.txt").sentences])
-    whole, small = folder.path / "model.onnx", folder.path / "model.int8.onnx"
-    print(printable(f"Exported {whole} and {folder.path / 'saved_model'}"))
-    if not quantized:
+            model = load_model(source)
+            if dev and not calibrated:
+                calibrate(model, dev.sentences)
+            export_tagger(model, folder.path, [sentence.tokens for sentence in checked.sentences], quantized)
+    whole, small = folder.path / ONNX_FILE, folder.path / QUANTIZED_FILE
+    show(printable(f"Exported {whole} and {folder.path / 'saved_model'}"))
+    if not small.exists():
         return
-    quantize(whole, small)
     before, after = whole.stat().st_size, small.stat().st_size
-    print(printable(f"Exported {small}: {after / 1e6:.2f} MB, {after / before:.0%} of {before / 1e6:.2f} MB"))
+    show(printable(f"Exported {small}: {after / 1e6:.2f} MB, {after / before:.0%} of {before / 1e6:.2f} MB"))
+    if dev:
+        exact, rounded = (100 * score_tagger(load(file), dev).f1 for file in (whole, small))
+        show(f"Dev F1 goes from {exact:.2f} to {rounded:.2f} ({rounded - exact:+.2f})")
+
+
+def _read_dev(folder: RunFolder, calibrated: bool) -> Corpus | None:
+    """Read the run's dev sentences, or else warn of what the export lacks without them."""
     try:
-        dev = read_splits(gather_settings(folder.config, {}), {}).scored["dev"]
-    except KerasCRFError as error:
-        log.warning("The change in dev F1 is unknown, since the run's data cannot be read: %s", error)
-        return
-    exact, rounded = (100 * score_tagger(load(file), dev).f1 for file in (whole, small))
-    print(f"Dev F1 goes from {exact:.2f} to {rounded:.2f} ({rounded - exact:+.2f})")
+        return read_splits(gather_settings(folder.config, {}), {}).scored["dev"]
+    except (KerasCRFError, OSError) as error:
+        lacking = "dev F1 is unknown" if calibrated else "the confidences are not calibrated"
+        log.warning(
+            "The run's data cannot be read: %s\nSo the export is checked on the demo corpus, and %s. If the data has "
+            "moved, mend its paths in %s and export again.",
+            error,
+            lacking,
+            printable(str(folder.config)),
+        )
+        return None

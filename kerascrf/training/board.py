@@ -1,11 +1,21 @@
 """What a run shows in TensorBoard."""
 
+import io
+import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from tensorboard.plugins.hparams import api as hparams
+from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.api import hparams_pb
+from tensorboard.plugins.image.metadata import create_summary_metadata
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
 from kerascrf.data import Corpus
 from kerascrf.data.constraints import legal
@@ -21,14 +31,18 @@ MISTAKES = 30  # how many are shown
 
 
 class Board:
+    """Python writes the event file, since on Windows TensorFlow's writer fails on a path outside ASCII."""
+
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.writer = tf.summary.create_file_writer(str(folder))
+        folder.mkdir(parents=True, exist_ok=True)
+        seconds, nanoseconds = divmod(time.time_ns(), 10**9)  # TensorBoard reads the files in the order of their names
+        self.writer = RecordWriter((folder / f"events.out.tfevents.{seconds}.{nanoseconds:09}").open("xb"))
+        self._write(file_version="brain.Event:2")
         self.loss, self.tokens, self.norms = 0.0, 0, np.zeros(0)
         self.step, self.rate = 0, 0.0
         given = asdict(settings.with_paths(lambda path: Path(path.name))).items()
         values = {name: ", ".join(x) if isinstance(x, tuple) else x for name, x in given if x is not None}
-        with self.writer.as_default():
-            hparams.hparams(values, trial_id=folder.resolve().parent.name)
+        self._write(summary=hparams_pb(values, trial_id=printable(folder.resolve().parent.name)))
 
     def close(self) -> None:
         self.writer.close()
@@ -47,7 +61,6 @@ class Board:
     def epoch(self, step: int, scores: Scores) -> None:
         overall = {f"dev/{name}": getattr(scores, name) for name in ("f1", "precision", "recall", "accuracy")}
         self._scalars(step, overall | {f"dev_f1/{printable(kind)}": c.f1 for kind, c in scores.types.items() if kind})
-        self.writer.flush()
 
     def best(self, step: int, f1: float) -> None:
         self._scalars(step, {"best/dev_f1": f1})
@@ -55,8 +68,7 @@ class Board:
     def transitions(self, step: int, scores: np.ndarray, tagset: Tagset) -> None:
         allowed = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states).pairs
         image, legend = heat_map(scores, allowed, tagset.states)
-        with self.writer.as_default(step):
-            tf.summary.image("transitions", image[None], description=_verbatim(legend))
+        self._write(step=step, summary=_image_summary("transitions", image, _verbatim(legend)))
 
     def mistakes(self, step: int, dev: Corpus, found: list[list[str]]) -> None:
         wrong = disagreements(dev.sentences, found)
@@ -64,8 +76,7 @@ class Board:
         for sentence, labels in wrong[:: -(-len(wrong) // MISTAKES) or 1]:
             gold, model = contrast(sentence.tokens, sentence.labels, labels, dev.scheme)
             lines += ["", f"{dev.unit} {sentence.line}", f"gold   {gold}", f"model  {model}"]
-        with self.writer.as_default(step):
-            tf.summary.text("mistakes", _verbatim(lines))
+        self._write(step=step, summary=text_pb("mistakes", _verbatim(lines)))
 
     def _write_pooled(self) -> None:
         if len(self.norms):
@@ -74,9 +85,21 @@ class Board:
             self.loss, self.tokens, self.norms = 0.0, 0, np.zeros(0)
 
     def _scalars(self, step: int, values: dict[str, float]) -> None:
-        with self.writer.as_default(step):
-            for name, value in values.items():
-                tf.summary.scalar(name, value)
+        for name, value in values.items():
+            self._write(step=step, summary=scalar_pb(name, value))
+
+    def _write(self, **fields: Any) -> None:
+        self.writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self.writer.flush()
+
+
+def _image_summary(tag: str, pixels: np.ndarray, description: str) -> Summary:
+    """Encode uint8 [height, width, 3] as TensorBoard's image plugin reads it: the width, the height and a PNG."""
+    image, png = Image.fromarray(pixels), io.BytesIO()
+    image.save(png, "PNG")
+    tensor = make_tensor_proto([b"%d" % image.width, b"%d" % image.height, png.getvalue()])
+    metadata = create_summary_metadata(display_name=None, description=description)
+    return Summary(value=[Summary.Value(tag=tag, metadata=metadata, tensor=tensor)])
 
 
 def _verbatim(lines: list[str]) -> str:

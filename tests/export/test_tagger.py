@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -19,7 +20,9 @@ from kerascrf.data.schemes import entities
 from kerascrf.export.native import ONNX_GATE_ORDER
 from kerascrf.job import DEMO
 from kerascrf.model.storage import load_model
+from kerascrf.training.calibration import calibrate
 
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
 OUTPUTS = ["tags", "confidence", "span_confidence"]
 SENTENCES = [sentence.tokens for sentence in read(DEMO / "test.txt").sentences] + [[], ["🙂\0", "é" * 99]]
 INPUTS = pad(SENTENCES, 99)
@@ -125,7 +128,7 @@ def test_the_keras_model_reloads_in_a_fresh_process(demo_run, model):
 
 
 def test_export_adds_a_version_and_publishes_nothing_that_disagrees(demo_run, tmp_path, monkeypatch, capsys):
-    folder = shutil.copytree(demo_run, tmp_path / "run")
+    folder = shutil.copytree(demo_run, tmp_path / "张三 lr[0.1]")  # TensorFlow would take it for a glob pattern
     (folder / "model.onnx").unlink()
     with monkeypatch.context() as patch:
         patch.setitem(ONNX_GATE_ORDER, "LSTM", (0, 1, 2, 3))
@@ -135,3 +138,33 @@ def test_export_adds_a_version_and_publishes_nothing_that_disagrees(demo_run, tm
     assert main(["export", str(folder)]) == 0
     assert sorted(path.name for path in (folder / "saved_model").iterdir()) == ["1", "2"]
     assert kerascrf.load(folder).tag(SENTENCES) == kerascrf.load(demo_run).tag(SENTENCES)
+
+
+def test_a_killed_run_is_calibrated_and_checked_on_its_dev_and_leaves_no_stale_copy(tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED, tmp_path / "run")
+    shutil.copy(folder / "model.onnx", folder / "model.int8.onnx")
+    dev = read(folder / "dev.jsonl").sentences
+    sentences = [sentence.tokens for sentence in dev]
+    model = load_model(folder / "checkpoints" / "best.keras")
+    for weight in model.get_layer("crf").weights:
+        weight.assign(weight.numpy() / 4)
+    model.save(folder / "checkpoints" / "best.keras")
+    assert calibrate(model, dev) < 0.8
+    expected = np.asarray(model(pad(sentences, 24))["confidence"])
+
+    checked = []
+    monkeypatch.setattr("kerascrf.export.tagger.pad", lambda rows, width: checked.extend(rows) or pad(rows, width))
+    assert main(["export", str(folder)]) == 0
+    assert checked[-len(sentences) :] == sentences
+    for name in ("model.onnx", "model.int8.onnx"):
+        found = np.concatenate([row.confidence for row in kerascrf.load(folder / name).predict(sentences)])
+        np.testing.assert_allclose(found, expected[expected > 0], atol=5e-3)
+    assert not (folder / "model.keras").exists()  # or it would be taken for the best model after a resume
+
+
+def test_a_keras_file_with_a_damaged_weight_is_refused(demo_run, model, tmp_path):
+    content = bytearray((demo_run / "model.keras").read_bytes())
+    content[content.index(model.get_layer("crf").kernel.numpy().tobytes())] ^= 1
+    (tmp_path / "model.keras").write_bytes(content)
+    with pytest.raises(kerascrf.KerasCRFError, match=r"model\.keras is damaged"):
+        load_model(tmp_path / "model.keras")

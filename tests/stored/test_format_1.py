@@ -33,10 +33,12 @@ def test_it_opens_and_tags():
     assert_as_then(STORED)
 
 
-def test_it_exports(folder):
+def test_it_exports_uncalibrated_if_its_data_is_gone(folder, caplog):
+    (folder / "dev.jsonl").unlink()
     (folder / "model.onnx").unlink()
     export(folder)
     assert_as_then(folder)
+    assert "the confidences are not calibrated" in caplog.text
 
 
 def test_it_resumes(folder):

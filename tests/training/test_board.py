@@ -35,9 +35,10 @@ def test_a_run_logs_its_curves_transitions_mistakes_and_settings(demo_run):
 def test_users_text_stays_text(tmp_path):
     tokens = ["<img src=x>", "[a](b)", "```", "\n# title", "\x1b[31m"]
     dev = read([(tokens, ["O"] * 4 + ["B-X"])])
-    with closing(Board(tmp_path, Settings())) as board:
+    logs = tmp_path / "张三" / "lr[0.1]"
+    with closing(Board(logs, Settings())) as board:
         board.mistakes(0, dev, [["O"] * 5])
-    page = markdown_to_safe_html(series(tmp_path)["mistakes"][0].item())
+    page = markdown_to_safe_html(series(logs)["mistakes"][0].item())
     assert "&lt;img src=x&gt; [a](b) ``` \\n# title \\x1b[31m" in page
 
 

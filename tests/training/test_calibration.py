@@ -8,11 +8,18 @@ from kerascrf.model.storage import load_model
 from kerascrf.training.calibration import calibrate
 
 
-def test_an_overconfident_model_is_tempered_and_keeps_its_tags(demo_run):
+@pytest.mark.parametrize("factor", [1.1**4, 1.1**-6])
+def test_a_model_that_is_too_sure_or_too_unsure_is_rescaled_and_keeps_its_tags(demo_run, factor):
     model, dev = load_model(demo_run / "model.keras"), read(DEMO / "dev.txt").sentences
     inputs = pad([sentence.tokens for sentence in dev], 24)
     tags = np.asarray(model(inputs)["tags"])
     for weight in model.get_layer("crf").weights:
-        weight.assign(weight.numpy() * 1.1**4)
-    assert calibrate(model, dev) == pytest.approx(1.1**4, rel=0.11)
+        weight.assign(weight.numpy() * factor)
+    assert calibrate(model, dev) == pytest.approx(factor, rel=0.11)
     np.testing.assert_array_equal(model(inputs)["tags"], tags)
+
+
+@pytest.mark.parametrize("labels", [["O", "O"], ["B-NEW", "O"]], ids=["faultless", "unknown to the model"])
+def test_next_to_no_evidence_leaves_the_temperature_near_1(demo_run, labels):
+    dev = read([(["the", "."], labels)]).sentences
+    assert calibrate(load_model(demo_run / "model.keras"), dev) == pytest.approx(1, abs=0.2)

@@ -1,0 +1,87 @@
+"""The check that an artifact computes what the Keras model computes."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from kerascrf.crf import without_xla
+from kerascrf.crf.viterbi import tie_breaker
+from kerascrf.errors import KerasCRFError
+from kerascrf.overriding import overriding
+from kerascrf.scan import Tensor
+
+Outputs = Mapping[str, Tensor]
+
+ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 5e-3, 1e-4  # of floats; all other outputs must be equal
+TIE_MARGIN = 1e-3  # nats a token; two paths that score closer than this are tied
+TIE_TRIALS = 8
+
+
+class Reference:
+    """What the Keras model gives for some inputs.
+
+    Rounding may break a tie between two paths either way. So where an artifact's row differs, the model decodes again
+    with ties broken towards the artifact's tags, and must then give that row.
+
+    Args:
+        run: computes the Keras model's outputs for those inputs.
+        tag_of_state: the tag that each of the chain's states is given out as, if several share one.
+    """
+
+    def __init__(self, run: Callable[[], Outputs], tag_of_state: np.ndarray | None = None) -> None:
+        self._run, self._tag_of_state = run, tag_of_state
+        self.outputs = self._compute()
+        for name, values in self.outputs.items():
+            if values.dtype.kind == "f" and np.isnan(values).any():
+                raise KerasCRFError(
+                    f"The Keras model's output {name!r} holds NaN, so nothing is exported. Weights blown up by too "
+                    "high a learning rate do this, and so do inputs that the model cannot take: `export_model` "
+                    "checks on real ones if they are given as `example`."
+                )
+
+    def check(self, artifact: str, found: Outputs) -> None:
+        """Raise unless every row of every output in `found` is the Keras model's."""
+        found = {name: np.asarray(values) for name, values in found.items()}
+        differing = {name: _differing_rows(values, self.outputs[name]) for name, values in found.items()}
+        decoded = [values for values in found.values() if values.dtype.kind == "i" and values.ndim == 2]
+        rng = np.random.default_rng(0)
+        for tags in decoded * TIE_TRIALS:
+            if not any(rows.any() for rows in differing.values()):
+                break
+            with overriding(tie_breaker, partial(self._bonus, tags, rng)):
+                again = self._compute()
+            for name, values in found.items():
+                differing[name] &= _differing_rows(values, again[name])
+        for name, rows in differing.items():
+            if rows.any():
+                raise KerasCRFError(
+                    f"The {artifact} differs from the Keras model in {name!r}, on {rows.sum()} of {len(rows)} inputs, "
+                    "so nothing is exported. Weights blown up by too high a learning rate do this; if not, please "
+                    "report it."
+                )
+
+    def _compute(self) -> dict[str, np.ndarray]:
+        # The artifacts run on the CPU here, and a GPU would round the model's products to ten bits.
+        with without_xla(), tf.device("CPU"):
+            return {name: np.asarray(values) for name, values in self._run().items()}
+
+    def _bonus(self, tags: np.ndarray, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        """Reward the states of `tags` in emissions of this shape. Chance decides between two states of one tag."""
+        if shape[:2] != tags.shape:  # another chain's emissions
+            return np.zeros(shape)
+        tag_of_state = np.arange(shape[2]) if self._tag_of_state is None else self._tag_of_state
+        return (tags[..., None] == tag_of_state) * rng.uniform(TIE_MARGIN / 2, TIE_MARGIN, shape)
+
+
+def _differing_rows(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Flag the rows, along the first axis, in which any value differs. NaN differs from everything."""
+    found, expected = np.atleast_1d(found, expected)
+    if found.shape != expected.shape:
+        return np.ones(len(expected), bool)
+    if expected.dtype.kind == "f":
+        same = np.isclose(found, expected, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
+    else:
+        same = found == expected
+    return np.asarray(~np.reshape(same, (len(expected), -1)).all(axis=1))
