@@ -17,9 +17,9 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.compiling import loop
-from kerascrf.crf.indexing import blank_like, column, following, peak, previous
+from kerascrf.crf.indexing import TENSORFLOW, blank_like, column, following, peak, previous
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.scan import Tensor, Tensors, native_scan
 
 HEADROOM = 39.0
 ONE = math.exp(HEADROOM)  # its square, summed over 40,000 labels, is a float32
@@ -89,5 +89,18 @@ def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: Tensor
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    """On a GPU, JAX would round the factors to ten bits."""
-    return left.dot(right, precision="highest") if keras.backend.backend() == "jax" else left @ right
+    """Multiply two matrices in full precision. On a GPU, TensorFloat-32 would round the factors to ten bits."""
+    if keras.backend.backend() == "jax":
+        return left.dot(right, precision="highest")
+    if TENSORFLOW and _has_tensor_float_32() and not native_scan.get():
+        # TensorFlow can turn it off only for the whole process, but it never applies to float64.
+        return ops.cast(ops.cast(left, "float64") @ ops.cast(right, "float64"), left.dtype)
+    return left @ right
+
+
+def _has_tensor_float_32() -> bool:
+    """Whether TensorFlow may run a float32 product in TensorFloat-32."""
+    import tensorflow as tf
+
+    has_gpu = tf.test.is_built_with_cuda() and tf.config.get_visible_devices("GPU")
+    return bool(has_gpu) and tf.config.experimental.tensor_float_32_execution_enabled()

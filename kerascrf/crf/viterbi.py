@@ -36,7 +36,7 @@ def decode(scores: Scores, mask: Tensor, starts: Tensor | None, routes: Routes |
 def backtrack(prefixes: Tensor, transitions: Tensor, joined: Tensor) -> Tensor:
     """Choose tags from last to first, given the score of what precedes and includes each, [tokens, batch, labels].
 
-    A row with no legal path gets -1 throughout.
+    A row with no legal path, or with a NaN among its scores, gets -1 throughout.
     """
     arrivals = ops.transpose(transitions)
 
@@ -48,4 +48,6 @@ def backtrack(prefixes: Tensor, transitions: Tensor, joined: Tensor) -> Tensor:
     blank = ops.zeros(ops.shape(prefixes)[1:2], "int32")
     continued = column(ops.cast(following(joined), prefixes.dtype))
     _, (tags,) = loop(step, [blank], [prefixes, continued], [blank], reverse=True)
-    return ops.where(ops.all(peak(prefixes) > POSSIBLE, 0), tags, -1)
+    # A maximum may pass over NaN, so the prefixes need not show one that is in the transitions.
+    sound = ~ops.any(ops.isnan(transitions))
+    return ops.where(ops.all(peak(prefixes) > POSSIBLE, 0) & sound, tags, -1)

@@ -10,6 +10,7 @@ from keras import ops
 
 from kerascrf.crf import LinearChain
 from kerascrf.data.constraints import legal
+from kerascrf.layers.fit_checks import refuse_training_without_transitions
 from kerascrf.scan import Tensor
 
 
@@ -60,6 +61,8 @@ class CRF(keras.layers.Layer):
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         self._require(mask)
+        if self.learn_transitions and self.trainable:
+            refuse_training_without_transitions(self)
         return ops.matmul(inputs, self.kernel) + self.bias
 
     def compute_output_spec(self, inputs: Tensor, mask: Tensor | None = None) -> keras.KerasTensor:

@@ -1,5 +1,6 @@
 """A functional model that trains and predicts through the CRF layers among its outputs."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 
 from kerascrf.layers.crf import CRF
+from kerascrf.layers.fit_checks import ForbiddenPathCheck, refuse_class_weight
 from kerascrf.scan import Tensor
 
 
@@ -62,6 +64,25 @@ class CRFModel(keras.Model):
         if self.optimizer is not None:
             self.optimizer.build(self.trainable_variables)
 
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Train as Keras does, but raise for `class_weight`, and for a gold path that a CRF forbids."""
+        call = inspect.signature(super().fit).bind(*args, **kwargs)
+        refuse_class_weight(call.arguments.get("class_weight"))
+        callbacks, check = call.arguments.get("callbacks"), self._forbidden_path_check()
+        if isinstance(callbacks, keras.callbacks.CallbackList):
+            callbacks = callbacks.callbacks
+        call.arguments["callbacks"] = [check, *tree.flatten(callbacks or [])]
+        return super().fit(*call.args, **call.kwargs)
+
+    def train_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        """Take one step, with the checks of `fit`."""
+        refuse_class_weight(class_weight)
+        results = super().train_on_batch(x, y, sample_weight, return_dict=return_dict)
+        self._forbidden_path_check().check(self.get_metrics_result(), "this batch")
+        return results
+
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Tensor]:
         if self._compile_metrics is not None:
             y_pred = self._map(_one_hot, y_pred)
@@ -83,6 +104,16 @@ class CRFModel(keras.Model):
         loss, (unscaled, outputs, *state) = super().compute_loss_and_updates(trainable, fixed, *args, **kwargs)
         with self._holding(trainable, fixed):
             return loss, (unscaled, self._map(_decoded, outputs), *state)
+
+    def _forbidden_path_check(self) -> ForbiddenPathCheck:
+        keys = ["loss"] if len(self.outputs) == 1 else [f"{name}_loss" for name in self._output_keys()]
+        return ForbiddenPathCheck({key: crf.name for key, crf in zip(keys, self._crfs(), strict=True) if crf})
+
+    def _output_keys(self) -> list[str]:
+        """The name by which arguments and logs know each output: its key in a dict, or else its layer's name."""
+        structure = self._outputs_struct
+        keyed = isinstance(structure, dict)
+        return [key for (key,), _ in tree.flatten_with_path(structure)] if keyed else self.output_names
 
     def _holding(self, trainable: Any, fixed: Any) -> keras.StatelessScope:
         variables = [*self.trainable_variables, *self.non_trainable_variables]
@@ -109,9 +140,7 @@ class CRFModel(keras.Model):
         """One value an output, from one for all, a list, or a dict by name that may leave some out."""
         if not tree.is_nested(given):
             return [given] * len(self.outputs)
-        structure = self._outputs_struct
-        keyed = isinstance(structure, dict)
-        names = [key for (key,), _ in tree.flatten_with_path(structure)] if keyed else self.output_names
+        names = self._output_keys()
         if isinstance(given, Mapping) and set(given) <= set(names):
             return [given.get(name, default) for name in names]
         if not isinstance(given, Mapping) and len(given) == len(names):

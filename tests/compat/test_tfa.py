@@ -108,3 +108,30 @@ def test_missing_transitions_are_made():
     inputs, tags, lengths, _ = calls.arguments("crf_log_likelihood", *calls.SETTINGS[0]).values()
     rows, transitions = tfa.text.crf_log_likelihood(inputs, tags, lengths)
     assert_same(tfa.text.crf_log_likelihood(inputs, tags, lengths, transitions)[0], numpy(rows))
+
+
+@pytest.mark.parametrize("use_kernel", [True, False])
+def test_under_mixed_precision_the_layer_stays_in_float32(use_kernel):
+    layers = [
+        tfa.layers.CRF(3, boundary_initializer="random_normal", use_kernel=use_kernel, dtype=policy)
+        for policy in ("float32", "mixed_float16")
+    ]
+    for layer in layers:
+        layer.build(calls.FEATURES.shape)
+    layers[1].set_weights(layers[0].get_weights())
+    exact, mixed = (layer(calls.FEATURES.astype("float16"), mask=calls.MASK) for layer in layers)
+    assert_same(mixed, list(map(numpy, exact)))
+
+
+@pytest.mark.parametrize("setting", calls.SETTINGS[:2])
+@pytest.mark.parametrize("name", ["crf_sequence_score", "crf_log_likelihood"])
+def test_tags_may_be_padded_wider_than_the_scores(name, setting):
+    function, given = getattr(tfa.text, name), calls.arguments(name, *setting)
+    wider = given | {"tag_indices": np.pad(given["tag_indices"], [(0, 0), (0, 2)])}
+    assert_same(function(**wider), keras.tree.map_structure(numpy, function(**given)))
+
+
+def test_the_wrapper_refuses_class_weights():
+    model = tfa.text.CRFModelWrapper(keras.Sequential([keras.layers.Embedding(9, 5)]), units=3)
+    with pytest.raises(ValueError, match="class_weight: expected None"):
+        model.fit(calls.WORDS, calls.WORDS % 3, class_weight={0: 2.0})

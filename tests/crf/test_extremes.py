@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from keras import ops
 
-from kerascrf.crf import LinearChain
+from kerascrf.crf import LinearChain, without_xla
 from kerascrf.crf.forward_scaled import sweeps
 from kerascrf.crf.lattice import arrange
 from kerascrf.data.constraints import legal
 
-from .oracles import BACKEND, Case, numpy, random_case, twin
+from .oracles import BACKEND, Case, numpy, random_case, tensorflow_only, twin
 
 LONG = 300 if BACKEND == "torch" else 10_000  # a loop in Python
 
@@ -121,6 +121,39 @@ def test_nan_at_a_real_token_does_not_look_valid():
     chain = case.chain()
     assert np.isnan(numpy(chain.log_prob(np.zeros((2, 5), int)))).tolist() == [True, False]
     assert (numpy(chain.decode())[:, 0] < 0).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("labels", [3, 60])
+def test_nan_transitions_do_not_decode_to_tags(labels):
+    case = random_case((2, 5, labels))
+    case.transitions[1, 1] = np.nan
+    chain = case.chain()
+    for tags in (chain.decode(), chain.sample(seed=0)[:, 0], chain.top_k(1)[0][:, 0]):
+        assert (numpy(tags)[case.mask] == -1).all()
+
+
+@tensorflow_only
+def test_where_tensor_float_32_applies_no_product_is_of_float32(monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr("kerascrf.crf.forward_scaled._has_tensor_float_32", lambda: True)
+    case = random_case((2, 5, 3))
+
+    def traced(*scores):
+        with without_xla(), tf.GradientTape() as tape:
+            tape.watch(scores)
+            total = case.chain(*scores).log_partition()
+        with without_xla():
+            return total, tape.gradient(total, scores)
+
+    function = tf.function(traced, autograph=False).get_concrete_function(*map(tf.constant, case[:4]))
+    graph = function.graph.as_graph_def()
+    nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
+    assert [node.attr["T"].type for node in nodes if "MatMul" in node.op] == [tf.float64] * 3
+    total, gradients = function(*map(tf.constant, case[:4]))
+    monkeypatch.undo()
+    np.testing.assert_allclose(total, case.chain().log_partition(), rtol=1e-6)
+    np.testing.assert_allclose(gradients[0], case.chain().marginals(), atol=1e-6)
 
 
 @pytest.mark.parametrize(("given", "returned"), [("float16", "float32"), ("bfloat16", "float32"), ("float64",) * 2])

@@ -143,3 +143,58 @@ def test_mistakes_are_named():
     model.compile()
     with pytest.raises(ValueError, match="one-hot"):
         model.fit(WORDS, np.eye(3)[TAGS.clip(0)], verbose=0)
+
+
+@pytest.mark.parametrize("method", ["fit", "train_on_batch"])
+def test_class_weights_are_refused_with_the_remedy(method):
+    model = tagger()
+    model.compile()
+    with pytest.raises(ValueError, match=r"class_weight: expected None.*Give sample_weight"):
+        getattr(model, method)(WORDS, TAGS, class_weight={0: 1, 1: 1, 2: 100})
+
+
+def test_a_forbidden_gold_path_stops_training_and_leaves_the_model_usable():
+    model, tags = tagger(), TAGS.copy()
+    tags[10, :2] = [0, 2]
+    model.compile(jit_compile=BACKEND != "torch")
+    with pytest.raises(ValueError, match="a gold path in training batch 1 is forbidden by the CRF 'slots'"):
+        model.fit(WORDS, tags, 8, shuffle=False, verbose=0)
+    with pytest.raises(ValueError, match="a gold path in validation batch 1 is forbidden"):
+        model.fit(WORDS, TAGS, 8, validation_data=(WORDS, tags), verbose=0)
+    with pytest.raises(ValueError, match="a gold path in this batch is forbidden"):
+        model.train_on_batch(WORDS[8:], tags[8:])
+    assert np.flatnonzero(np.isinf(row_losses(model, tags))).tolist() == [10]
+    assert np.isfinite(model.fit(WORDS, TAGS, 8, verbose=0).history["loss"]).all()
+
+
+@pytest.mark.parametrize("outputs", [lambda *both: list(both), lambda slots, intent: {"b": slots, "a": intent}])
+def test_a_forbidden_gold_path_is_noticed_beside_a_second_output(outputs):
+    model, tags = tagger(outputs=outputs), TAGS.copy()
+    tags[10, 0] = 2
+    model.compile(loss="sparse_categorical_crossentropy")
+    with pytest.raises(ValueError, match="is forbidden by the CRF 'slots'"):
+        model.fit(WORDS, outputs(tags, INTENTS), 16, verbose=0)
+
+
+@pytest.mark.parametrize("kind", ["functional", "sequential", "with a softmax"])
+def test_a_plain_model_with_a_cross_entropy_is_told_of_crf_model(kind):
+    words = keras.Input((None,), dtype="int32")
+    layers = [words, keras.layers.Embedding(4, 8, mask_zero=True), CRF(LABELS)]
+    model, loss = keras.Sequential(layers), keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    if kind == "functional":
+        model = keras.Model(words, layers[2](layers[1](words)))
+    elif kind == "with a softmax":
+        model, loss = keras.Sequential([*layers, keras.layers.Activation("softmax")]), "sparse_categorical_crossentropy"
+    model.compile(loss=loss)
+    # Where Keras builds the model first, it wraps the error in one of its own.
+    with pytest.raises((ValueError, RuntimeError), match=r"needs kerascrf\.layers\.CRFModel"):
+        model.fit(WORDS, TAGS.clip(0), verbose=0)
+    assert model.predict(WORDS, verbose=0).shape == (*WORDS.shape, 3)
+
+
+def test_a_plain_model_trains_with_the_layers_own_loss():
+    crf = CRF(LABELS, padded=False)
+    model = keras.Sequential([keras.Input((6,), dtype="int32"), keras.layers.Embedding(4, 8), crf])
+    model.compile(loss=lambda tags, emissions: crf.loss(emissions, tags))
+    model.fit(WORDS, TAGS.clip(0), 16, verbose=0)
+    assert numpy(crf.transitions).any()

@@ -1,6 +1,7 @@
 """The layer that returns `[tags, potentials, lengths, transitions]`, with the original's weights in their order."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -32,10 +33,11 @@ class CRF(keras.layers.Layer):
         self.units, self.use_boundary, self.use_kernel = units, use_boundary, use_kernel
         self.chain_initializer = keras.initializers.get(chain_initializer)
         self.boundary_initializer = keras.initializers.get(boundary_initializer)
-        self.chain_kernel = self.add_weight((units, units), self.chain_initializer, name="chain_kernel")
+        add_scores = partial(self.add_weight, autocast=False)  # they keep full precision under a mixed policy
+        self.chain_kernel = add_scores((units, units), self.chain_initializer, name="chain_kernel")
         if use_boundary:
-            self.left_boundary = self.add_weight((units,), self.boundary_initializer, name="left_boundary")
-            self.right_boundary = self.add_weight((units,), self.boundary_initializer, name="right_boundary")
+            self.left_boundary = add_scores((units,), self.boundary_initializer, name="left_boundary")
+            self.right_boundary = add_scores((units,), self.boundary_initializer, name="right_boundary")
         self.projection = keras.layers.Dense(units, dtype=self.dtype) if use_kernel else None
 
     def build(self, input_shape: Sequence[int | None]) -> None:

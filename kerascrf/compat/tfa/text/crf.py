@@ -20,7 +20,8 @@ def crf_log_likelihood(
         transition_params = keras.Variable("glorot_uniform", (inputs.shape[-1],) * 2, name="transitions").value
     if not ops.is_tensor(transition_params) or transition_params.dtype != inputs.dtype:
         transition_params = _like(inputs, transition_params)
-    return _like(inputs, _chain(inputs, transition_params, sequence_lengths).log_prob(tag_indices)), transition_params
+    chain = _chain(inputs, transition_params, sequence_lengths)
+    return _like(inputs, chain.log_prob(_trimmed(tag_indices, chain))), transition_params
 
 
 def crf_log_norm(inputs: Tensor, sequence_lengths: Tensor, transition_params: Tensor) -> Tensor:
@@ -32,7 +33,8 @@ def crf_sequence_score(
     inputs: Tensor, tag_indices: Tensor, sequence_lengths: Tensor, transition_params: Tensor
 ) -> Tensor:
     """The score of each row's path, not normalised."""
-    return _like(inputs, _chain(inputs, transition_params, sequence_lengths).score(tag_indices))
+    chain = _chain(inputs, transition_params, sequence_lengths)
+    return _like(inputs, chain.score(_trimmed(tag_indices, chain)))
 
 
 def crf_unary_score(tag_indices: Tensor, sequence_lengths: Tensor, inputs: Tensor) -> Tensor:
@@ -97,6 +99,12 @@ def _chain(emissions: Tensor, transitions: Tensor, lengths: Tensor) -> LinearCha
     lengths = checks.shape("sequence_lengths", lengths, checks.rank("inputs", emissions, *checks.AXES), "batch")
     mask = ops.arange(ops.shape(emissions)[1], dtype="int32") < ops.expand_dims(lengths, 1)
     return LinearChain(emissions, transitions, mask)
+
+
+def _trimmed(tags: Tensor, chain: LinearChain) -> Tensor:
+    """Drop the padding by which the tags are wider than the emissions."""
+    tags = checks.rank("tags", ops.convert_to_tensor(tags), "batch", "tokens")
+    return tags[:, : ops.shape(chain.emissions)[1]]
 
 
 def _at_least_one(lengths: Tensor) -> Tensor:

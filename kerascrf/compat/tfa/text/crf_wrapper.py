@@ -1,5 +1,6 @@
 """The model that puts a CRF on top of another, and trains both. Like the original, it trains on TensorFlow."""
 
+import inspect
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ from keras.src.backend.common.masking import get_keras_mask
 
 from kerascrf.compat.tfa import layers
 from kerascrf.compat.tfa.text.crf import crf_log_likelihood
+from kerascrf.layers.fit_checks import refuse_class_weight
 from kerascrf.scan import Tensor
 
 
@@ -49,6 +51,11 @@ class CRFModelWrapper(keras.Model):
     ) -> Tensor:
         rows = -crf_log_likelihood(potentials, y, sequence_length, kernel)[0]
         return ops.mean(rows if sample_weight is None else rows * ops.cast(sample_weight, rows.dtype))
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Train as Keras does, but raise for `class_weight`."""
+        refuse_class_weight(inspect.signature(super().fit).bind(*args, **kwargs).arguments.get("class_weight"))
+        return super().fit(*args, **kwargs)
 
     def train_step(self, *arguments: Any) -> dict[str, Tensor]:
         return self._step(arguments[-1], training=True)
