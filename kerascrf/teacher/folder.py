@@ -67,6 +67,10 @@ class TeacherFolder:
         except (OSError, ValueError, LookupError, TypeError):
             raise _damaged(self.description) from None
 
+    def space_all(self) -> bool:
+        """Whether the teacher was fine-tuned with a space before Chinese tokens too, as one that does not say was."""
+        return bool(json.loads(self.description.read_bytes()).get("space_all", True))
+
     def crf_weights(self) -> dict[str, np.ndarray]:
         from safetensors import SafetensorError
         from safetensors.numpy import load_file

@@ -1,13 +1,17 @@
 """Models that cannot teach. Loading runs in this process, since a child takes seconds to start."""
 
 import json
+import os
+import shlex
 import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-pytest.importorskip("transformers")
+transformers = pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")
 
 from kerascrf import KerasCRFError  # noqa: E402
@@ -96,7 +100,42 @@ def test_pickled_weights_are_refused(folder, model, bars, sharded):
     torch.save(model.encoder.state_dict(), folder / "pytorch_model.bin")
     if sharded:
         (folder / "model.safetensors.index.json").write_text('{"weight_map": {"all": "pytorch_model.bin"}}')
-    assert "a pickle is never loaded" in refusal(folder, bars)
+    assert "never loads a pickle" in refusal(folder, bars)
+
+
+def test_the_remedy_for_a_model_laid_out_as_deberta_v3_works(tmp_path, bars):
+    """Its weights are a pickle, and its tokenizer is SentencePiece's own file alone."""
+    sentencepiece = pytest.importorskip("sentencepiece")
+    folder = tmp_path / "a model"
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}
+    config = transformers.DebertaV2Config(vocab_size=40, **sizes)
+    config.save_pretrained(folder)
+    weights = transformers.DebertaV2Model(config).state_dict()
+    torch.save({f"deberta.{name}": value for name, value in weights.items()}, folder / "pytorch_model.bin")
+    marks = {"pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3}
+    marks |= {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    text = iter(["Ada left Oslo and saw Alan in Lima"])
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=text, model_prefix=folder / "spm", vocab_size=30, hard_vocab_limit=False, **marks
+    )
+
+    _, *command = shlex.split(refusal(folder, bars).rpartition(": ")[2])
+    subprocess.run([sys.executable, *command], cwd=tmp_path, check=True)
+    converted = load(str(tmp_path / "converted-teacher"), bars)
+    torch.testing.assert_close(converted.encoder.state_dict(), weights)
+    assert converted.tokenizer.decode(converted.tokenizer("Ada left", add_special_tokens=False).input_ids) == "Ada left"
+
+
+def test_converting_runs_no_code_from_a_pickle(folder, bars):
+    class Witness:
+        def __reduce__(self):
+            return os.mkdir, (str(folder / "witness"),)
+
+    (folder / "model.safetensors").unlink()
+    torch.save({"weight": Witness()}, folder / "pytorch_model.bin")
+    with pytest.raises(KerasCRFError, match="holds more than weights"):
+        load(str(folder), bars, pickled=True)
+    assert not (folder / "witness").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker.pieces import Text, split, word_pieces
 from kerascrf.teacher.worker.rows import rows
 
@@ -41,6 +43,21 @@ def test_a_token_that_spells_a_special_piece_is_plain_text(model):
 def test_a_word_is_folded_only_if_the_tokenizer_lacks_its_letters(model):
     pieces = word_pieces(["ＸY", "Ada"], model.tokenizer)
     assert [model.tokenizer.convert_ids_to_tokens(ids) for ids in pieces] == [["x", "##y"], ["Ada"]]
+
+
+def test_chinese_gets_no_space_pieces_unless_the_teacher_was_tuned_with_them(tmp_path, tagset):
+    transformers = pytest.importorskip("transformers")
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", "北", "他", "▁他", "▁在", "。", "▁Ada", "X", "<mask>"]
+    tokenizer = transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+
+    def spelt(space_all):
+        found = word_pieces(["北", "他", "在", "。", "Ada", "X"], tokenizer, space_all)
+        return [" ".join(tokenizer.convert_ids_to_tokens(ids)) for ids in found]
+
+    assert spelt(False) == ["北", "他", "▁在", "。", "▁Ada", "▁ X"]
+    stored = TeacherFolder(tmp_path)
+    stored.describe(tagset)
+    assert spelt(stored.space_all()) == ["▁ 北", "▁他", "▁在", "▁ 。", "▁Ada", "▁ X"]
 
 
 def test_a_tokens_vector_is_the_mean_over_its_pieces_whatever_the_padding(model):

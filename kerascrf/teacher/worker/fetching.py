@@ -1,4 +1,4 @@
-"""Finding a pretrained model's files, in a folder or on the Hugging Face Hub. No code and no pickle is downloaded."""
+"""Finding a pretrained model's files, in a folder or on the Hugging Face Hub. No code is downloaded."""
 
 import os
 import re
@@ -17,6 +17,7 @@ from kerascrf.terminal import first_line, quote
 EXAMPLE = "such as FacebookAI/roberta-base or google-bert/bert-base-chinese"
 CONFIG = ["config.json"]
 EVERYTHING = ["*.json", "*.txt", "*.model", "*.codes", "model.safetensors", "model-*.safetensors"]
+PICKLES = ["pytorch_model.bin", "pytorch_model-*.bin"]
 
 
 def fetch(name: str, patterns: list[str], bars: Bars) -> Path:

@@ -25,8 +25,8 @@ DECODING_BATCH = 8192  # tokens
 
 
 class Teacher:
-    def __init__(self, model: pretrained.Pretrained, tagset: Tagset) -> None:
-        self.model, self.tagset = model, tagset
+    def __init__(self, model: pretrained.Pretrained, tagset: Tagset, space_all: bool = False) -> None:
+        self.model, self.tagset, self.space_all = model, tagset, space_all
         self.crf = CRF(tagset.states, padded=False, scheme=tagset.inner_scheme, forbid=tagset.forbidden_states)
         self.crf.build((None, None, model.encoder.config.hidden_size))
         self.head = {weight.name: weight.value for weight in self.crf.weights}
@@ -36,7 +36,7 @@ class Teacher:
 
     @classmethod
     def load(cls, folder: TeacherFolder, bars: Bars) -> Self:
-        teacher = cls(pretrained.load(str(folder.path), bars), folder.tagset())
+        teacher = cls(pretrained.load(str(folder.path), bars), folder.tagset(), folder.space_all())
         weights = folder.crf_weights()
         teacher.crf.set_weights([weights[name] for name in teacher.head])
         return teacher
@@ -46,10 +46,10 @@ class Teacher:
             self.model.encoder.save_pretrained(draft)
             self.model.tokenizer.save_pretrained(draft)
             save_file({name: x.detach().cpu() for name, x in self.head.items()}, TeacherFolder(draft).crf)
-            TeacherFolder(draft).describe(self.tagset, **facts)
+            TeacherFolder(draft).describe(self.tagset, space_all=self.space_all, **facts)
 
     def split(self, sentences: Sequence[Sequence[str]]) -> Text:
-        return split(sentences, self.model.tokenizer, self.model.width)
+        return split(sentences, self.model.tokenizer, self.model.width, self.space_all)
 
     def loss(self, text: Text, batch: list[Row], allowed: np.ndarray) -> torch.Tensor:
         """The negative log-likelihood of the labels that bool [tokens, states] allows, summed over the batch."""

@@ -1,6 +1,7 @@
 """Loading a text encoder with transformers' own classes, and refusing anything else."""
 
 import json
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from kerascrf.errors import KerasCRFError
 from kerascrf.teacher.worker.bars import Bars
-from kerascrf.teacher.worker.fetching import CONFIG, EVERYTHING, EXAMPLE, fetch
-from kerascrf.terminal import first_line, quote
+from kerascrf.teacher.worker.fetching import CONFIG, EVERYTHING, EXAMPLE, PICKLES, fetch
+from kerascrf.terminal import argument, first_line, quote
 
 WIDTH = 256  # pieces in a row at most; attention's share of the time grows with it
 MIN_WIDTH = 16
@@ -32,12 +33,20 @@ class _Unfit(Exception):
     """What is wrong with a model, worded to follow its name."""
 
 
-def load(name: str, bars: Bars) -> Pretrained:
+def load(name: str, bars: Bars, pickled: bool = False) -> Pretrained:
+    """Load a model from a folder or the Hub. Its weights must be safetensors, unless `pickled` allows a pickle."""
     try:
         _config(fetch(name, CONFIG, bars))  # before gigabytes are fetched in vain
-        path = fetch(name, EVERYTHING, bars)
+        path = fetch(name, EVERYTHING + PICKLES if pickled else EVERYTHING, bars)
         config, has_code = _config(path)
-        encoder, tokenizer = _encoder(path, config, has_code), _tokenizer(path, config)
+        safetensors = _has_safetensors(path)
+        if not safetensors and not pickled:
+            raise KerasCRFError(
+                f"The teacher {quote(name, 200)} has no weights in the safetensors format, and training never loads "
+                "a pickle. Convert it once, and then give --teacher converted-teacher: "
+                f"python -m kerascrf.teacher.to_safetensors {argument(name)} converted-teacher"
+            )
+        encoder, tokenizer = _encoder(path, config, has_code, safetensors), _tokenizer(path, config)
         # RoBERTa's positions start at 2.
         width = min(WIDTH, tokenizer.model_max_length, getattr(config, "max_position_embeddings", WIDTH + 2) - 2)
         if width < MIN_WIDTH:
@@ -73,20 +82,26 @@ def _config(path: Path) -> tuple[Any, bool]:
     return config, has_code
 
 
-def _encoder(path: Path, config: Any, has_code: bool) -> Any:
+def _has_safetensors(path: Path) -> bool:
     index = path / "model.safetensors.index.json"
     files = set(json.loads(index.read_bytes())["weight_map"].values()) if index.is_file() else {"model.safetensors"}
-    if not all(file.endswith(".safetensors") and (path / file).is_file() for file in files):
-        raise _Unfit("has no weights in the safetensors format, and a pickle is never loaded, since it can run code")
-    encoder, report = AutoModel.from_pretrained(
-        path,
-        config=config,
-        dtype=torch.float32,
-        trust_remote_code=False,
-        use_safetensors=True,
-        local_files_only=True,
-        output_loading_info=True,
-    )
+    return all(file.endswith(".safetensors") and (path / file).is_file() for file in files)
+
+
+def _encoder(path: Path, config: Any, has_code: bool, safetensors: bool) -> Any:
+    try:
+        encoder, report = AutoModel.from_pretrained(
+            path,
+            config=config,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            use_safetensors=safetensors,
+            weights_only=True,
+            local_files_only=True,
+            output_loading_info=True,
+        )
+    except pickle.UnpicklingError:  # PyTorch's own message advises loading it unsafely
+        raise _Unfit("has a pickle that is damaged or holds more than weights, and could run code") from None
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise _own_code() if has_code else _Unfit(f"lacks {len(missing)} of its weights, first {quote(missing[0])}")
     return encoder
