@@ -2,7 +2,6 @@
 
 import errno
 import os
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,9 +36,6 @@ def save_model(model: keras.Model, path: Path) -> None:
 
 def load_model(path: Path) -> keras.Model:
     try:
-        with zipfile.ZipFile(path) as archive:  # Keras seeks within the weights, which skips their checksum
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"the checksum of {damaged} fails")
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
         metadata = model.get_layer("crf").metadata
     except Exception as error:
