@@ -1,19 +1,28 @@
 """Write a labelled file again as JSON Lines or as columns, in any scheme."""
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from kerascrf.cli.reading import add_read_arguments, read_options
-from kerascrf.data import read
+from kerascrf.data import Corpus, read
 from kerascrf.data.schemes import SCHEMES
-from kerascrf.data.writing import write
+from kerascrf.data.writing import as_json_lines, write
 from kerascrf.errors import KerasCRFError
+from kerascrf.files import expanded
+from kerascrf.terminal import printable
+
+_STANDARD_OUTPUT = "-"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path, help="a labelled file")
-    parser.add_argument("out", metavar="OUT", type=Path, help="a .jsonl file for JSON Lines, any other for columns")
+    parser.add_argument(
+        "out",
+        metavar="OUT",
+        help="a .jsonl file for JSON Lines, any other for columns, or - for JSON Lines on standard output",
+    )
     parser.add_argument(
         "--scheme",
         dest="to_scheme",
@@ -21,13 +30,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="BIO",
         help="the scheme to write (default: BIO); plain copies the labels as they are",
     )
+    parser.add_argument("--force", action="store_true", help="replace OUT if it exists, unless it is being read")
     add_read_arguments(parser, renamed={"scheme": "--from-scheme"})
 
 
 def run(arguments: argparse.Namespace) -> None:
     options = read_options(arguments)
     corpus = read(arguments.file, replace(options, scheme="plain") if arguments.to_scheme == "plain" else options)
-    if arguments.out.exists() and arguments.out.samefile(arguments.file):
-        raise KerasCRFError("OUT is the file that is being read, and its other columns would be lost. Name another.")
-    write(corpus, arguments.out, arguments.to_scheme)
+    if arguments.out == _STANDARD_OUTPUT:
+        sys.stdout.buffer.write(as_json_lines(corpus, arguments.to_scheme))
+    else:
+        out = expanded(arguments.out)
+        _check_nothing_is_lost(out, corpus, arguments.force)
+        write(corpus, out, arguments.to_scheme)
     corpus.report()
+
+
+def _check_nothing_is_lost(out: Path, corpus: Corpus, force: bool) -> None:
+    if not out.is_file():  # a new name, a pipe or a device
+        return
+    if any(map(out.samefile, corpus.files)):
+        raise KerasCRFError(printable(f"{out} is being read, and what it holds would be lost. Name another file."))
+    if out.stat().st_size and not force:
+        raise KerasCRFError(printable(f"{out} exists already. Name another file, or replace it with --force."))

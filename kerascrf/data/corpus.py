@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from kerascrf.terminal import printable
 
@@ -38,6 +39,7 @@ class Corpus:
     description: str = ""  # what the file was taken to be
     problems: list[Problem] = field(default_factory=list)
     unit: str = "line"  # what `line` counts: a file's lines, a Parquet file's rows, or sentences given in Python
+    files: tuple[Path, ...] = ()  # every file that was read for it
 
     @property
     def token_count(self) -> int:
@@ -68,6 +70,8 @@ def join(parts: Iterable[Corpus]) -> Corpus:
     sentences, problems, documents = [], [], 0
     for part in (first, *rest):
         sentences += [s if s.document is None else replace(s, document=documents + s.document) for s in part.sentences]
-        problems += [replace(problem, place=f"{part.name}, {part.unit}") for problem in part.problems]
+        problems += [replace(problem, place=problem.place or f"{part.name}, {part.unit}") for problem in part.problems]
         documents += max(sentence.document or 0 for sentence in part.sentences) + 1
-    return replace(first, name=f"{first.name} and {len(rest):,} more", sentences=sentences, problems=problems)
+    name = f"{first.name} and {len(rest):,} more"
+    files = tuple(file for part in (first, *rest) for file in part.files)
+    return replace(first, name=name, sentences=sentences, problems=problems, files=files)

@@ -1,20 +1,26 @@
-"""What a format's reader hands back: sentences whose labels are still as the file wrote them."""
+"""What every reader hands back: sentences whose labels are still as the file wrote them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
 from kerascrf.data.corpus import Problem
+from kerascrf.terminal import quote
 
 
 class Fault(Exception):
-    """A broken file. `read` adds the file's name and raises it as a KerasCRFError."""
+    """A broken file. `read` adds the file's name and raises it as a KerasCRFError.
 
-    def __init__(self, message: str, line: int | None = None) -> None:
+    `file` is given where the fault lies in another file than the one that the user named.
+    """
+
+    def __init__(self, message: str, line: int | None = None, file: Path | None = None) -> None:
         super().__init__(message)
         self.line = line
+        self.file = file
         self.unit = "line"
 
 
@@ -29,6 +35,8 @@ def counted_in(unit: str) -> Iterator[None]:
 
 
 class Row(NamedTuple):
+    """One sentence as a reader found it."""
+
     tokens: list[str]
     labels: list[str]
     lines: Sequence[int]  # the line of each token, or one line for them all
@@ -41,20 +49,42 @@ class Row(NamedTuple):
 
 @dataclass
 class Draft:
+    """The sentences of a file, with what the reader took the file to be."""
+
     description: str
     rows: list[Row]
     problems: list[Problem] = field(default_factory=list)
     scheme: str | None = None  # set where the reader made the labels itself
-    label_names: list[str] = field(default_factory=list)  # of integer labels, where the file has them
     unit: str = "line"
+    skipped_lines: int = 0  # titles, headers, comments and other lines that hold something, but no token
+    guessed: bool = False  # whether only the look of the content told the tokens from the labels
+    files: list[Path] = field(default_factory=list)  # those that were read besides the one that the user named
 
 
-def pair(tokens: list[str], labels: list[str], line: int) -> Row:
-    """The row of a sentence that is written on one line, or in one record."""
+def pair(tokens: list[str], labels: list[str], line: int, problems: list[Problem], document: int | None = None) -> Row:
+    """Make the row of a sentence that is written on one line, or in one record. Empty tokens are left out."""
     if len(tokens) != len(labels):
         raise Fault(f"the tokens number {len(tokens)} and the labels {len(labels)}. Give each token one label.", line)
-    if "" in tokens:
-        raise Fault(f"token {tokens.index('') + 1} is empty. Write it, or remove it with its label.", line)
     if "" in labels:
         raise Fault(f"label {labels.index('') + 1} is empty. Give each token a label, O outside entities.", line)
-    return Row(list(map(intern, tokens)), list(map(intern, labels)), [line])  # to save memory
+    if "" in tokens:
+        problems.append(blank_token(labels[tokens.index("")], line))
+        labels = [label for token, label in zip(tokens, labels, strict=True) if token]
+        tokens = [token for token in tokens if token]
+    return Row(list(map(intern, tokens)), list(map(intern, labels)), [line], document)  # interned to save memory
+
+
+def occurrences(rows: list[Row], labels: Collection[str]) -> Iterator[tuple[str, str, int]]:
+    """Find each use of these labels, and give it with its token and its line."""
+    for row in rows if labels else ():
+        for position, label in enumerate(row.labels):
+            if label in labels:
+                yield label, row.tokens[position], row.line(position)
+
+
+def blank_token(label: str, line: int) -> Problem:
+    return Problem(line, "blank token", f"the label {quote(label)} has no token, and is left out.")
+
+
+def left_out(reason: str, line: int) -> Problem:
+    return Problem(line, "left out", f"{reason}, so it is left out.")

@@ -1,43 +1,51 @@
 """From the labels that a file wrote to legal, canonical ones."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from unicodedata import is_normalized, normalize
 
+from kerascrf.data.aliases import NUMBER, find_aliases
 from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
-from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.draft import Draft, Fault, Row, occurrences
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import closest_scheme, convert, legal_entities, output_scheme, respell, spell
-from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, canonical
+from kerascrf.data.spelling import UNKNOWN, canonical
 from kerascrf.data.trigrams import Trigram, Trigrams
 from kerascrf.terminal import printable, quote
 
-_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
+_MOST_ILLEGAL_LETTERS = 0.2  # as a share of the labels; letters that break a scheme more often follow none
 
 
-def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
-    """Recognise the scheme, repair illegal sequences, and spell the labels as `like` does, if it is given."""
+def normalize_labels(
+    draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None
+) -> tuple[Corpus, Counter[str]]:
+    """Recognise the scheme, repair illegal sequences, and spell the labels as `like` does, if it is given.
+
+    Returns the corpus, and how often each of its labels occurs.
+    """
     rows = [row for row in draft.rows if row.tokens]
     if not rows:
-        raise Fault("there are no labelled sentences in it. Give tokens with their labels, such as 'Oslo B-LOC'.")
-    rows = _mark_unknown(rows, options.unknown_label)
-    if label_names := options.label_names.replace(",", " ").split() or draft.label_names:
-        rows = _name_numbers(rows, label_names)
+        cause = next((f" In {draft.unit} {each.line}, {each.message}" for each in sorted(draft.problems)), "")
+        remedy = "Give tokens with their labels, such as 'Oslo B-LOC'."
+        raise Fault(f"there are no labelled sentences in it.{cause} {remedy}")
     expected = like.scheme if isinstance(like, Corpus) else like
-    trigrams = Trigrams(row.labels for row in rows)
-    counts = trigrams.labels()
-    for label, _, line in _occurrences(rows, {label for label in counts if printable(label) != label}):
-        raise Fault(f"the label {quote(label)} holds a control character or a line break. Remove that.", line)
     noted = draft.problems + _decomposed(rows)
-    names = _span_names(counts, draft.scheme or options.scheme, expected)
+    trigrams = Trigrams(row.labels for row in rows)
+    if aliases := find_aliases(rows, trigrams.labels(), draft.scheme, options, like, noted):
+        rows = [row._replace(labels=[aliases.get(label, label) for label in row.labels]) for row in rows]
+        trigrams = Trigrams(row.labels for row in rows)
+    counts = trigrams.labels()
+    for label, _, line in occurrences(rows, {label for label in counts if printable(label) != label}):
+        raise Fault(f"the label {quote(label)} holds a control character or a line break. Remove that.", line)
+    names = _span_names(trigrams, draft.scheme or options.scheme, expected)
     if names is None:
         sentences = _sentences(rows, trigrams.spread([label for _, label, _ in trigrams.distinct]))  # strings shared
         problems = sorted(noted + _slips(rows, counts, {label: label for label in counts}, plain=True))
-        return Corpus(name, sentences, "plain", "tags", f"{draft.description}; plain labels", problems, draft.unit)
+        description = f"{draft.description}; plain labels"
+        return Corpus(name, sentences, "plain", "tags", description, problems, draft.unit), counts
 
     _refuse_strays(rows, counts.keys() - names.keys())
     written = trigrams.renamed(names)
@@ -45,7 +53,8 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
     scheme = expected if expected and output_scheme(expected) != output_scheme(own) else own
     if own in ("IO", "IOB1"):  # there, I- opens an entity, so it says nothing of an unknown label before it
         written = [("O" if before == UNKNOWN else before, label, after) for before, label, after in written]
-    legal = trigrams.spread([convert(trigram, own, output_scheme(scheme))[1] for trigram in written])
+    converted = [convert(trigram, own, output_scheme(scheme))[1] for trigram in written]
+    legal = trigrams.spread(converted)
     sentences = _sentences(rows, legal)
     types = {label: name[2:] for label, name in names.items() if name not in ("O", UNKNOWN)}
     problems = noted + _slips(rows, counts, types, plain=False)
@@ -62,7 +71,7 @@ def settle(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | N
             raise Fault(f"it is labelled for {task}, but {quote(like.name)} for {like.task}. Give files of one task.")
         task = like.task
     description = draft.description if draft.scheme else f"{draft.description}; {own} labels"
-    return Corpus(name, sentences, scheme, task, description, sorted(problems), draft.unit)
+    return Corpus(name, sentences, scheme, task, description, sorted(problems), draft.unit), trigrams.labels(converted)
 
 
 def _sentences(rows: list[Row], labels: list[list[str]]) -> list[Sentence]:
@@ -70,10 +79,13 @@ def _sentences(rows: list[Row], labels: list[list[str]]) -> list[Sentence]:
     return [Sentence(row.tokens, own, row.lines[0], row.document, text=row.text) for row, own in pairs]
 
 
-def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict[str, str] | None:
+def _span_names(trigrams: Trigrams, chosen: str, expected: str | None) -> dict[str, str] | None:
     """The canonical form of each label, or None if the labels are plain."""
     spans = chosen not in ("auto", "plain") or expected not in (None, "plain")
+    counts = trigrams.labels()
     names = None if chosen == "plain" else canonical(counts, spans)
+    if names is not None and chosen == "auto" and not spans and _are_plain_letters(names, trigrams):
+        names = None
     common = ", ".join(quote(label) for label, _ in counts.most_common(4))
     if names is None and spans:
         if chosen == "IO":
@@ -93,7 +105,7 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
         names is None
         and chosen == "auto"
         and expected is None
-        and all(map(_NUMBER.fullmatch, counts.keys() - {UNKNOWN}))
+        and all(map(NUMBER.fullmatch, counts.keys() - {UNKNOWN}))
     ):
         raise Fault(
             f"its labels are numbers ({common}), with nothing to say what they mean. Name them from 0 with "
@@ -102,29 +114,22 @@ def _span_names(counts: Counter[str], chosen: str, expected: str | None) -> dict
     return names
 
 
-def _mark_unknown(rows: list[Row], mark: str) -> list[Row]:
-    marks = {mark, *(f"{prefix}-{mark}" for prefix in "BIMESLU" if mark == UNKNOWN_MARK)}  # a span can bear it too
-    marked = [row for row in rows if not marks.isdisjoint(row.labels)]
-    only_questions = all(token in "?？¿" for _, token, _ in _occurrences(marked, marks))
-    if not marked or (only_questions and not any("O" in row.labels for row in rows)):
-        return rows
-    return _renamed(rows, dict.fromkeys(marks, UNKNOWN))
-
-
-def _name_numbers(rows: list[Row], names: list[str]) -> list[Row]:
-    by_number = {f"{number}{point}": name for number, name in enumerate(names) for point in ("", ".0")}
-    numbers = set(filter(_NUMBER.fullmatch, set(chain.from_iterable(row.labels for row in rows))))
-    for label, _, line in _occurrences(rows, numbers - by_number.keys()):
-        raise Fault(f"label {quote(label)} has no name. Give --label-names a name for each number from 0.", line)
-    return _renamed(rows, by_number)
-
-
-def _renamed(rows: list[Row], names: dict[str, str]) -> list[Row]:
-    return [row._replace(labels=[names.get(x, x) for x in row.labels]) for row in rows]
+def _are_plain_letters(names: dict[str, str], trigrams: Trigrams) -> bool:
+    """Whether labels such as U and L only look like a scheme's prefixes: nothing opens a span, or much is illegal."""
+    letters = set(names.values()) - {"O", UNKNOWN}
+    if not letters or any(len(letter) > 1 for letter in letters):
+        return False
+    if "B" not in letters:
+        return not (letters == {"I"} and "O" in names.values())
+    written = trigrams.renamed(names)
+    scheme = closest_scheme(written, trigrams.counts)
+    counted = [(trigram, count) for trigram, count in zip(written, trigrams.counts, strict=True) if trigram[1] != "O"]
+    illegal = sum(count for trigram, count in counted if respell(trigram, scheme)[1] != trigram[1])
+    return illegal > _MOST_ILLEGAL_LETTERS * sum(count for _, count in counted)
 
 
 def _refuse_strays(rows: list[Row], strays: set[str]) -> None:
-    for label, token, line in _occurrences(rows, strays):
+    for label, token, line in occurrences(rows, strays):
         raise Fault(
             f"the label {quote(label)} of {quote(token)} is not written like the others. "
             "Write the letter O or a label such as B-PER, or read all labels as they are with --scheme plain.",
@@ -139,7 +144,7 @@ def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: 
         sizes[kind] += counts[label]
     meant = dict(near_duplicates(sizes, plain))
     problems = []
-    for label, _, line in _occurrences(rows, {label for label, kind in types.items() if kind in meant}):
+    for label, _, line in occurrences(rows, {label for label, kind in types.items() if kind in meant}):
         if usual := meant.pop(kind := types[label], None):
             message = f"{quote(kind)} ({sizes[kind]:,} tokens) is learnt apart from {quote(usual)} ({sizes[usual]:,})."
             problems.append(Problem(line, "near-duplicate type", f"{message} Spell them alike if they are one type."))
@@ -157,14 +162,6 @@ def _decomposed(rows: list[Row]) -> list[Problem]:
                 advice = "Normalise the file to NFC, unless the text to be tagged is written this way too."
                 return [Problem(row.line(position), "decomposed accents", f"{message} {advice}")]
     return []
-
-
-def _occurrences(rows: list[Row], labels: set[str]) -> Iterator[tuple[str, str, int]]:
-    """Each use of these labels, with its token and line."""
-    for row in rows if labels else ():
-        for position, label in enumerate(row.labels):
-            if label in labels:
-                yield label, row.tokens[position], row.line(position)
 
 
 def _illegal(rows: list[Row], trigrams: Trigrams, written: list[Trigram], scheme: str) -> Iterator[tuple[int, Problem]]:

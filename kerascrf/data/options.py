@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from kerascrf.data.formats import file_formats
+from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.schemes import SCHEMES
 from kerascrf.data.spelling import UNKNOWN_MARK
 
-FORMATS = ("columns", "conllu", "csv", "json", "parquet", "parallel", "slashed", "segmented")
+FORMATS = ("columns", "csv", "json", "parquet", "slashed", "segmented", *file_formats.NAMES)
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class ReadOptions:
     span_offsets: str = field(
         default="auto",
         metadata={
-            "help": "how character spans count: code points with the end exclusive or inclusive, or UTF-16 units",
-            "choices": ("auto", "exclusive", "inclusive", "utf-16"),
+            "help": "how the offsets of spans count; exclusive is code points from 0, with the end exclusive",
+            "choices": ("auto", *COUNTINGS),
         },
     )

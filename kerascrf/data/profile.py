@@ -10,7 +10,8 @@ from typing import Any
 from kerascrf.data.checks import conflicts, overlap
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.schemes import entities
-from kerascrf.terminal import table
+from kerascrf.data.spelling import UNKNOWN
+from kerascrf.terminal import printable, table
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Profile:
             "lengths": self._lengths(),
             "entities": dict(self.types.most_common()) if corpus.task == "entities" else {},
             "labels": dict(self.labels.most_common()),
-            "problems": [{"line": x.line, "kind": x.kind, "message": x.message} for x in self.problems],
+            "problems": list(map(_as_dict, self.problems)),
         }
 
     def text(self, limit: int) -> str:
@@ -46,7 +47,7 @@ class Profile:
         for kind, count in Counter(problem.kind for problem in self.problems).items():
             shown = [problem for problem in self.problems if problem.kind == kind][:limit]
             lines = [f"{kind.capitalize()}: {count:,}"]
-            lines += [f"  {self.corpus.unit} {problem.line}: {problem.message}" for problem in shown]
+            lines += [f"  {printable(x.place) or self.corpus.unit} {x.line}: {x.message}" for x in shown]
             parts.append("\n".join(lines + [f"  ... and {count - limit:,} more; --all lists them."] * (count > limit)))
         return "\n\n".join(parts + ["No problems found."] * (not self.problems))
 
@@ -57,6 +58,7 @@ class Profile:
             "sentences": len(sentences),
             "distinct_sentences": len({tuple(sentence.tokens) for sentence in sentences}),
             "tokens": self.corpus.token_count,
+            "unknown_labels": self.labels[UNKNOWN],
             "distinct_tokens": len(set(chain.from_iterable(sentence.tokens for sentence in sentences))),
         }
         return counts | ({"words": self.types[""]} if self.corpus.task == "segmentation" else {})
@@ -79,6 +81,11 @@ def profile(corpus: Corpus, earlier: Sequence[Corpus] = ()) -> Profile:
         sorted(map(len, labels)),
         sorted(corpus.problems + conflicts(corpus) + leaks),
     )
+
+
+def _as_dict(problem: Problem) -> dict[str, Any]:
+    place = {"place": problem.place} if problem.place else {}
+    return {"line": problem.line, "kind": problem.kind, "message": problem.message} | place
 
 
 def _shares(what: str, unit: str, counts: Counter[str]) -> str:

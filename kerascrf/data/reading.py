@@ -1,48 +1,53 @@
-"""`read`: any supported file, or pairs of tokens and labels, as a corpus."""
+"""`read`: any supported file, or sentences that are given in Python, as a corpus."""
 
+import csv
 import gc
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike, fspath
-from pathlib import Path
+from typing import Any
 
 from kerascrf.data.corpus import Corpus
 from kerascrf.data.draft import Draft, Fault, counted_in
-from kerascrf.data.formats import lines
 from kerascrf.data.formats.columns import read_columns
+from kerascrf.data.formats.file_formats import file_formats
 from kerascrf.data.formats.grid import find_header
-from kerascrf.data.formats.json_file import read_json
-from kerascrf.data.formats.parquet import read_parquet
-from kerascrf.data.formats.records import read_pairs
-from kerascrf.data.formats.text import decode, first_lines, read_bytes
-from kerascrf.data.labelling import settle
+from kerascrf.data.formats.json_file import is_json, read_json
+from kerascrf.data.formats.lines import is_segmented, is_slashed, read_segmented, read_slashed
+from kerascrf.data.formats.memory import read_objects
+from kerascrf.data.formats.parquet import is_parquet, read_parquet
+from kerascrf.data.formats.text import MAX_BYTES, InputFile, first_lines
+from kerascrf.data.labelling import normalize_labels
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.plausibility import check_plausibility
+from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import WORDS, token_pattern
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.terminal import printable, quote
 
-Source = str | PathLike[str] | Iterable[tuple[Sequence[str], Sequence[str]]]
+Source = str | PathLike[str] | Iterable[Any]
 _DEFAULTS = ReadOptions()
-_FENCED = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)  # as copied from Markdown
-_JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\[]))')
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles; looking for cycles among them would add a third to its time."""
-    enabled = gc.isenabled()
+def reading_in_bulk() -> Iterator[None]:
+    """Let a cell of `csv` be as long as a file, and pause the garbage collector. Both are put back afterwards.
+
+    Reading makes millions of objects and no cycles; looking for cycles among them would add a third to its time.
+    """
+    was_collecting, cell_limit = gc.isenabled(), csv.field_size_limit(MAX_BYTES)
     gc.disable()
     try:
         yield
     finally:
-        if enabled:
+        csv.field_size_limit(cell_limit)
+        if was_collecting:
             gc.enable()
 
 
-@_collector_paused()
+@reading_in_bulk()
 def read(
     source: Source,
     options: ReadOptions = _DEFAULTS,
@@ -51,23 +56,31 @@ def read(
     like: Corpus | str | None = None,
     pattern: str | None = None,
 ) -> Corpus:
-    """Read a path, or (tokens, labels) pairs.
+    """Read labelled sentences.
 
-    `like` is the training corpus or a model's scheme: labels are read in its light and come back in its scheme.
-    `pattern` splits the text of span formats; by default that is split as the corpus `like` is, or into words.
+    Args:
+        source: the path of a file or folder, or the sentences themselves: (tokens, labels) pairs, dictionaries as a
+            JSON file would hold them, spaCy's (text, annotations) pairs or Docs, a DataFrame or a Hugging Face dataset.
+        options: the choices that an ambiguous file needs.
+        name: what messages call the source.
+        like: the training corpus or a model's scheme. Labels are read in its light, and come back in its scheme.
+        pattern: splits the text of span formats. By default that is split as the corpus `like` is, or into words.
     """
     _check(options)
     name = name or (fspath(source) if isinstance(source, str | PathLike) else "the given sentences")
+    pattern = pattern or (token_pattern(like.sentences) if isinstance(like, Corpus) else WORDS)
     try:
         if isinstance(source, str | PathLike):
-            pattern = pattern or (token_pattern(like.sentences) if isinstance(like, Corpus) else WORDS)
-            draft = _read_file(expanded(source), options, pattern)
+            path = expanded(source)
+            draft = _read_file(InputFile(path, options, pattern))
+            draft.files = list(dict.fromkeys([path, *draft.files]))
         else:
-            draft = read_pairs(source)
+            draft = read_objects(source, options, pattern)
         with counted_in(draft.unit):
-            return settle(draft, name, options, like)
+            return _as_corpus(draft, name, options, like)
     except Fault as fault:
-        place = f"{name}, {fault.unit} {fault.line}" if fault.line else name
+        file = fault.file or name
+        place = f"{file}, {fault.unit} {fault.line}" if fault.line else file
         raise KerasCRFError(printable(f"{place}: {fault}")) from None
 
 
@@ -78,33 +91,54 @@ def _check(options: ReadOptions) -> None:
             raise KerasCRFError(f"{option.name} cannot be {quote(value)}. Choose one of {', '.join(choices)}.")
 
 
-def _read_file(path: Path, options: ReadOptions, pattern: str) -> Draft:
-    if options.format == "parallel" or path.is_dir() or (options.format == "auto" and path.name in lines.PARALLEL):
-        return lines.read_parallel(path, options.encoding)
-    content = read_bytes(path)
-    if options.format == "parquet" or (content.startswith(b"PAR1") and b"\0" in content):
-        return read_parquet(content, options, pattern)
-    text = decode(content, options.encoding)
-    del content
-    if text.startswith("```") and (fenced := _FENCED.fullmatch(text)):
-        text = fenced[1]
-    match _text_format(text, path.suffix.lower(), options):
-        case "json":
-            return read_json(text, options, pattern)
-        case "slashed":
-            return lines.read_slashed(text)
-        case "segmented":
-            return lines.read_segmented(text)
-        case _:
-            return read_columns(text, options, pattern)
+def _read_file(file: InputFile) -> Draft:
+    chosen = _recognise(file) if file.options.format == "auto" else file.options.format
+    if named := file_formats().get(chosen):
+        return named.read(file)
+    if chosen == "parquet":
+        return read_parquet(file.content, file.options, file.pattern)
+    if chosen == "json":
+        return read_json(file.text, file.options, file.pattern)
+    if chosen == "slashed":
+        return read_slashed(file.text, file.pattern)
+    if chosen == "segmented":
+        return read_segmented(file.text)
+    return read_columns(file.text, file.options, file.pattern)
 
 
-def _text_format(text: str, suffix: str, options: ReadOptions) -> str:
-    if options.format != "auto":
-        return options.format
-    if _JSON.match(text) or suffix in (".json", ".jsonl", ".ndjson"):
+def _recognise(file: InputFile) -> str:
+    """Find a file's format: a named one by its signature, or else the generic one that its first lines suggest."""
+    named = file_formats()
+    if found := next((name for name, each in named.items() if each.recognises_path(file.path)), None):
+        return found
+    if file.path.is_dir():
+        raise Fault("it is a folder without seq.in and seq.out, or brat's .ann files. Give the path of a file in it.")
+    if is_parquet(file.content):
+        return "parquet"
+    lines = first_lines(file.text)
+    if found := next((name for name, each in named.items() if each.recognises_lines(lines)), None):
+        return found
+    if is_json(file.text, file.path.suffix.lower()):
         return "json"
-    sample = first_lines(text)
-    if find_header(sample, options):
+    if find_header(lines, file.options):
         return "columns"
-    return "slashed" if lines.is_slashed(sample) else "segmented" if lines.is_segmented(sample) else "columns"
+    if is_slashed(lines):
+        return "slashed"
+    return "segmented" if is_segmented(lines) else "columns"
+
+
+def _as_corpus(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
+    """Normalise a draft's labels, check that the result is plausible, and say what was skipped or is unknown."""
+    corpus, label_counts = normalize_labels(draft, name, options, like)
+    doubts = check_plausibility(corpus, label_counts, guessed=draft.guessed and options.format == "auto")
+    notes = [corpus.description]
+    if unknown := label_counts[UNKNOWN]:
+        notes.append(f"{_counted(unknown, 'token')} with an unknown label")
+    if draft.skipped_lines:
+        notes.append(f"{_counted(draft.skipped_lines, 'line')} skipped")
+    problems = sorted(corpus.problems + doubts)
+    return replace(corpus, description="; ".join(notes), problems=problems, files=tuple(draft.files))
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

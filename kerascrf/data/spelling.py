@@ -12,6 +12,7 @@ _UNTYPED = re.compile(rf"{_PREFIX}(?P<type>)")
 _OUTSIDE = ("O", "o")
 UNKNOWN_MARK = "?"  # in a file: nobody has said what this token's label is
 UNKNOWN = "<?>"  # the same once read, since some tag sets label a question mark with itself
+UNKNOWN_NUMBERS = (-1, -100)  # among numbered labels: Hugging Face's missing label, and PyTorch's ignored one
 
 
 def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] | None:
@@ -42,6 +43,10 @@ def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] 
 def is_span_label(label: str) -> bool:
     """Whether the label, seen alone, is O or a type with its prefix."""
     return label in _OUTSIDE or bool(_PREFIXED.fullmatch(label) or _SUFFIXED.fullmatch(label))
+
+
+def is_prefixed_label(label: str) -> bool:
+    return bool(_PREFIXED.fullmatch(label))
 
 
 def _read(labels: list[str], form: re.Pattern[str]) -> dict[str, str]:

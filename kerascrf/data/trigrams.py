@@ -14,6 +14,16 @@ Trigram = tuple[str, str, str]
 _EDGE = ""  # stands before and after each sentence
 
 
+def _tally(codes: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the distinct codes, which are below `limit`, how often each occurs, and each code's index among them."""
+    if limit > len(codes):
+        distinct, counts = np.unique(codes, return_counts=True)
+        return distinct, counts, np.searchsorted(distinct, codes).astype(np.int32)
+    counts = np.bincount(codes)  # needs no sorting
+    indices = np.cumsum(counts > 0, dtype=np.int32) - 1
+    return np.flatnonzero(counts), counts[counts > 0], indices[codes]
+
+
 class Trigrams:
     def __init__(self, label_sequences: Iterable[Sequence[str]]) -> None:
         flat, self._starts = [_EDGE, _EDGE], [1]
@@ -27,16 +37,16 @@ class Trigrams:
         del flat
         names, size = list(index), len(index)
         codes = (ids[:-2] * np.int64(size) + ids[1:-1]) * size + ids[2:]
-        distinct, counts = np.unique(codes, return_counts=True)
-        self._trigram_at = np.searchsorted(distinct, codes).astype(np.int32)  # [tokens and edges]
+        distinct, counts, self._trigram_at = _tally(codes, size**3)
         self.distinct = [(names[c // size**2], names[c // size % size], names[c % size]) for c in distinct.tolist()]
         self.counts: list[int] = counts.tolist()
 
-    def labels(self) -> Counter[str]:
+    def labels(self, middles: list[str] | None = None) -> Counter[str]:
+        """Count the labels: as they are, or given the label for the middle of each distinct trigram."""
         labels: Counter[str] = Counter()
-        for (_, label, _), times in zip(self.distinct, self.counts, strict=True):
-            labels[label] += times
-        del labels[_EDGE]
+        for index, (_, label, _) in enumerate(self.distinct):
+            if label != _EDGE:
+                labels[middles[index] if middles else label] += self.counts[index]
         return labels
 
     def renamed(self, names: dict[str, str]) -> list[Trigram]:

@@ -2,59 +2,96 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from kerascrf.data.corpus import Corpus, Sentence
+from kerascrf.data.draft import Fault
+from kerascrf.data.formats.columns import read_columns
 from kerascrf.data.formats.grid import DOCSTART
+from kerascrf.data.formats.json_file import JSON_SUFFIXES
+from kerascrf.data.formats.text import decode
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.reading import read
-from kerascrf.data.schemes import convert, entities
+from kerascrf.data.reading import reading_in_bulk
+from kerascrf.data.schemes import convert, entities, output_scheme
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
+from kerascrf.data.tokenise import WORDS
 from kerascrf.data.trigrams import Trigrams
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import publish
 from kerascrf.terminal import printable, quote
 
 log = logging.getLogger(__name__)
+_NOT_WRITTEN = (".csv", ".parquet", ".xlsx", ".conllu", ".conllup", ".gz", ".ann", ".spacy", ".yml", ".yaml")
 
 
 def write(corpus: Corpus, path: Path, scheme: str = "BIO", unknown: str = UNKNOWN_MARK) -> None:
     """Write JSON Lines if the name ends in .jsonl or .json, and else columns. Plain labels stay as they are."""
     name, suffix = printable(str(path)), path.suffix.lower()
-    if suffix in (".csv", ".parquet", ".xlsx", ".conllu", ".gz") or path.is_dir():
+    if suffix in _NOT_WRITTEN or path.is_dir():
         raise KerasCRFError(f"{name}: only JSON Lines and columns are written. Name a .jsonl, .txt or .tsv file.")
     if not path.parent.is_dir():
         raise KerasCRFError(f"{name}: its folder does not exist. Make the folder, or choose another path.")
+    content = (as_json_lines if suffix in JSON_SUFFIXES else as_columns)(corpus, scheme, unknown)
+    with publish(path) as draft:
+        draft.write_bytes(content)
+
+
+def store(corpus: Corpus, path: Path, unknown: str = UNKNOWN_MARK) -> None:
+    """Keep a corpus as JSON Lines from which `read` gives back the same tokens, labels, documents and raw texts."""
+    labels = _labels_in(corpus, output_scheme(corpus.scheme), unknown)
+    records = (
+        {"tokens": sentence.tokens, "labels": own, "document": sentence.document, "raw_text": sentence.text}
+        for sentence, own in zip(corpus.sentences, labels, strict=True)
+    )
+    with publish(path) as draft:
+        draft.write_bytes(_encode(_json_lines(records)))
+
+
+def as_json_lines(corpus: Corpus, scheme: str = "BIO", unknown: str = UNKNOWN_MARK) -> bytes:
+    """Give a record of tokens and labels for each sentence, with its document if the corpus has several."""
+    has_documents = len({sentence.document for sentence in corpus.sentences}) > 1
+    records = (
+        {"tokens": sentence.tokens, "labels": own} | ({"document": sentence.document} if has_documents else {})
+        for sentence, own in zip(corpus.sentences, _labels_in(corpus, scheme, unknown), strict=True)
+    )
+    return _encode(_json_lines(records))
+
+
+def as_columns(corpus: Corpus, scheme: str = "BIO", unknown: str = UNKNOWN_MARK) -> bytes:
+    """Give a line for each token, with a tab before its label. A corpus that columns cannot hold is refused."""
+    labels = _labels_in(corpus, scheme, unknown)
+    content = _encode(_column_blocks(corpus.sentences, labels))
+    _check_columns(content, corpus, labels)
+    return content
+
+
+def _labels_in(corpus: Corpus, scheme: str, unknown: str) -> list[list[str]]:
+    """Each sentence's labels as they are to be written."""
     scheme = "plain" if corpus.scheme == "plain" else scheme
     trigrams = Trigrams(sentence.labels for sentence in corpus.sentences)
     written = trigrams.renamed({label: label for label in trigrams.labels()})
-    spelt = [convert(trigram, corpus.scheme, scheme)[1] for trigram in written]
-    marked = trigrams.spread([unknown if label == UNKNOWN else label for label in spelt])
-    as_json = suffix in (".jsonl", ".json", ".ndjson")
-    with publish(path) as draft:
-        # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            file.writelines((_json_lines if as_json else _columns)(corpus.sentences, marked))
-        if not as_json:
-            _check_columns(draft, corpus, trigrams.spread(spelt), unknown)
+    converted = [convert(trigram, corpus.scheme, scheme)[1] for trigram in written]
     if scheme == "IO":
-        merged = sum(
-            len(entities(before.labels)) - len(entities(after))
-            for before, after in zip(corpus.sentences, trigrams.spread(spelt), strict=True)
-        )
-        if merged:
+        pairs = zip(corpus.sentences, trigrams.spread(converted), strict=True)
+        if merged := sum(len(entities(before.labels)) - len(entities(after)) for before, after in pairs):
             log.warning("IO cannot part neighbours of one type: %d entities joined the one before them.", merged)
+    return trigrams.spread([unknown if label == UNKNOWN else label for label in converted])
 
 
-def _json_lines(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str]:
+def _encode(pieces: Iterable[str]) -> bytes:
+    # Half a surrogate pair has no UTF-8, and its backslash escape is what JSON takes for it.
+    return "".join(pieces).encode("utf-8", "backslashreplace")
+
+
+def _json_lines(records: Iterable[dict[str, Any]]) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    for sentence, own in zip(sentences, labels, strict=True):
-        yield encode({"tokens": sentence.tokens, "labels": own}) + "\n"
+    return (encode(record) + "\n" for record in records)
 
 
-def _columns(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str]:
+def _column_blocks(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str]:
     document = None
     for sentence, own in zip(sentences, labels, strict=True):
         if sentence.document != document:
@@ -63,12 +100,13 @@ def _columns(sentences: list[Sentence], labels: list[list[str]]) -> Iterator[str
         yield "\n".join(map("\t".join, zip(sentence.tokens, own, strict=True))) + "\n\n"
 
 
-def _check_columns(draft: Path, corpus: Corpus, labels: list[list[str]], unknown: str) -> None:
-    """Columns have no escapes, so read them back to see that every token survived."""
-    options = ReadOptions(format="columns", scheme="plain", token_column="1", label_column="2", unknown_label=unknown)
+@reading_in_bulk()
+def _check_columns(content: bytes, corpus: Corpus, labels: list[list[str]]) -> None:
+    """Read columns back, since they have no escapes, to see that every token survived."""
+    options = ReadOptions(format="columns", token_column="1", label_column="2")
     try:
-        back = read(draft, options).sentences
-    except KerasCRFError:
+        back = read_columns(decode(content, "utf-8"), options, WORDS).rows
+    except Fault:
         back = []
     lost = [
         ours

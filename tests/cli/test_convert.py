@@ -4,9 +4,13 @@ from pathlib import Path
 import pytest
 
 from kerascrf.cli import main
+from kerascrf.data import read
+from kerascrf.data.schemes import entities
+from kerascrf.data.tokenise import is_unspaced
 
 INPUTS = Path(__file__).parents[1] / "data/inputs"
 EXPECTED = INPUTS / "expected.jsonl"
+CASES = INPUTS / "tools"
 
 
 def records(path):
@@ -87,3 +91,71 @@ def test_an_unsuitable_output_is_refused(out, tmp_path):
     (source := tmp_path / "in.txt").write_text("a N O\n")
     assert convert(source, tmp_path / out) == 1
     assert list(tmp_path.iterdir()) == [source] and source.read_text() == "a N O\n"
+
+
+@pytest.mark.parametrize(("name", "expected"), json.loads((CASES / "expected.json").read_bytes()).items())
+def test_each_tool_s_file_gives_its_right_result(name, expected, tmp_path, capsys):
+    remedy = ["--label-column", "entities"] if name == "entities-and-labels-disagree.jsonl" else []
+    assert convert(CASES / name, tmp_path / "out.jsonl", *remedy) == 0
+    written = records(tmp_path / "out.jsonl")
+    labels = [label for record in written for label in record["labels"]]
+    mentions = [
+        (record["tokens"][start:end], kind)
+        for record in written
+        for start, end, kind in entities(["O" if label == "?" else label for label in record["labels"]])
+    ]
+    found = {
+        "entities": [[("" if is_unspaced(tokens) else " ").join(tokens), kind] for tokens, kind in mentions],
+        "labels": labels,
+        "sentences": len(written),
+    }
+    for key in expected.keys() & found.keys():
+        assert found[key] == expected[key]
+    if "problem_on_line" in expected:
+        assert f"line {expected['problem_on_line']}: " in capsys.readouterr().err
+    if "types_include" in expected:
+        assert f"B-{expected['types_include']}" in read(tmp_path / "out.jsonl").sentences[0].labels
+
+
+def test_json_lines_keep_the_documents(tmp_path):
+    (tmp_path / "in.txt").write_text("-DOCSTART-\n\na DT\n\nb NN\n\n-DOCSTART-\n\nc NN\n")
+    assert convert(tmp_path / "in.txt", tmp_path / "out.jsonl") == 0
+    assert [sentence.document for sentence in read(tmp_path / "out.jsonl").sentences] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("source", "out"),
+    [
+        ("p/seq.in", "p/seq.out"),
+        ("p", "p/seq.in"),
+        ("a/b.ann", "a/b.txt"),
+        ("a", "a/b.txt"),
+        ("a", "link"),
+        ("a", "twin"),
+    ],
+)
+def test_no_input_is_overwritten_even_by_force(source, out, tmp_path, capsys):
+    files = {"p/seq.in": "Ada\n", "p/seq.out": "B-PER\n", "a/b.txt": "Ada\n", "a/b.ann": "T1\tPER 0 3\tAda\n"}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    (tmp_path / "link").symlink_to("a/b.txt")
+    (tmp_path / "twin").hardlink_to(tmp_path / "a/b.ann")
+    assert convert(tmp_path / source, tmp_path / out, "--force") == 1
+    assert "is being read" in capsys.readouterr().err
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_an_existing_file_is_replaced_only_by_force(tmp_path, capsys):
+    (out := tmp_path / "dev.jsonl").write_text("precious")
+    assert convert(EXPECTED, out) == 1
+    assert "--force" in capsys.readouterr().err and out.read_text() == "precious"
+    assert convert(EXPECTED, out, "--force") == 0
+    assert records(out) == records(EXPECTED)
+
+
+def test_a_dash_is_standard_output(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert convert(EXPECTED, "-") == 0
+    assert list(map(json.loads, capsys.readouterr().out.splitlines())) == records(EXPECTED)
+    assert not list(tmp_path.iterdir())

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from kerascrf.data import read
@@ -142,7 +144,6 @@ def test_two_columns_of_entity_labels_need_a_choice(tagged, refusal):
         ("#launch\nby O\nme O\n", "line 1: '#launch' has no label"),
         ("a O\nNew York B-LOC\nb O\n", "line 2: 'New York B-LOC' has 3 columns"),
         ("a N B-NP O\nb N I-NP\nc N O B-X\n", "line 2: 'b N I-NP' has no label in column 4"),
-        ("a\tO\n\tO\n", "line 2: '\\tO' has a label but no token"),
         ("a\nb\n", "line 1: 'a' has no label"),
         ("word,tag\na,O\n1,000,O\n", "line 3: '1,000,O' has 3 columns"),
         ('word,tag\n",O\na,O\n",O\n', "line 2: the token ',O\\na,O' runs over lines"),
@@ -169,7 +170,7 @@ def test_a_broken_file_is_refused_with_its_line_and_cause(refusal, content, mess
     [
         ("sentence,word,tag\n1,a,O\n2,b,O\n1,c,O\n", "sentence order", 4),
         ("word,tag\na,O\n#NAME?,O\n", "spreadsheet error", 3),
-        ("word,tag\n" + "a,O\n" * 50, "no sentence breaks", 2),
+        ("word,tag\n" + "a,B-X\n" * 50, "no sentence breaks", 2),
     ],
 )
 def test_damage_by_a_spreadsheet_is_reported(load, content, kind, line):
@@ -195,3 +196,56 @@ def test_lines_are_counted_through_a_long_file_with_huge_tokens(load):
     corpus = load(("x" * 10_000 + " O\n\n") * 30 + "a B-X\nb I-X\n" * 5_000 + "\nc I-X")
     assert [len(s.tokens) for s in corpus.sentences] == [1] * 30 + [10_000, 1]
     assert [problem.line for problem in corpus.problems] == [10_062]
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("North\tB-ORG\nAuto\tI-ORG\nnow\tO\n", "B-ORG I-ORG O"),
+        ("a,NN\ntext,POS\nb,NN\n", "NN POS NN"),
+        ("content\tPOS\nis\tNEU\ngood\tPOS\n", "POS NEU POS"),
+        ("Ada;B-PER\nword;label\n", None),
+        ("#\tSYM\nyes\ten\n#tag\tother\n", "SYM en other"),
+        ("a O\n# B-X\n#b I-X\n", "O B-X I-X"),
+    ],
+)
+def test_a_row_that_reads_as_data_is_never_dropped(load, refusal, content, labels):
+    if labels is None:
+        assert "line 2: the label 'label'" in refusal(content)
+    else:
+        corpus = load(content)
+        assert corpus.sentences[0].labels == labels.split() and "skipped" not in corpus.description
+
+
+def test_the_summary_counts_titles_headers_and_comments(load):
+    corpus = load("Labels of May\n\nword,tag\n# checked,\nAda,B-PER\n\nword,tag\nleft,O\n")
+    assert corpus.token_count == 2 and corpus.summary().endswith("4 lines skipped")
+
+
+@pytest.mark.parametrize(
+    "comment", ["## s1\t<Ada:PER> left", "#\tsource\t[2009]", "# id 7a\tdomain=en", "# newdoc id = 4", "# sent 1"]
+)
+@pytest.mark.parametrize("gap", ["\t", " _ _ "])
+def test_comments_of_any_width_are_skipped(tagged, comment, gap):
+    assert tagged(f"{comment}\nAda{gap}B-PER\nleft{gap}O\n\n{comment}\nOslo{gap}B-LOC\nslept{gap}O\n") == TWO
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "kind"),
+    [
+        ("a\tO\n\tO\nb\tB-X\n", "a/O b/B-X", "blank token"),
+        ("a,O\n,O\nb,B-X\n", "a/O b/B-X", "blank token"),
+        ("a O\nb B-Job Title\nc I-Job Title\n", "a/O b/B-Job Title c/I-Job Title", "type with a space"),
+        ("a B-X\nb B-X B-Y\nc O\n", "a/B-X b/B-X c/O", "several labels"),
+        ("a O\nb B-X|B-Y\n", "a/O b/B-X", "several labels"),
+    ],
+)
+def test_one_odd_row_is_reported_and_the_rest_is_read(load, tagged, content, expected, kind):
+    assert tagged(content) == [expected]
+    assert [(problem.kind, problem.line) for problem in load(content).problems] == [(kind, 2)]
+
+
+def test_reading_leaves_the_csv_module_as_it_was(load):
+    before = csv.field_size_limit()
+    assert load("word,tag\n" + "x" * 200_000 + ",O\n").token_count == 1
+    assert csv.field_size_limit() == before

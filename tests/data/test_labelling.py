@@ -92,7 +92,7 @@ def test_pairs_may_be_arrays_empty_or_huge():
     [
         ([(["a"], ["O"]), (["a", "b"], ["O"])], "sentence 2: the tokens number 2 and the labels 1"),
         ([("ab", "OO")], "sentence 1: .* is not a pair of lists"),
-        ([([None], ["O"])], "token 1 is 'None'"),
+        ([([1.5], ["O"])], "token 1 is '1.5'"),
         ([], "no labelled sentences"),
         (7, "neither a path nor a list"),
     ],
@@ -114,3 +114,36 @@ def test_report_logs_the_reading_and_a_bounded_number_of_problems(monkeypatch):
     read(pairs(*["B-X I-X O B-X O I-X"] * 30), name="news").report()
     assert lines[0] == "news: 30 sentences, 180 tokens; pairs of tokens and labels; BIO labels"
     assert len(lines) == 7 and "25 more" in lines[-1]
+
+
+@pytest.mark.parametrize("labels", ["U L L U", "E I I E", "S M L", "B U I I U M B B", "b u e m"])
+def test_letters_that_follow_no_scheme_stay_plain(labels):
+    corpus = read(pairs(labels))
+    assert (corpus.scheme, corpus.sentences[0].labels) == ("plain", labels.split())
+
+
+@pytest.mark.parametrize("outside", ["OTHER", "Other", "o", "NONE"])
+def test_another_name_for_outside_is_known_where_it_is_the_commonest(outside):
+    labels = f"PER PER {outside} {outside} {outside}"
+    assert read(pairs(labels)).sentences[0].labels == ["B-PER", "I-PER", "O", "O", "O"]
+    assert read(pairs(labels), ReadOptions(scheme="plain")).sentences[0].labels == labels.split()
+    assert read(pairs(f"en en {outside}")).scheme == "plain"
+    assert read(pairs(f"PER PER {outside}"), like="BIO").sentences[0].labels == ["B-PER", "I-PER", "O"]
+
+
+def test_a_question_mark_among_bare_types_is_reported_and_the_remedy_keeps_it():
+    given = pairs("O COMMA O O ?")
+    corpus = read(given)
+    assert "1 token with an unknown label" in corpus.summary()
+    assert "--unknown-label none" in corpus.problems[0].message
+    assert read(given, ReadOptions(unknown_label="none")).sentences[0].labels[-1] == "B-?"
+
+
+def test_a_question_mark_that_training_has_as_a_label_is_one_in_dev_too():
+    train = read(pairs("O , O O ?"))
+    assert read(pairs("O O ?"), like=train).sentences[0].labels == ["O", "O", "B-?"]
+
+
+def test_negative_numbers_among_named_ones_are_unknown():
+    corpus = read([(["a", "b", "c"], [1, -100, -1])], ReadOptions(label_names="O,B-X"))
+    assert corpus.summary().endswith("2 tokens with an unknown label")

@@ -18,7 +18,7 @@ def test_parallel_files_must_both_exist_and_match(tmp_path):
     with pytest.raises(KerasCRFError, match=r"folder without seq\.in"):
         read(tmp_path)
     (tmp_path / "seq.in").write_text("a\nb c\n")
-    with pytest.raises(KerasCRFError, match=r"in seq\.out, it cannot be opened"):
+    with pytest.raises(KerasCRFError, match=r"seq\.out: it cannot be opened"):
         read(tmp_path)
     (tmp_path / "seq.out").write_text("O\n")
     with pytest.raises(KerasCRFError, match="line 2: the tokens number 2 and the labels 0"):
@@ -46,3 +46,13 @@ def test_chinese_words_between_spaces_are_characters_to_segment(load):
 
 def test_chinese_words_with_chinese_tags_are_columns(load):
     assert load("我 代词\n看 动词\n书 名词\n\n他 代词\n走 动词\n").task == "tags"
+
+
+@pytest.mark.parametrize("line", ["Ada|NNP|B-PER a|b|SYM|O", "Ada|B-PER a|b|O", "Ada/NNP/B-PER a|b/SYM/O"])
+def test_the_last_field_of_a_word_is_its_label(load, line):
+    [sentence] = load(line).sentences
+    assert (sentence.tokens, sentence.labels) == (["Ada", "a|b"], ["B-PER", "O"])
+
+
+def test_chinese_words_tagged_o_stay_words_and_neighbouring_entities_stay_apart(tagged):
+    assert tagged("中国/ns 美国/ns 今天/o 举行/o 会谈/o\n") == ["中国/B-ns 美国/B-ns 今天/O 举行/O 会谈/O"]

@@ -44,8 +44,8 @@ def test_json_is_recognised_under_any_name_and_keys_can_be_chosen(tagged):
         (f'[\n{FIRST},\n{{"tokens": ["a"], "labels": []}}\n]', "line 3: the tokens number 1"),
         (f'[{FIRST}, {{"tokens": ["a"], "labels": []}}]', "record 2: the tokens number 1"),
         (f'{FIRST}\n{{"tokens": ["a"]}}', "line 2: the record has no list 'labels'"),
-        ('{"tokens": ["a", null], "labels": ["O", "O"]}', "token 2 is 'None'"),
-        ('{"tokens": ["a", ""], "labels": ["O", "O"]}', "token 2 is empty"),
+        ('{"tokens": ["a", true], "labels": ["O", "O"]}', "token 2 is 'True'"),
+        ('{"tokens": ["a", "b"], "labels": ["O", null]}', "label 2 is empty"),
         ('{"tokens": ["a"], "klass": ["O"]}', "Name the key with --label-column"),
         ('{"word": "a", "tag": "O"}', "a single token"),
         ('{"tokens": ["a"], "labels": [1]}', "--label-names"),
@@ -83,5 +83,35 @@ def test_parquet_labels_take_their_names_from_the_file(tagged, kind):
 def test_parquet_without_names_or_cut_short_is_refused(refusal, tagged):
     assert "--label-names" in refusal(parquet([[1, 0], [0, 0]], None))
     assert tagged(parquet([[1, 0], [0, 0]], None), label_names="O,B-PER") == TWO
-    assert "row 2: label '-1' has no name" in refusal(parquet([[1, 0], [-1, 0]]))
+    assert "row 2: the label '7'" in refusal(parquet([[1, 0], [7, 0]]))
     assert "not a whole Parquet file" in refusal(parquet([[1, 0], [0, 0]])[:-20])
+
+
+@pytest.mark.parametrize(
+    ("odd", "kind"),
+    [
+        ("null", "left out"),
+        ('{"tokens": null, "labels": null}', "left out"),
+        ('{"tokens": [""], "labels": ["O"]}', "blank token"),
+        ('{"tokens": [null], "labels": ["O"]}', "blank token"),
+    ],
+)
+def test_one_null_or_blank_is_reported_and_the_rest_is_read(load, tagged, odd, kind):
+    content = f"{FIRST}\n{odd}\n{SECOND}\n"
+    assert tagged(content) == TWO
+    assert [(problem.line, problem.kind) for problem in load(content).problems] == [(2, kind)]
+
+
+def test_records_name_their_documents(load):
+    corpus = load([{"doc_id": name, "tokens": ["a"], "labels": ["O"]} for name in ("x", "x", "y")])
+    assert [s.document for s in corpus.sentences] == [1, 1, 2]
+
+
+def test_spans_over_tokens_show_their_ends_or_need_the_option(tagged, refusal):
+    def record(*spans):
+        return [{"tokens": ["Ada", "Rao", "left", "Oslo", "."], "entities": list(spans)}]
+
+    assert tagged(record([0, 1, "PER"], [3, 3, "LOC"])) == ["Ada/B-PER Rao/I-PER left/O Oslo/B-LOC ./O"]
+    assert tagged(record([3, 4, "LOC"]) * 10)[0] == "Ada/O Rao/O left/O Oslo/B-LOC ./O"
+    assert "Give --span-offsets tokens if" in refusal(record([0, 1, "PER"]))
+    assert tagged(record([0, 1, "PER"]), span_offsets="tokens") == ["Ada/B-PER Rao/O left/O Oslo/O ./O"]

@@ -24,6 +24,13 @@ def annotation(*values, **flags):
         {"text": TEXT, "entities": [{"start": 0, "end": 7, "label": "PER", "text": "Ada Rao", "confidence": 0.9}]},
         {"text": TEXT, "label": "news", "entities": [["0", 7.0, "PER"]]},
         [TEXT, {"entities": [[0, 7, "PER"]]}],
+        {"text": TEXT, "entities": [{"name": "Ada Rao", "span": [0, 7], "type": "PER"}]},
+        {"text": TEXT, "entities": [{"offsets": [[0, 7]], "text": ["Ada Rao"], "type": "PER"}]},
+        {"text": TEXT, "entities": [{"offset": 0, "length": 7, "category": "PER"}]},
+        {"text": TEXT, "entities": {"PER": [[0, 7]]}},
+        {"text": TEXT, "entities": {"start": [0], "end": [7], "label": ["PER"]}},
+        {"text": TEXT, "labels": ["news"], "spans": [["PER", 0, 7]]},
+        {"story": TEXT, "id": "a1", "mentions": [{"start": 0, "end": 7, "value": "A. Rao", "label": "PER"}]},
     ],
 )
 def test_each_tool_s_spans_give_the_same_labels(load, record):
@@ -31,6 +38,7 @@ def test_each_tool_s_spans_give_the_same_labels(load, record):
         corpus = load(content, "corpus.json")
         assert corpus.sentences[0].tokens == ["Ada", "Rao", "left", "Oslo", "."]
         assert corpus.sentences[0].labels == ["B-PER", "I-PER", "O", "O", "O"]
+        assert corpus.sentences[0].text == TEXT
         assert not corpus.problems
 
 
@@ -81,12 +89,6 @@ def test_offsets_that_fit_both_countings_are_reported(load, tagged):
     assert tagged(records, span_offsets="utf-16") == ["😀/O 在/O 北/B-LOC 京/I-LOC 玩/O"]
 
 
-def test_inclusive_ends_without_their_text_need_the_option(tagged, refusal):
-    records = [{"text": "Ada met Ravi in Oslo", "label": [[0, 2, "PER"], [8, 11, "PER"], [16, 19, "LOC"]]}]
-    assert "--span-offsets inclusive" in refusal(records)
-    assert tagged(records, span_offsets="inclusive") == ["Ada/B-PER met/O Ravi/B-PER in/O Oslo/B-LOC"]
-
-
 @pytest.mark.parametrize(
     ("span", "message"),
     [
@@ -95,10 +97,15 @@ def test_inclusive_ends_without_their_text_need_the_option(tagged, refusal):
         ([0, 3], "is not a span"),
         ({"#": 0, "end": 3, "label": "PER"}, "is not a span"),
         ([0.5, 3, "PER"], "is not a span"),
-        ({"start": 0, "end": 3, "labels": ["PER", "ORG"]}, "is not a span"),
         ({"start": 4, "end": 7, "label": "PER", "text": "Ada"}, "covers 'Rao', but its text is given as 'Ada'"),
     ],
 )
 def test_a_broken_span_is_refused_with_its_line(refusal, span, message):
     error = refusal([{"text": TEXT, "label": []}, {"text": TEXT, "label": [span]}])
     assert "line 2: " in error and message in error
+
+
+def test_numbered_types_are_reported_and_can_be_named(load, tagged):
+    records = [{"text": "Ada left", "annotations": [{"label": 1, "start_offset": 0, "end_offset": 3}]}]
+    assert "--label-names" in load(records).problems[0].message
+    assert tagged(records, label_names="LOC,PER") == ["Ada/B-PER left/O"]

@@ -1,22 +1,25 @@
-"""Character spans as doccano, Label Studio, Prodigy, spaCy, CLUENER and `kerascrf tag` write them."""
+"""Text with spans, and the shapes in which records write a span."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault
-from kerascrf.data.formats.names import fold
+from kerascrf.data.formats.names import normalize_name
 from kerascrf.terminal import quote
 
-Record = tuple[int, dict[str, Any]]  # a line, and its values by folded key
+Range = tuple[int, int]  # a start, and an exclusive end
 
-TASK = "Label Studio task"  # a key that is added to such records
-_STARTS = ("start", "startoffset", "startidx", "startindex", "startpos", "startchar", "begin")
-_ENDS = ("end", "endoffset", "endidx", "endindex", "endpos", "endchar")
-_TYPES = ("label", "labels", "type", "entitytype", "tag", "entitygroup", "category", "entity")
+_SUFFIXES = ("", "offset", "idx", "index", "pos", "position", "char", "ix")
+_STARTS = (*(f"start{suffix}" for suffix in _SUFFIXES), "charstart", "begin", "beginoffset", "offset", "from")
+_ENDS = (*(f"end{suffix}" for suffix in _SUFFIXES), "charend", "stop", "to")
+_PAIRS = ("span", "offsets", "offset", "charspan", "position", "pos", "range", "location", "loc", "indices", "index")
+_TYPES = ("label", "labels", "type", "entitytype", "labeltype", "tag", "entitygroup", "category", "slot", "entity")
 _QUOTES = ("text", "mention", "entity")
+_POSSIBLE_QUOTES = ("name", "word", "value", "entityvalue", "surface")  # these may hold a normal form instead
 _OFFSET = re.compile(r" *-?[0-9]{1,12}(\.0+)? *")
 
 
@@ -25,100 +28,171 @@ class Span(NamedTuple):
     end: int
     type: str
     quoted: str | None = None  # its text, where the file repeats that
+    line: int | None = None  # where it has one of its own
 
 
 class Annotated(NamedTuple):
+    """A text with its spans, as every span format gives it."""
+
     line: int
     text: str
     spans: list[Span]
-    token_edges: list[int]  # where the file has tokens of its own
+    tokens: Sequence[Range] = ()  # where the file has tokens of its own
+    document: int | None = None
+    complete: bool = True  # whether the text outside the spans is known to hold no entity
+    file: Path | None = None  # that of the spans' lines, if it is not the one that the user named
+
+    def problem(self, span: Span, kind: str, message: str) -> Problem:
+        return Problem(span.line or self.line, kind, message, f"{self.file}, line" if self.file else "")
+
+    def fault(self, span: Span, message: str) -> Fault:
+        return Fault(message, span.line or self.line, self.file)
 
 
-def annotated_texts(records: list[Record], text_key: str, span_key: str) -> tuple[list[Annotated], list[Problem]]:
-    texts, problems = [], []
-    for line, record in records:
-        text, value = record.get(text_key), record.get(span_key)
-        if not isinstance(text, str):
-            raise Fault(f"the record has no string {quote(text_key)}. Add its text, or remove the record.", line)
-        if record.get("answer") in ("reject", "ignore"):  # Prodigy
-            problems.append(Problem(line, "left out", f"its answer is {quote(record['answer'])}, so it is left out."))
+class _SpanKeys(NamedTuple):
+    """Which of a span's keys hold what. None for each that it lacks."""
+
+    start: Any
+    end: Any
+    length: Any
+    pair: Any
+    type: Any
+    quoted: Any
+    possibly_quoted: Any
+
+
+def parse_spans(value: Any, text: str, line: int, problems: list[Problem]) -> list[Span]:
+    """Read the spans of a record, with their offsets as they are written.
+
+    A span without a type is left out, and of several types the first is taken. Both are reported.
+    """
+    spans = []
+    for item in _span_items(value):
+        if item is None:
             continue
-        if _is_task(record, value):
-            done = [entry for entry in value or [] if not entry.get("was_cancelled")]
-            if not done:
-                problems.append(Problem(line, "left out", "the task has no finished annotation, so it is left out."))
-                continue
-            if len(done) > 1:
-                message = f"of {len(done)} annotations, the one marked as ground truth or else the last is taken."
-                problems.append(Problem(line, "several annotations", message))
-            value = _regions(max(reversed(done), key=lambda entry: bool(entry.get("ground_truth"))))
-        elif value is None and "answer" not in record:
-            problems.append(Problem(line, "no spans", f"it lacks {quote(span_key)}, and is taken to hold no entity."))
-        texts.append(Annotated(line, text, list(_spans(value or [], line)), _token_edges(record.get("tokens"))))
-    return texts, problems
+        parts = _parts(item, text)
+        if parts is None:
+            raise Fault(f'{quote(item)} is not a span. Write its start, end and type, as in [0, 3, "PER"].', line)
+        start, end, types, quoted = parts
+        if not types:
+            problems.append(Problem(line, "span without a type", f"the span {start} to {end} is left out."))
+            continue
+        if len(types) > 1:
+            message = f"the span {start} to {end} has {len(types)} types, and is read as the first, {quote(types[0])}."
+            problems.append(Problem(line, "several labels", message))
+        spans.append(Span(start, end, types[0], quoted))
+    return spans
 
 
-def _is_task(record: dict[str, Any], value: Any) -> bool:
-    """Whether this is a task in Label Studio's full export."""
-    if not value:
-        return fold(TASK) in record
-    return isinstance(value, list) and all(isinstance(entry, dict) and "result" in entry for entry in value)
+def looks_like_spans(value: Any) -> bool:
+    """Whether the value starts with a well-formed span."""
+    return isinstance(value, list | tuple | dict) and _parts(next(_span_items(value), None), "") is not None
 
 
-def _regions(annotation: dict[str, Any]) -> Any:
-    """The labelled regions of an annotation, without its relations, choices and comments."""
-    if not isinstance(results := annotation["result"], list):
-        return results
-    values = [result.get("value") for result in results if isinstance(result, dict)]
-    return [value for value in values if isinstance(value, dict) and "labels" in value]
-
-
-def _token_edges(tokens: Any) -> list[int]:
+def token_ranges(tokens: Any, text: str) -> list[Range]:
+    """Find a record's own tokens in its text. The result is empty unless they all stand there, in order."""
     if not isinstance(tokens, list):
         return []
-    given = [token for token in tokens if isinstance(token, dict)]
-    return [edge for token in given for edge in (token.get("start"), token.get("end")) if isinstance(edge, int)]
-
-
-def _spans(value: Any, line: int) -> Iterator[Span]:
-    if isinstance(value, dict) and all(isinstance(mentions, dict) for mentions in value.values()):  # CLUENER
-        value = [
-            [*place, kind, quoted] if isinstance(place, list) else place
-            for kind, mentions in value.items()
-            for quoted, places in mentions.items()
-            for place in (places if isinstance(places, list) else [places])
-        ]
-    for item in value if isinstance(value, list) else [value]:
-        parts = item
-        if isinstance(item, dict):
-            if item.get("answer") == "reject":
-                continue
-            parts = list(map(item.get, _span_keys(tuple(item))))
-        match parts:
-            case [start, end, kind, *rest] if _is_offset(start) and _is_offset(end) and (name := _type(kind)):
-                quoted = rest[0] if rest and isinstance(rest[0], str) else None
-                yield Span(int(float(start)), int(float(end)), name, quoted)
+    ranges, position = [], 0
+    for token in tokens:
+        match token:
+            case {"start": int(start), "end": int(end)} if text[start:end] == token.get("text", text[start:end]):
+                pass
+            case str(word) | {"text": str(word)}:
+                start = text.find(word.strip(), position)
+                end = start + len(word.strip())
             case _:
-                raise Fault(f'{quote(item)} is not a span. Write its start, end and type, as in [0, 3, "PER"].', line)
+                return []
+        if not position <= start <= end <= len(text) or text[position:start].strip():
+            return []
+        ranges.append((start, end))
+        position = end
+    return [] if text[position:].strip() else ranges
+
+
+def _span_items(value: Any) -> Iterator[Any]:
+    """The single spans in a list of them, in columns of them, or in a dictionary of them by type."""
+    if isinstance(value, list | tuple):
+        yield from value
+    elif not (isinstance(value, dict) and all(isinstance(column, list) for column in value.values())):
+        yield value
+    elif _span_keys(tuple(value)).type and len(set(map(len, value.values()))) == 1:  # as Hugging Face stores them
+        yield from (dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True))
+    else:
+        for kind, places in value.items():
+            for place in [places] if _as_pair(places) else places:
+                yield {"type": kind} | place if isinstance(place, dict) else [place, kind]
+
+
+def _parts(item: Any, text: str) -> tuple[int, int, list[str], str | None] | None:
+    """The start, end, types and quoted text of a span. None if it is no span."""
+    if isinstance(item, dict):
+        return _parts_by_key(item, text)
+    kind: Any
+    quoted: Any = None
+    match item:
+        case [start, end, kind, *rest] if place := _as_pair((start, end)):
+            quoted = rest[0] if rest else None
+        case [str(kind), start, end] if place := _as_pair((start, end)):
+            pass
+        case [str(quoted), start, end, kind] if place := _as_pair((start, end)):
+            pass
+        case [str(quoted), str(kind), start, end] if place := _as_pair((start, end)):
+            pass
+        case [str(kind), offsets] | [offsets, str(kind)] if place := _as_pair(offsets):
+            pass
+        case _:
+            return None
+    types = _types(kind)
+    return None if types is None else (*place, types, quoted if isinstance(quoted, str) else None)
+
+
+def _parts_by_key(item: dict[Any, Any], text: str) -> tuple[int, int, list[str], str | None] | None:
+    keys = _span_keys(tuple(item))
+    place = _as_pair((item.get(keys.start), item.get(keys.end))) or _as_pair(item.get(keys.pair))
+    if not place and (start_and_length := _as_pair((item.get(keys.start), item.get(keys.length)))):
+        place = start_and_length[0], sum(start_and_length)
+    types = _types(item[keys.type]) if keys.type else None
+    if not place or types is None:
+        return None
+    start, end = place
+    quoted, possibly_quoted = item.get(keys.quoted), item.get(keys.possibly_quoted)
+    if isinstance(quoted, str):
+        return start, end, types, quoted
+    if isinstance(possibly_quoted, str) and len(possibly_quoted) in (end - start, end - start + 1):
+        return start, end, types, possibly_quoted if possibly_quoted in text else None
+    return start, end, types, None
 
 
 @lru_cache(maxsize=64)
-def _span_keys(written: tuple[Any, ...]) -> list[Any]:
-    """Which of a span's keys hold its start, end, type and text. None for each that it lacks."""
-    folded = {fold(str(key)): key for key in written}
-    keys = [next((key for key in usual if key in folded), None) for usual in (_STARTS, _ENDS, _TYPES)]
-    keys.append(next((key for key in _QUOTES if key in folded and key not in keys), None))
-    return [key and folded[key] for key in keys]
+def _span_keys(written: tuple[Any, ...]) -> _SpanKeys:
+    by_name = {normalize_name(str(key)): key for key in written}
+
+    def find(usual: tuple[str, ...], taken: Any = None) -> Any:
+        return next((by_name[name] for name in usual if name in by_name and by_name[name] != taken), None)
+
+    kind = find(_TYPES)
+    offsets = find(_STARTS), find(_ENDS), find(("length",)), find(_PAIRS)
+    return _SpanKeys(*offsets, kind, find(_QUOTES, taken=kind), find(_POSSIBLE_QUOTES))
 
 
-def _is_offset(value: Any) -> bool:
-    return bool(_OFFSET.fullmatch(str(value)))
-
-
-def _type(value: Any) -> str:
+def _as_pair(value: Any) -> Range | None:
     match value:
-        case str(name) | [str(name)]:
-            return name.strip()
-        case int(number):
-            return str(number)
-    return ""
+        case [start, end] if type(start) is int and type(end) is int:
+            return start, end
+        case [start, end] if _OFFSET.fullmatch(str(start)) and _OFFSET.fullmatch(str(end)):
+            return int(float(start)), int(float(end))
+        case [[_, _] as only]:
+            return _as_pair(only)
+    return None
+
+
+def _types(value: Any) -> list[str] | None:
+    """The names in a span's type, which may be one, several or none. None if the value is no type at all."""
+    if isinstance(value, str):
+        return [value.strip()] if value.strip() else []
+    given = value if isinstance(value, list) else [value]
+    if not all(name is None or isinstance(name, str | int) for name in given):
+        return None
+    names = (str(name).strip() for name in given if name is not None)
+    return list(dict.fromkeys(filter(None, names)))

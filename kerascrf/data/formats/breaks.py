@@ -13,7 +13,7 @@ from kerascrf.terminal import quote
 
 
 def cut_into_sentences(table: Table, layout: Layout, problems: list[Problem]) -> list[Row]:
-    tokens, labels, lines = table.columns[layout.token], table.columns[layout.label], table.lines
+    tokens, labels, lines = table.tokens, table.labels, table.lines
     named = [] if layout.document is None else [index for index, _ in _changes(table.columns[layout.document])]
     breaks = table.gaps
     if layout.sentence is not None:

@@ -1,6 +1,5 @@
-"""A token a row: column files in their dialects, CoNLL-U, and spreadsheets."""
+"""The generic reader of column files and spreadsheets."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from kerascrf.data.corpus import Problem
@@ -9,41 +8,67 @@ from kerascrf.data.formats import names
 from kerascrf.data.formats.breaks import cut_into_sentences
 from kerascrf.data.formats.grid import DELIMITERS, UNCLOSED, Grid, as_grid, trim
 from kerascrf.data.formats.layout import Layout, lay_out
-from kerascrf.data.formats.sentence_rows import holds_sentences, read_sentence_rows
-from kerascrf.data.formats.token_rows import Gatherer
+from kerascrf.data.formats.sentence_rows import holds_lists, holds_sentences, read_list_rows, read_sentence_rows
+from kerascrf.data.formats.token_rows import RowReader, Table
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import is_span_label
 from kerascrf.terminal import quote
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A", "#DIV/0!", "#NUM!"}
+_LONGEST_LONE_SENTENCE = 500  # tokens
+_LONGEST_LONE_SENTENCE_IN_A_SHEET = 20
 
 
 def read_columns(text: str, options: ReadOptions, pattern: str) -> Draft:
-    grid = as_grid(text, options)
-    layout = lay_out(grid, options)
-    if holds_sentences(grid, layout):
-        return read_sentence_rows(grid, layout, options, pattern)
+    return read_grid(as_grid(text, options), options, pattern)
+
+
+def read_grid(grid: Grid, options: ReadOptions, pattern: str) -> Draft:
+    """Read a table whose rows are tokens, or sentences."""
+    if grid.header and holds_lists(grid):
+        draft = read_list_rows(grid, options, pattern)
+    else:
+        layout = lay_out(grid, options)
+        if holds_sentences(grid, layout):
+            draft = read_sentence_rows(grid, layout, options, pattern)
+        else:
+            draft = _read_token_rows(grid, layout, options)
+    titles = grid.titles()
+    draft.skipped_lines += len(titles) + bool(grid.header and grid.start)
+    for number, cells in titles:
+        if len(cells) == len(trim(list(grid.header))) and all(cells):
+            message = f"{quote(' '.join(cells))} stands above the header, and is taken for a title."
+            draft.problems.append(Problem(number, "header", message))
+    return draft
+
+
+def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
     problems: list[Problem] = []
-    if not grid.header and (header := _unusual_header(grid, layout)):
-        grid = header
+    has_unusual_header = False
+    if not grid.header and (below_header := _unusual_header(grid, layout)):
+        grid, has_unusual_header = below_header, True
         layout = lay_out(grid, options)
         problems.append(Problem(grid.start, "header", f"{quote(' '.join(grid.header))} is taken for a header."))
-    table = Gatherer(grid, layout).gather()
+    table = RowReader(grid, layout, problems).read()
     if grid.quoted:
-        _check_cells(table.columns[layout.token], table.lines, problems)
+        _check_cells(table, problems)
     sentences = cut_into_sentences(table, layout, problems)
-    if len(sentences) == 1 and len(sentences[0].tokens) > (20 if grid.header and layout.sentence is None else 500):
+    longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and layout.sentence is None else _LONGEST_LONE_SENTENCE
+    if len(sentences) == 1 and len(sentences[0].tokens) > longest:
         message = "the whole file is one sentence. Part sentences with a blank line, or with a column 'sentence'."
         problems.append(Problem(sentences[0].line(0), "no sentence breaks", message))
-    kind = "CoNLL-U" if layout.conllu else f"{len(layout.header)} columns between {DELIMITERS[grid.delimiter]}"
-    places = f"tokens in {layout.title(layout.token)}, labels in {layout.title(layout.label)}"
-    return Draft(f"{kind}, {places}", sentences, problems)
+    description = (
+        f"{len(layout.header)} columns between {DELIMITERS[grid.delimiter]}, "
+        f"tokens in {layout.title(layout.token)}, labels in {layout.title(layout.label)}"
+    )
+    skipped_lines = table.skipped_lines + (len(grid.titles()) + 1 if has_unusual_header else 0)
+    return Draft(description, sentences, problems, skipped_lines=skipped_lines, guessed=True)
 
 
 def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:
     """The grid below a header in words that we do not know, which shows as a word among labels such as B-PER or NN."""
     odd = [label for label in layout.labels if not is_span_label(label) and label != label.upper()]
-    if len(odd) != 1 or len(odd[0]) < 4 or layout.labels[odd[0]] > 1 or layout.labels.total() < 3 or layout.conllu:
+    if len(odd) != 1 or len(odd[0]) < 4 or layout.labels[odd[0]] > 1 or layout.labels.total() < 3:
         return None
     number, cells = next((row for row in grid.rows() if len(trim(row[1])) == len(layout.header)), (0, list[str]()))
     if len(cells) <= layout.label or cells[layout.label].strip() != odd[0]:
@@ -53,8 +78,9 @@ def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:
     return replace(grid, start=number, header=tuple(cell.strip() for cell in cells))
 
 
-def _check_cells(tokens: list[str], lines: Sequence[int], problems: list[Problem]) -> None:
-    for token, line in zip(tokens, lines, strict=True):
+def _check_cells(table: Table, problems: list[Problem]) -> None:
+    """Look for the damage that spreadsheets and stray quotation marks do to tokens."""
+    for token, line in zip(table.tokens, table.lines, strict=True):
         if "\n" in token and token.strip():
             raise Fault(f"the token {quote(token)} runs over lines. Remove the line break, or see if {UNCLOSED}", line)
         if token in _SPREADSHEET_ERRORS:

@@ -3,36 +3,27 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from operator import add
-from typing import NamedTuple
-
-import numpy as np
 
 from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
-from kerascrf.data.formats.cells import Cells
-from kerascrf.data.formats.text import MAX_BYTES, SAMPLE_LINES, first_lines
+from kerascrf.data.formats.text import SAMPLE_LINES, first_lines, lines_of
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.spelling import is_span_label
 
 Rows = Iterator[tuple[int, list[str]]]  # a line number, and its cells
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces", "|": "bars"}
 DOCSTART = "-DOCSTART-"
 UNCLOSED = 'a quotation mark is not closed where its cell ends. Write a token that is one quotation mark as """".'
 _TITLE_LINES = 30  # how far down a header is looked for
-_PART = re.compile(r"(.{0,131072}[^\n]*)\n?", re.DOTALL)  # whole lines, few enough to stay in the processor's cache
+_LONGEST_HEADER = 5000  # characters
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
-
-
-class Part(NamedTuple):
-    """Some thousands of a grid's rows."""
-
-    cells: Cells  # with a line for each row
-    numbers: np.ndarray  # the line of the file on which each starts
-    rows: Callable[[np.ndarray], Iterable[list[str]]]  # all the cells of those at some indices
+JSON_CELL = '"[{""'  # how a list of objects starts, once it is quoted for CSV
+_LONG_LABEL = 12  # characters; a longer cell is prose, and no label
 
 
 @dataclass(frozen=True)
@@ -49,23 +40,19 @@ class Grid:
 
     def body(self) -> Iterator[str]:
         """The lines below the header."""
-        return chain.from_iterable(text.split("\n") for text in self._texts())
+        return islice(lines_of(self.text), self.start, None)
 
     def rows(self) -> Rows:
-        return self._unquote() if self.quoted else enumerate(self._split(self.body()), self.start + 1)
-
-    def parts(self, width: int) -> Iterator[Part]:
-        """The same rows as `rows` gives, for reading those of `width` cells by the column."""
+        """Each row below the header, with the line on which it starts. Without quoting, a line is simply split."""
         if self.quoted:
-            rows = self._unquote()
-            while batch := list(islice(rows, 2000)):
-                yield _unquoted_part(batch, width)
-            return
-        number = self.start + 1
-        for text in self._texts():
-            part = self._split_part(Cells(text, self.delimiter, width), number)
-            yield part
-            number += len(part.numbers)
+            return self._quoted_rows()
+        separator = None if self.delimiter == " " else self.delimiter
+        return enumerate(map(str.split, self.body(), repeat(separator)), self.start + 1)
+
+    def titles(self) -> list[tuple[int, list[str]]]:
+        """The rows above the header that hold something."""
+        above = enumerate(islice(lines_of(self.text), self.start - bool(self.header and self.start)), 1)
+        return [(number, cells) for number, line in above if (cells := trim(_cells(line, self.delimiter)))]
 
     @cached_property
     def sample(self) -> list[list[str]]:
@@ -75,22 +62,9 @@ class Grid:
         plain = [cells for cells in rows if not (cells and cells[0].startswith("#"))]
         return plain if any(plain) else rows
 
-    def _texts(self) -> Iterator[str]:
-        above = sum(len(line[0]) for line in islice(re.finditer(r".*\n?", self.text), self.start))
-        return (part[1] for part in _PART.finditer(self.text, above))
-
-    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return map(str.split, lines, repeat(self.delimiter.strip(" ") or None))
-
-    def _split_part(self, cells: Cells, number: int) -> Part:
-        numbers = number + np.arange(len(cells.is_row))
-        return Part(cells, numbers, lambda chosen: self._split(cells.lines.strings(chosen)))
-
-    def _unquote(self) -> Rows:
-        csv.field_size_limit(MAX_BYTES)
-        reader = csv.reader(
-            map(add, self.body(), repeat("\n")), delimiter=self.delimiter, skipinitialspace=True, strict=True
-        )
+    def _quoted_rows(self) -> Rows:
+        lines = map(add, self.body(), repeat("\n"))  # a quoted cell keeps its line breaks
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         number = self.start + 1
         try:
             for cells in reader:
@@ -100,15 +74,8 @@ class Grid:
             raise Fault(UNCLOSED, number) from None
 
 
-def _unquoted_part(batch: list[tuple[int, list[str]]], width: int) -> Part:
-    """Write the rows between tabs. One with a tab or a line break in a cell comes out too wide, and so is no row."""
-    numbers, rows = zip(*batch, strict=True)
-    text = "\n".join(["\t".join(cells).replace("\n", "\t") if len(cells) == width else "" for cells in rows])
-    return Part(Cells(text, "\t", width), np.array(numbers), lambda chosen: [rows[index] for index in chosen])
-
-
 def trim(cells: list[str]) -> list[str]:
-    """The cells without the empty ones at the end."""
+    """Drop the empty cells at the end of a row."""
     end = len(cells)
     while end and not cells[end - 1].strip():
         end -= 1
@@ -116,49 +83,82 @@ def trim(cells: list[str]) -> list[str]:
 
 
 def as_grid(text: str, options: ReadOptions) -> Grid:
+    """Find the delimiter, the quoting and the header of a text."""
     lines = first_lines(text)
     if header := find_header(lines, options):
         grid = replace(header, text=text)
+    elif JSON_CELL in text and "," in lines[0] and "[" not in lines[0]:
+        grid = Grid(text, ",", True, 1, tuple(cell.strip() for cell in _cells(lines[0], ",")))
     else:
         start = int(bool(re.match("sep=.$", lines[0])))  # Excel's hint
-        filled = [line for line in lines[start:] if line.strip() and not line.startswith("#")] or lines[:9]
-        tabbed = [line for line in filled if "\t" in line.strip()]
-        filled = tabbed if 2 * len(tabbed) >= len(filled) else filled  # there, a line without a tab is the odd one
-        evenness = {mark: _evenness(filled, mark) for mark in ("\t,;" if options.format == "csv" else DELIMITERS)}
-        delimiter = max(evenness, key=evenness.__getitem__)
-        grid = Grid(text, delimiter if evenness[delimiter] else " ", False, start)
+        grid = Grid(text, _delimiter(lines[start:], options), False, start)
     quoted = grid.delimiter in ",;" or (grid.delimiter != " " and _saved_by_spreadsheet(grid))
     return replace(grid, quoted=quoted)
 
 
 def find_header(lines: list[str], options: ReadOptions) -> Grid | None:
-    """The grid whose header, near the top, names a column of tokens, and one of labels or of sentences."""
-    tokens = (*names.TOKENS, *[names.fold(options.token_column)] * options.token_column.isidentifier())
-    labels = (*names.LABELS, *[names.fold(options.label_column)] * options.label_column.isidentifier())
-    top = [(number, line) for number, line in enumerate(lines[:_TITLE_LINES], 1) if line.strip() and len(line) < 5000]
+    """Find a row near the top that names a column of tokens, and one of labels or of sentences."""
+    token_names = (*names.TOKENS, *_named_by(options.token_column))
+    label_names = (*names.LABELS, *_named_by(options.label_column))
+    top = [(number, line) for number, line in enumerate(lines[:_TITLE_LINES], 1) if line.strip()]
+    top = [(number, line) for number, line in top if len(line) < _LONGEST_HEADER and not line.startswith("# ")]
     for delimiter in "\t,;| ":
         # Spaces also part the words of titles, so such a header is the first line and as wide as the next.
         for number, line in [entry for entry in top if entry[1][0] != "#"][:1] if delimiter == " " else top:
-            cells = _cells(line, delimiter)
+            cells = [cell.strip() for cell in _cells(line, delimiter)]
             if delimiter == " " and len(cells) != len(" ".join(lines[number : number + 1]).split()):
                 continue
-            named = {names.fold(cell) for cell in cells}
-            others = named.intersection(labels) or (
-                named.intersection(names.WORD) and named.intersection(names.SENTENCE)
-            )
-            if named.intersection(tokens) and others and not line.startswith("# ") and "O" not in cells:
-                return Grid("\n".join(lines), delimiter, False, number, tuple(cell.strip() for cell in cells))
+            if not names.matching(cells, token_names) or "O" in cells:
+                continue
+            label_columns = names.matching(cells, label_names)
+            has_sentences = names.matching(cells, names.WORD) and names.matching(cells, names.SENTENCE)
+            if not (label_columns or has_sentences):
+                continue
+            rows = [[cell.strip() for cell in _cells(each, delimiter)] for each in lines]
+            if not any(_is_amid_data(rows, number - 1, column) for column in label_columns):
+                return Grid("\n".join(lines), delimiter, False, number, tuple(cells))
     return None
 
 
+def _named_by(option: str) -> list[str]:
+    return [] if option == "auto" or option.isdecimal() else [names.normalize_name(option)]
+
+
+def _is_amid_data(rows: list[list[str]], index: int, label_column: int) -> bool:
+    """Whether a row that looks like a header, such as 'content POS', is data: it or a row above has a known label."""
+    candidate = rows[index]
+    width = len(trim(candidate))
+    above, below = (
+        [row[label_column] for row in part if len(trim(row)) == width and row != candidate]
+        for part in (rows[:index], rows[index + 1 :])
+    )
+    labels_below = set(below)
+    if candidate[label_column] in {*above, *below}:
+        # A column of tokens may hold the word 'tag', but labels are few, and come again.
+        return width == 2 or 2 * len(labels_below) <= len(below)
+    return any(label in labels_below or (is_span_label(label) and len(label) < _LONG_LABEL) for label in above if label)
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
+    """Split a single line, in order to judge it."""
     if delimiter == " ":
         return line.split()
     if '"' not in line:
         return line.split(delimiter)
     if delimiter == "\t":
         return [cell.strip('"') or cell for cell in line.split(delimiter)]
-    return trim(next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)))
+    return trim(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+
+
+def _delimiter(lines: list[str], options: ReadOptions) -> str:
+    """The delimiter that cuts the most lines into the same number of cells."""
+    filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    tabbed = [line for line in filled if "\t" in line.strip()]
+    if 2 * len(tabbed) >= len(filled):  # there, a line without a tab is the odd one
+        filled = tabbed
+    evenness = {mark: _evenness(filled, mark) for mark in ("\t,;" if options.format == "csv" else DELIMITERS)}
+    best = max(evenness, key=evenness.__getitem__)
+    return best if evenness[best] else " "
 
 
 def _evenness(lines: list[str], delimiter: str) -> int:

@@ -8,20 +8,30 @@ from typing import Any
 
 from kerascrf.data.draft import Draft, Fault, counted_in
 from kerascrf.data.formats import names
+from kerascrf.data.formats.annotations import looks_like_spans
+from kerascrf.data.formats.record_formats import record_formats
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DEPTH = 100
 _TOO_DEEP = f"the JSON nests deeper than the limit of {MAX_DEPTH} levels. Give flat records of tokens and labels."
 _DECODER = json.JSONDecoder(parse_float=str, strict=False)  # a token 1.50 keeps its zero
 _VALUE_START = re.compile(r"(?:[\s,]|(?://|#).*)*+(.)")  # after commas and comment lines
 _NEXT_BRACKET = re.compile(r'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+")*+([][{}]?)')  # outside strings
+_START = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\[]))')
+_RECORD_LISTS = ("annotations", "data", "examples", "records")  # where a file has other lists too, such as its classes
+_COLUMNS = tuple(name for name in names.TOKENS if name not in _RECORD_LISTS)
+
+
+def is_json(text: str, suffix: str) -> bool:
+    return suffix in JSON_SUFFIXES or bool(_START.match(text))
 
 
 def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
     records = list(_values(text, 0, len(text)))
     kind, unit = "JSON Lines", "line"
-    if len(records) == 1 and (inner := _unwrap(records[0][1])) is not None:
+    if len(records) == 1 and (inner := records_within(records[0][1])) is not None:
         kind = "JSON"
         if inner is records[0][1] and "\n" in text.strip():
             records = list(_values(text, next(_VALUE_START.finditer(text)).end(), text.rindex("]")))
@@ -64,20 +74,23 @@ def _too_deep(source: str) -> bool:
     return max(accumulate(steps, initial=0)) > MAX_DEPTH
 
 
-def _unwrap(value: Any) -> list[Any] | None:
-    """The records in a file's only value, or None if that is itself a record."""
+def records_within(value: Any) -> list[Any] | None:
+    """Find the records in a file's only value. None if that value is itself a record."""
     if isinstance(value, list):
         first = value[0] if len(value) == 2 else None  # of [text, annotation] or [tokens, labels]
-        return None if isinstance(first, str) or (_holds(first, str) and not _holds(first, dict)) else value
-    if not isinstance(value, dict):
+        is_pair = isinstance(first, str) or (_holds(first, str) and not _holds(first, dict | list))
+        return None if is_pair else value
+    if not isinstance(value, dict) or any(named.recognises(value) for named in record_formats()):
         return None
     nested = {key: item for key, item in value.items() if _holds(item, list | dict)}
-    if not names.matching([key for key in value if key not in nested], names.TOKENS):
-        if len(nested) == 1:  # {"data": [record, ...]}
-            return next(iter(nested.values()))
-        if len({len(column) for column in nested.values()}) == 1 and names.matching(list(nested), names.TOKENS):
-            return [dict(zip(nested, row, strict=True)) for row in zip(*nested.values(), strict=True)]
-    return None
+    if names.matching([key for key in value if key not in nested], names.TOKENS):
+        return None
+    if len(nested) == 1:  # {"data": [record, ...]}
+        is_spans = looks_like_spans(*nested.values())
+        return None if is_spans else next(iter(nested.values()))
+    if len({len(column) for column in nested.values()}) == 1 and names.matching(list(nested), _COLUMNS):
+        return [dict(zip(nested, row, strict=True)) for row in zip(*nested.values(), strict=True)]
+    return next((nested[key] for key in _RECORD_LISTS if key in nested), None)
 
 
 def _holds(value: Any, kind: Any) -> bool:

@@ -1,6 +1,5 @@
 """Which column holds the tokens, which the labels, and which tells where sentences start."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -11,8 +10,6 @@ from kerascrf.data.formats.grid import Grid
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN, canonical, is_span_label
 
-CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # the ID of a multiword token or an empty node
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _ENTITIES, _ONLY_OUTSIDE, _OTHER_SPANS, _PLAIN, _FILLER = range(5)  # what a column holds, the likeliest labels first
 _UNLABELLED = "it looks like text without labels. Give a token and its label on each line, or choose a --format."
@@ -26,7 +23,6 @@ class Layout:
     token: int
     label: int
     labels: Counter[str]  # those of the first rows
-    conllu: bool
     sentence: int | None  # its value changes where a sentence starts
     position: int | None  # it counts the tokens of a sentence
     document: int | None
@@ -41,17 +37,12 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
     rows = [cells for cells in sample if cells]
     if not rows:
         raise Fault("there are no tokens in it. Add a row for each token and its label.")
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    width = len(grid.header) or max(widths, key=lambda width: widths[width], default=2)
+    width = len(grid.header) or _usual_width(rows, grid.delimiter)
     whole = [cells + [""] * (width - len(cells)) for cells in rows if len(cells) == width or grid.header]
     columns = [[cells[index] for cells in whole] for index in range(width)]
     kinds = [_kind(column, options.unknown_label) for column in columns]
 
-    numbered = bool(whole) and all(cell.isdecimal() or NO_WORD.fullmatch(cell) for cell in columns[0])
-    conllu = options.format == "conllu" or (width == len(CONLLU) and numbered and _ENTITIES not in kinds)
-    if conllu and width != len(CONLLU):
-        raise Fault(f"it has {width} columns, and CoNLL-U has ten. Leave out --format, or give a CoNLL-U file.")
-    header = grid.header or (CONLLU if conllu else ("",) * width)
+    header = grid.header or ("",) * width
     token = names.chosen(header, options.token_column, "--token-column")
     label = names.chosen(header, options.label_column, "--label-column")
     if label is None:
@@ -74,8 +65,19 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
         runs = {index: _runs(columns[index]) for index in spare if index < token}
         sentence = next((index for index, count in runs.items() if count > blocks or count == blocks == 1), None)
     labels = Counter(filter(None, columns[label]))
-    sentence, blanks = sentence if position is None else None, {"", "_" * conllu} - {options.unknown_label}
-    return Layout(header, token, label, labels, conllu, sentence, position, document, blanks)
+    sentence, blanks = sentence if position is None else None, {""} - {options.unknown_label}
+    return Layout(header, token, label, labels, sentence, position, document, blanks)
+
+
+def _usual_width(rows: list[list[str]], delimiter: str) -> int:
+    """The commonest number of cells. A type such as 'Full Name' widens a row, so there the rows labelled O count."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    outside = Counter(len(cells) for cells in rows if len(cells) > 1 and cells[-1] == "O")
+    if delimiter == " " and outside:
+        [(width, _)] = outside.most_common(1)
+        if all(len(cells) >= width and is_span_label(cells[width - 1]) for cells in rows):
+            return width
+    return widths.most_common(1)[0][0] if widths else 2
 
 
 def _kind(column: Column, unknown: str) -> int:
@@ -92,7 +94,9 @@ def _kind(column: Column, unknown: str) -> int:
 def _label_column(header: tuple[str, ...], columns: list[Column], kinds: list[int], token: int | None) -> int:
     named = [index for index in names.matching(header, names.LABELS) if index != token]
     if named:
-        twins = [index for index in named if names.fold(header[index]) == names.fold(header[named[0]])]
+        twins = [
+            index for index in named if names.normalize_name(header[index]) == names.normalize_name(header[named[0]])
+        ]
         return _only(twins, columns)
     taken = [token, *names.matching(header, names.WORD + names.SENTENCE + names.DOCUMENT)]
     candidates = [index for index in range(len(columns)) if index not in taken]

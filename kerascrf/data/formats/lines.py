@@ -1,70 +1,128 @@
-"""A sentence a line: parallel files, word/TAG, and Chinese words between spaces."""
+"""The generic readers of a sentence a line: words with their tags, and Chinese words between spaces."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 from functools import lru_cache
-from itertools import chain, zip_longest
-from pathlib import Path
+from itertools import accumulate, chain, pairwise
+from statistics import fmean
 
-from kerascrf.data.draft import Draft, Fault, Row, pair
-from kerascrf.data.formats.records import split_words
-from kerascrf.data.formats.text import decode, read_bytes
+from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.formats.fields import split_words
+from kerascrf.data.formats.spans import label_texts
+from kerascrf.data.formats.text import first_lines
 from kerascrf.data.schemes import spell
 from kerascrf.data.spelling import is_span_label
 from kerascrf.data.tokenise import UNSPACED
 from kerascrf.terminal import quote
 
-PARALLEL = ("seq.in", "seq.out")
-# The People's Daily corpus brackets compounds, as in [中央/n 电视台/n]nt.
-_SLASHED = re.compile(r"(?:\[(?=[^/]+/))?(?P<token>.+)/(?P<label>[^/\]]+|\])(?:\][a-z]+)?")
-
-
-def read_parallel(path: Path, encoding: str) -> Draft:
-    """Read the tokens of seq.in and the labels of seq.out, given either file or their folder."""
-    files = [path / name for name in PARALLEL] if path.is_dir() else [path.with_suffix(end) for end in (".in", ".out")]
-    if path.is_dir() and not any(file.exists() for file in files):
-        raise Fault("it is a folder without seq.in and seq.out. Give the path of a file in it.")
-    texts = []
-    for file in files:
-        try:
-            texts.append(decode(read_bytes(file), encoding).split("\n"))
-        except Fault as fault:
-            raise Fault(f"in {file.name}, {fault}", fault.line) from None
-    lines = enumerate(zip_longest(*texts, fillvalue=""), 1)
-    rows = [pair(split_words(tokens), split_words(labels), number) for number, (tokens, labels) in lines]
-    return Draft(f"tokens in {files[0].name}, labels in {files[1].name}", rows)
+# What may part a word from its tag, with the share of the words that must show it. spaCy's IOB files use the bar.
+_SEPARATORS = {"|": 0.9, "/": 0.7, "_": 0.9}
+_NEARLY_ALL = 0.9
+_SAMPLE_LINES, _SAMPLE_WORDS = 100, 200  # a format is judged from so many lines, and so many words of each
+_COMPOUND_BRACKETS = re.compile(r"^\[(?=[^/]+/)|(?<=[a-zA-Z])\][a-z]+$")  # People's Daily: [中央/n 电视台/n]nt
+_CHUNK_OUTSIDE = "o"
+_LONGEST_MEAN_WORD = 3  # characters; longer pieces of Chinese are not words, but the text between entities
 
 
 def is_slashed(lines: list[str]) -> bool:
-    words = [word for line in lines for word in line.split()]
-    return sum("/" in word[1:-1] for word in words) > 0.7 * len(words)
+    return _separator(lines) is not None
 
 
-def read_slashed(text: str) -> Draft:
+def _words_by_line(lines: list[str]) -> list[list[str]]:
+    """The words of the first lines that are neither blank nor comments."""
+    filled = [line for line in lines if line.strip() and not line.startswith("# ")]
+    return [line.split()[:_SAMPLE_WORDS] for line in filled[:_SAMPLE_LINES]]
+
+
+def _separator(lines: list[str]) -> str | None:
+    rows = _words_by_line(lines)
+    words = list(chain.from_iterable(rows))
+    has_sentences = 2 * sum(len(words) > 1 for words in rows) > len(rows)  # else a bar parts the columns of a table
+    for separator, least_share in _SEPARATORS.items():
+        tagged = sum(separator in word[1:-1] for word in words if separator in word)
+        if tagged > least_share * len(words) and (has_sentences or separator == "/"):
+            return separator
+    return None
+
+
+def read_slashed(text: str, pattern: str) -> Draft:
+    """Read lines of word/TAG, or of word/POS/TAG, whose last field is the label."""
+    sample = first_lines(text)
+    separator = _separator(sample) or "/"
+    words = " ".join(sample).split()
+    has_pos = sum(word.count(separator) > 1 for word in words) > _NEARLY_ALL * len(words)
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
-        matches = list(_slashed(line, number))
-        rows.append(Row([match["token"] for match in matches], [match["label"] for match in matches], [number]))
-    return Draft("word/TAG lines", rows)
+        pairs = [_token_and_tag(word, separator, has_pos, number) for word in split_words(line)]
+        rows.append(Row([token for token, _ in pairs], [tag for _, tag in pairs], [number]))
+    description = f"word{separator}POS{separator}TAG lines" if has_pos else f"word{separator}TAG lines"
+    if _are_chinese_chunks(rows):
+        return _read_chunks(rows, description, pattern)
+    return Draft(description, rows, guessed=True)
 
 
-def _slashed(line: str, number: int) -> Iterator[re.Match[str]]:
-    for word in split_words(line):
-        if not (match := _SLASHED.fullmatch(word)):
-            raise Fault(f"{quote(word)} has no label. Write it as word/TAG.", number)
-        yield match
+def _token_and_tag(word: str, separator: str, has_pos: bool, line: int) -> tuple[str, str]:
+    bare = _COMPOUND_BRACKETS.sub("", word) if "[" in word or "]" in word else word
+    token, _, tag = bare.rpartition(separator)
+    if has_pos:
+        token = token.rpartition(separator)[0]
+    if not token or not tag:
+        form = separator.join(["word", "POS", "TAG"] if has_pos else ["word", "TAG"])
+        raise Fault(f"{quote(word)} has no label. Write it as {form}.", line)
+    return token, tag
+
+
+def _are_chinese_chunks(rows: list[Row]) -> bool:
+    """Whether each piece is a whole entity, or else is tagged o, as in the MSRA corpus: 林小舟/nr 去了/o 青石镇/ns."""
+    tags = Counter(chain.from_iterable(row.labels for row in rows))
+    if not tags or tags[_CHUNK_OUTSIDE] < max(tags.values()):
+        return False
+    if any(is_span_label(tag) for tag in tags if tag != _CHUNK_OUTSIDE):
+        return False
+    tokens = list(chain.from_iterable(row.tokens for row in rows))
+    chinese_words = sum(len(token) > 1 and bool(UNSPACED.search(token)) for token in tokens)
+    return 4 * chinese_words > len(tokens)  # with a tag on each character, neighbours make one entity
+
+
+def _read_chunks(rows: list[Row], description: str, pattern: str) -> Draft:
+    """Make an entity of each piece that has a type. Pieces stay tokens if they are words, and else are split."""
+    outside = [token for row in rows for token, tag in zip(*row[:2], strict=True) if tag == _CHUNK_OUTSIDE]
+    if fmean(map(len, outside)) <= _LONGEST_MEAN_WORD and not any(_runs_past_a_stop(token) for token in outside):
+        labels = [["O" if tag == _CHUNK_OUTSIDE else f"B-{tag}" for tag in row.labels] for row in rows]
+        rows = [row._replace(labels=own) for row, own in zip(rows, labels, strict=True)]
+        return Draft(f"{description}, each word an entity unless it is tagged o", rows, scheme="BIO")
+    texts = []
+    for row in rows:
+        pieces = zip(pairwise(accumulate(map(len, row.tokens), initial=0)), row.labels, strict=True)
+        spans = [Span(start, end, tag) for (start, end), tag in pieces if tag != _CHUNK_OUTSIDE]
+        texts.append(Annotated(row.line(0), "".join(row.tokens), spans))
+    draft = label_texts(texts, [], pattern)
+    draft.description = f"{description}, each piece an entity unless it is tagged o"
+    return draft
+
+
+def _runs_past_a_stop(piece: str) -> bool:
+    return piece.endswith("。") and piece[0].isalpha()
 
 
 def is_segmented(lines: list[str]) -> bool:
-    """Whether these are words between spaces, in a script that has none, with no labels at the lines' ends."""
-    rows = [words for words in map(str.split, lines) if words]
-    if 2 * sum(bool(UNSPACED.search(word)) for words in rows for word in words) <= sum(map(len, rows)):
+    """Whether these are words between spaces, in a script that has none, and not columns with labels."""
+    rows = _words_by_line(lines)
+    words = list(chain.from_iterable(rows))
+    if 2 * sum(bool(UNSPACED.search(word)) for word in words) <= len(words):
         return False
-    labelled = sum(
-        any(map(is_span_label, words[:4])) or (words[-1].isascii() and words[-1].isalpha()) for words in rows
-    )
-    in_columns = max(map(len, rows)) <= 3 and len({words[-1] for words in rows}) < len(rows) > 4
-    return 2 * labelled < len(rows) < 2 * sum(len(words) > 1 for words in rows) and not in_columns
+    labelled = sum(any(map(is_span_label, row[:4])) or (row[-1].isascii() and row[-1].isalpha()) for row in rows)
+    sentences = sum(len(row) > 1 for row in rows)
+    return 2 * labelled < len(rows) < 2 * sentences and not _are_columns(rows)
+
+
+def _are_columns(rows: list[list[str]]) -> bool:
+    """Whether the rows are about equally wide, and end in few words that are not a sentence's punctuation."""
+    widths = Counter(map(len, rows))
+    is_even = max(widths) <= 3 or max(widths.values()) >= _NEARLY_ALL * len(rows)
+    last_words = {row[-1] for row in rows}
+    return is_even and len(rows) > 4 and len(last_words) < len(rows) and any(map(str.isalpha, last_words))
 
 
 def read_segmented(text: str) -> Draft:

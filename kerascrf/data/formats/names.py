@@ -9,10 +9,10 @@ from kerascrf.data.draft import Fault
 from kerascrf.terminal import quote
 
 _WORD = "token word form tokentext wordform char character 词 词语 单词 字 字符"
-_TEXT = "text sentence content data texta seqin utterance 文本 句子"
+_TEXT = "text sentence content data texta seqin utterance fulltext sourcetext originaltext 文本 句子"
 _LABELS = """
     nertags nertag ner nerlabels nerlabel netags netag biotags biotag biolabels biolabel iobtags iobtag bio iob iob2
-    labels label tags tag slots seqout entities entity entitytag entitylabel spans annotations annotation completions
+    labels label tags tag slots seqout entities ents entity entitytag entitylabel spans annotations annotation
     标签 标注 upos postags postag pos xpos 词性
 """
 _SENTENCE = """
@@ -22,15 +22,15 @@ _SENTENCE = """
 
 WORD = tuple(_WORD.split())
 TEXT = tuple(_TEXT.split())
-TOKENS = ("tokens", "words", "chars", "characters", *WORD, *TEXT)
+TOKENS = ("tokens", "words", "tokenizedtext", "chars", "characters", *WORD, *TEXT)
 LABELS = tuple(_LABELS.split())
 SENTENCE = tuple(_SENTENCE.split())
 DOCUMENT = ("documentid", "docid", "document", "doc", "文档")
 
 
 @lru_cache(maxsize=1024)
-def fold(name: str) -> str:
-    """A name without its case, width, spaces and punctuation, so that 'Sentence #' is 'sentence'."""
+def normalize_name(name: str) -> str:
+    """Drop a name's case, width, spaces and punctuation, so that 'Sentence #' is 'sentence'."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -39,7 +39,7 @@ def matching(names: Sequence[str], usual: Sequence[str]) -> list[int]:
     return [
         position
         for _, position in sorted(
-            (usual.index(name), position) for position, name in enumerate(map(fold, names)) if name in usual
+            (usual.index(name), position) for position, name in enumerate(map(normalize_name, names)) if name in usual
         )
     ]
 
@@ -48,7 +48,7 @@ def chosen(names: Sequence[str], choice: str, flag: str) -> int | None:
     """The position that an option names, by name or by number from 1. None if the option is 'auto'."""
     if choice == "auto":
         return None
-    if found := matching(names, [fold(choice)]):
+    if found := matching(names, [normalize_name(choice)]):
         return found[0]
     if choice in map(str, range(1, len(names) + 1)):
         return int(choice) - 1

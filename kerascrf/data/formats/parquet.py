@@ -4,9 +4,14 @@ import json
 from typing import Any
 
 from kerascrf.data.draft import Draft, Fault, counted_in
+from kerascrf.data.formats.class_labels import name_class_labels
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE
 from kerascrf.data.options import ReadOptions
+
+
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1") and b"\0" in content
 
 
 def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> Draft:
@@ -20,9 +25,10 @@ def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> Draft:
         records = file.read(use_threads=False).to_pylist()
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise Fault(f"it is not a whole Parquet file ({str(error).strip()}). Download or export it again.") from None
+    if not options.label_names:
+        records = _with_label_names(records, file.schema_arrow.metadata or {})
     with counted_in("row"):
-        label_names = _label_names(file.schema_arrow.metadata)
-        draft = read_records(list(enumerate(records, 1)), "Parquet", options, pattern, label_names)
+        draft = read_records(enumerate(records, 1), "Parquet", options, pattern)
     draft.unit = "row"
     return draft
 
@@ -34,11 +40,8 @@ def _unpacked_bytes(metadata: Any) -> int:
     return sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
 
 
-def _label_names(metadata: dict[bytes, bytes] | None) -> dict[str, list[str]]:
-    """The names of each column that is a list of ClassLabel."""
+def _with_label_names(records: list[Any], metadata: dict[bytes, bytes]) -> list[Any]:
     try:
-        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
-        items = {key: kind[0] if isinstance(kind, list) else kind.get("feature", {}) for key, kind in features.items()}
-        return {key: [str(name) for name in item["names"]] for key, item in items.items() if "names" in item}
-    except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
-        return {}  # the labels stay numbers, and the user is asked for their names
+        return name_class_labels(records, json.loads(metadata[b"huggingface"])["info"]["features"])
+    except (LookupError, ValueError, TypeError, RecursionError):
+        return records  # the labels stay numbers, and the user is asked for their names

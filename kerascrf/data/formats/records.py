@@ -1,125 +1,207 @@
-"""Records from JSON, Parquet or Python: which keys hold the tokens and the labels, and in what form."""
+"""Records from JSON, Parquet, tables or memory: a named format's if one claims them, and else read by their keys."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from kerascrf.data.draft import Draft, Fault, counted_in, pair
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, Fault, left_out
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import TASK, Record, annotated_texts
-from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.formats.annotations import Annotated, looks_like_spans, parse_spans, token_ranges
+from kerascrf.data.formats.countings import COUNTINGS
+from kerascrf.data.formats.fields import (
+    SHAPE,
+    Record,
+    all_keys,
+    as_strings,
+    document_numbers,
+    first_item,
+    list_of,
+    text_of,
+    token_row,
+)
+from kerascrf.data.formats.offsets import counts_tokens_inclusively
+from kerascrf.data.formats.record_formats import record_formats
+from kerascrf.data.formats.spans import label_tokens, read_spans
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.tokenise import UNSPACED
 from kerascrf.terminal import quote
 
-_WORD = re.compile(r"[^ \t\n\x02]+")
-_SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
+_SAMPLE_RECORDS = 100  # what a key holds is judged from so many of its values
 
 
-def split_words(text: str) -> list[str]:
-    """Split at spaces, tabs and PaddleNLP's U+0002. A no-break or ideographic space can be a token."""
-    return _WORD.findall(text)
-
-
-def read_pairs(pairs: Any) -> Draft:
-    """Read (tokens, labels) pairs that are given in Python."""
-    if not isinstance(pairs, Iterable):
-        raise Fault(f"{quote(pairs)} is neither a path nor a list. Give a path, or (tokens, labels) pairs.")
-    rows = []
-    with counted_in("sentence"):
-        for number, item in enumerate(pairs, 1):
-            parts = list(item) if isinstance(item, Iterable) and not isinstance(item, Mapping) else []
-            if len(parts) != 2 or not all(isinstance(part, Iterable) and not isinstance(part, str) for part in parts):
-                raise Fault(f"{quote(item)} is not a pair of lists. Give (['Ada', 'left'], ['B-PER', 'O']).", number)
-            rows.append(pair(*_tokens_and_labels(list(parts[0]), list(parts[1]), number), number))
-    return Draft("pairs of tokens and labels", rows, unit="sentence")
-
-
-def read_records(
-    values: list[tuple[int, Any]],
-    kind: str,
-    options: ReadOptions,
-    pattern: str,
-    label_names: Mapping[str, list[str]] | None = None,
-    name_keys: bool = True,
-) -> Draft:
-    dicts = [(line, _as_dict(value, line)) for line, value in values]
-    records: list[Record] = [(line, {names.fold(key): item for key, item in record.items()}) for line, record in dicts]
-    keys: dict[str, str] = {}  # folded, to as first written
-    for key in dict.fromkeys(key for _, record in dicts for key in record):
-        keys.setdefault(names.fold(key), key)
+def read_records(values: Iterable[tuple[int, Any]], container: str, options: ReadOptions, pattern: str) -> Draft:
+    """Read values, each given with its line. `container` says what held them, such as "JSON Lines"."""
+    records, nulls = [], []
+    for line, value in values:
+        if value is None or (isinstance(value, dict) and all(field is None for field in value.values())):
+            nulls.append(left_out("the record is null", line))
+        else:
+            records.append(Record(line, _as_fields(value, line)))
     if not records:
-        return Draft(kind, [])
-
-    label_key = _key(records, keys, options.label_column, "--label-column", names.LABELS, (list, dict))
-    examples = [record[label_key] for _, record in records if record.get(label_key)]
-    spans = not examples or any(
-        isinstance(example, dict) or (isinstance(example, list) and isinstance(example[0], list | tuple | dict))
-        for example in examples[:100]
-    )
-    has_text = options.token_column != "auto" or names.matching(list(keys), names.TEXT)
-    if spans and has_text:
-        text_key = _key(records, keys, options.token_column, "--token-column", names.TEXT, (str,))
-        draft = read_spans(*annotated_texts(records, text_key, label_key), options.span_offsets, pattern)
-        draft.description = f"{kind}, {draft.description}" + f" in {quote(keys[label_key])}" * name_keys
-        return draft
-
-    token_key = _key(records, keys, options.token_column, "--token-column", names.TOKENS, (list,))
-    rows = []
-    for line, record in records:
-        for key in (token_key, label_key):
-            if not isinstance(record.get(key), list | str):
-                raise Fault(f"the record has no list {quote(keys[key])}. {_SHAPE}.", line)
-        if token_key in names.WORD and isinstance(record[token_key], str):
-            raise Fault(f"the record holds a single token. {_SHAPE}, or save the table as CSV.", line)
-        rows.append(pair(*_tokens_and_labels(record[token_key], record[label_key], line), line))
-    description = kind + f", tokens in {quote(keys[token_key])}, labels in {quote(keys[label_key])}" * name_keys
-    return Draft(description, rows, label_names=(label_names or {}).get(keys[label_key], []))
+        return Draft(container, [], nulls)
+    for named in record_formats():
+        if any(named.recognises(record.fields) for record in records):
+            draft = named.read(records, options, pattern)
+            draft.description = f"{container} of {named.name}, {draft.description}"
+            break
+    else:
+        draft = _read_by_keys(_with_uniform_keys(records), options, pattern)
+        draft.description = f"{container}, {draft.description}"
+    draft.problems += nulls
+    return draft
 
 
-def _as_dict(value: Any, line: int) -> dict[str, Any]:
+def _as_fields(value: Any, line: int) -> dict[str, Any]:
     match value:
-        case {"data": dict(data)}:  # Label Studio
-            texts = [item for item in data.values() if isinstance(item, str)]
-            unnamed = {"text": texts[0]} if len(texts) == 1 else {}
-            return unnamed | data | {key: item for key, item in value.items() if key != "data"} | {TASK: True}
         case dict():
             return value
-        case [str(text), dict(annotation)]:  # spaCy
+        case [str(text), dict(annotation)]:  # as spaCy's training examples are written
             return {"text": text} | annotation
+        case [str(text), list(spans)] if not spans or looks_like_spans(spans):
+            return {"text": text, "entities": spans}
         case [list(tokens), list(labels)]:
             return {"tokens": tokens, "labels": labels}
-    raise Fault(f"{quote(value)} is not a labelled sentence. {_SHAPE}.", line)
+    raise Fault(f"{quote(value)} is not a labelled sentence. {SHAPE}.", line)
 
 
-def _key(
-    records: list[Record], keys: dict[str, str], choice: str, flag: str, usual: tuple[str, ...], kinds: tuple[type, ...]
-) -> str:
-    """The chosen key, or else the most usual one, and if possible one that holds values of these kinds."""
-    folded, written = list(keys), list(keys.values())
-    if (position := names.chosen(written, choice, flag)) is not None:
-        return folded[position]
-    candidates = [folded[position] for position in names.matching(written, usual)]
-    if not candidates:
-        what = "labels" if usual is names.LABELS else "tokens"
-        message = f"none of its keys ({names.listed(written)}) is known to hold {what}. Name the key with {flag}."
-        raise Fault(message, records[0][0])
-    filled = (key for key in candidates if any(isinstance(r.get(key), kinds) and r[key] for _, r in records))
-    return next(filled, candidates[0])
+def _with_uniform_keys(records: list[Record]) -> list[Record]:
+    """Lift the fields of a nested "data" object, and spell each key as it is spelt first: 'Text' may follow 'text'."""
+    records = [
+        Record(line, fields | fields["data"]) if isinstance(fields.get("data"), dict) else Record(line, fields)
+        for line, fields in records
+    ]
+    first_spelling: dict[str, str] = {}
+    spelling = {key: first_spelling.setdefault(names.normalize_name(key), key) for key in all_keys(records)}
+    if len(first_spelling) == len(spelling):
+        return records
+    return [Record(line, {spelling[key]: value for key, value in fields.items()}) for line, fields in records]
 
 
-def _tokens_and_labels(tokens: list[Any] | str, labels: list[Any] | str, line: int) -> tuple[list[str], list[str]]:
-    if isinstance(labels, str):
-        labels = split_words(labels)
-    if isinstance(tokens, str):
-        words = split_words(tokens)
-        tokens = list(tokens) if len(words) != len(labels) == len(tokens) else words
-    return _strings(tokens, "token", line), list(map(str.strip, _strings(labels, "label", line)))
+def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+    labels_key = _labels_key(records, options)
+    examples = _examples(records, labels_key)
+    are_spans = not examples or any(map(_is_nested, examples))
+    tokens_key = _tokens_key(records, options, are_spans)
+    problems = [left_out(f"its {quote(tokens_key)} is null", r.line) for r in records if _is_null(r, tokens_key)]
+    records = [record for record in records if not _is_null(record, tokens_key)]
+    has_token_lists = any(isinstance(value, list) for value in _examples(records, tokens_key))
+
+    if are_spans and not has_token_lists:
+        draft = read_spans(_texts_with_spans(records, tokens_key, labels_key, problems), problems, options, pattern)
+        draft.description += f", in {quote(tokens_key)} and {quote(labels_key)}"
+        return draft
+    if are_spans and examples:
+        return _read_token_spans(records, tokens_key, labels_key, options, problems)
+    if names.matching([tokens_key], names.WORD) and not has_token_lists:
+        raise Fault(f"the record holds a single token. {SHAPE}, or save the table as CSV.", records[0].line)
+    rows = [
+        token_row(record, tokens_key, labels_key, problems, document)
+        for record, document in zip(records, document_numbers(records), strict=True)
+    ]
+    return Draft(f"tokens in {quote(tokens_key)}, labels in {quote(labels_key)}", rows, problems)
 
 
-def _strings(items: list[Any], what: str, line: int) -> list[str]:
-    kinds = set(map(type, items))
-    if not kinds <= {str, int}:
-        for position, item in enumerate(items, 1):
-            if isinstance(item, bool) or not (isinstance(item, str) or hasattr(item, "__index__")):
-                raise Fault(f"{what} {position} is {quote(item)}, which is not text. Write it as a string.", line)
-    return items if kinds <= {str} else list(map(str, items))
+def _texts_with_spans(records: list[Record], text_key: str, spans_key: str, problems: list[Problem]) -> list[Annotated]:
+    texts = []
+    for record, document in zip(records, document_numbers(records), strict=True):
+        text, value = text_of(record, text_key), record.fields.get(spans_key)
+        if value is None:
+            message = f"it lacks {quote(spans_key)}, and is taken to hold no entity."
+            problems.append(Problem(record.line, "no spans", message))
+        spans = parse_spans(value or [], text, record.line, problems)
+        texts.append(Annotated(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document))
+    return texts
+
+
+def _read_token_spans(
+    records: list[Record], tokens_key: str, spans_key: str, options: ReadOptions, problems: list[Problem]
+) -> Draft:
+    """Read records that have tokens and spans but no text, so that their spans can only count tokens."""
+    sentences = [as_strings(list_of(record, tokens_key), "token", record.line) for record in records]
+    spans = [parse_spans(record.fields.get(spans_key) or [], "", record.line, problems) for record in records]
+    if options.span_offsets != "auto":
+        inclusive: bool | None = COUNTINGS[options.span_offsets].inclusive
+    elif any(span.end == len(tokens) for tokens, own in zip(sentences, spans, strict=True) for span in own):
+        inclusive = False
+    else:
+        inclusive = counts_tokens_inclusively([span for own in spans for span in own])
+    if inclusive is None:
+        raise Fault(
+            "its spans count tokens, and are too few to show where they end. "
+            "Give --span-offsets tokens if [0, 1] is one token, or --span-offsets tokens-inclusive if it is two."
+        )
+    rows = [
+        label_tokens(tokens, own, inclusive, record.line, problems, document)
+        for record, tokens, own, document in zip(records, sentences, spans, document_numbers(records), strict=True)
+    ]
+    counting = COUNTINGS["tokens-inclusive" if inclusive else "tokens"].description
+    description = f"tokens in {quote(tokens_key)}, spans in {quote(spans_key)} that count {counting}"
+    return Draft(description, rows, problems, scheme="BIO")
+
+
+def _labels_key(records: list[Record], options: ReadOptions) -> str:
+    keys = all_keys(records)
+    if (position := names.chosen(keys, options.label_column, "--label-column")) is not None:
+        return keys[position]
+    usual = [keys[position] for position in names.matching(keys, names.LABELS)]
+    lists = _holding(records, usual, lambda value: isinstance(value, list | tuple | dict))
+    spans = _holding(records, lists, looks_like_spans)
+    token_keys = [keys[position] for position in names.matching(keys, names.TOKENS)]
+    if spans and not _holding(records, token_keys, lambda value: isinstance(value, list)):
+        return spans[0]  # beside raw text, a list of names is more likely to classify the whole record
+    if lists:
+        return lists[0]
+    spans = _holding(records, keys, looks_like_spans)
+    if len(spans) == 1 and not names.matching(spans, names.TOKENS):
+        return spans[0]
+    if usual:
+        return usual[0]
+    message = f"none of its keys ({names.listed(keys)}) is known to hold labels. Name the key with --label-column."
+    raise Fault(message, records[0].line)
+
+
+def _tokens_key(records: list[Record], options: ReadOptions, for_spans: bool) -> str:
+    """The key of the tokens or the text. Spans prefer a text, and labels a list of tokens."""
+    keys = all_keys(records)
+    if (position := names.chosen(keys, options.token_column, "--token-column")) is not None:
+        return keys[position]
+    usual = [keys[position] for position in names.matching(keys, names.TOKENS)]
+    strings = _holding(records, usual, lambda value: isinstance(value, str))
+    lists = _holding(records, usual, lambda value: isinstance(value, list))
+    if found := (strings + lists if for_spans else lists + strings):
+        return found[0]
+    prose = _holding(records, keys, _is_prose)
+    if for_spans and len(prose) == 1:
+        return prose[0]
+    if usual:
+        return usual[0]
+    message = f"none of its keys ({names.listed(keys)}) is known to hold tokens. Name the key with --token-column."
+    raise Fault(message, records[0].line)
+
+
+def _holding(records: list[Record], keys: list[str], test: Callable[[Any], bool]) -> list[str]:
+    """Those of the keys that hold a value which passes the test."""
+    return [key for key in keys if any(map(test, _examples(records, key)))]
+
+
+def _examples(records: list[Record], key: str) -> list[Any]:
+    """The first values of a key that are not empty."""
+    examples = []
+    for record in records:
+        if value := record.fields.get(key):
+            examples.append(value)
+            if len(examples) == _SAMPLE_RECORDS:
+                break
+    return examples
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict) or isinstance(first_item(value), list | tuple | dict)
+
+
+def _is_prose(value: Any) -> bool:
+    return isinstance(value, str) and (" " in value or bool(UNSPACED.search(value)))
+
+
+def _is_null(record: Record, key: str) -> bool:
+    return record.fields.get(key, "") is None

@@ -1,15 +1,54 @@
-"""A file's bytes, and those bytes as text with every line ending in a line feed."""
+"""A file's bytes, and those bytes as text."""
 
 import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from kerascrf.data.draft import Fault
+from kerascrf.data.options import ReadOptions
 from kerascrf.terminal import quote
 
 MAX_BYTES = 512 * 2**20
 SAMPLE_LINES = 500  # a file's format and columns are judged from this many lines
 TOO_LARGE = f"it holds more than the limit of {MAX_BYTES >> 20} MiB. Give a part of it."
 NAME_THE_ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
+_BLOCK_OF_LINES = re.compile(r"(.{0,131072}[^\n]*)\n?", re.DOTALL)
+_FENCED = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)  # as copied from Markdown
+
+
+@dataclass
+class InputFile:
+    """A path that the user gave, with how to read it. It is opened at most once, since it may be a pipe."""
+
+    path: Path
+    options: ReadOptions
+    pattern: str  # splits raw text into tokens
+
+    @cached_property
+    def content(self) -> bytes:
+        return read_bytes(self.path)
+
+    @cached_property
+    def text(self) -> str:
+        """The content as text in which every line ends in a line feed."""
+        text = decode(self.content, self.options.encoding)
+        del self.content  # frees its memory
+        if not text or text.isspace():
+            raise Fault("the file is empty. Give tokens with their labels, such as a line 'Oslo B-LOC' for each token.")
+        fenced = _FENCED.fullmatch(text)
+        return fenced[1] if fenced else text
+
+
+def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
+    """Read one of the several files of a format. A fault names that file. `newline` is as for `open`."""
+    try:
+        return decode(read_bytes(path), encoding, newline)
+    except Fault as fault:
+        raise Fault(str(fault), fault.line, path) from None
 
 
 def read_bytes(path: Path) -> bytes:
@@ -27,17 +66,19 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def decode(content: bytes, encoding: str) -> str:
+def decode(content: bytes, encoding: str, newline: str | None = None) -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+        return io.TextIOWrapper(io.BytesIO(content), encoding, newline=newline).read().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Fault(f"this is not {encoding} text. {NAME_THE_ENCODING}", line) from None
     except (LookupError, UnicodeError):
         raise Fault(f"it cannot be read in the encoding {quote(encoding)}. {NAME_THE_ENCODING}") from None
-    if not text or text.isspace():
-        raise Fault("the file is empty. Give tokens with their labels, such as a line 'Oslo B-LOC' for each token.")
-    return text
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Split a text into lines, a block at a time, so that they are never all in memory. Empty ones may follow."""
+    return chain.from_iterable(block[1].split("\n") for block in _BLOCK_OF_LINES.finditer(text))
 
 
 def first_lines(text: str) -> list[str]:

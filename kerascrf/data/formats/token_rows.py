@@ -2,95 +2,103 @@
 
 import re
 from array import array
+from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from sys import intern
 
-import numpy as np
-
-from kerascrf.data.draft import Fault
-from kerascrf.data.formats.cells import Cells
-from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, Part, trim
-from kerascrf.data.formats.layout import NO_WORD, Layout
-from kerascrf.data.spelling import UNKNOWN_MARK, is_span_label
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Fault, blank_token
+from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, trim
+from kerascrf.data.formats.layout import Layout
+from kerascrf.data.spelling import UNKNOWN_MARK, is_prefixed_label, is_span_label
 from kerascrf.terminal import quote
 
-_SETTING = re.compile(r"# *[\w.]+ += ")
-_USUAL_COMMENTS = ("# sent_id = ", "# text = ")  # above every sentence of a treebank, and so passed over in bulk
-_LARGE = 2**24  # characters; beyond it equal cells share one string, which saves memory and costs time
+_SETTING = re.compile(r"# *[\w.]+(?: id)? += ")
+_NEW_DOCUMENT = re.compile(r"#\W*newdoc")
+_TREEBANK_COMMENTS = ("# sent_id = ", "# text = ")  # above every sentence, and so worth a short cut
+_DOUBTFUL_TOKENS = frozenset(("", "#", DOCSTART))
+_LARGE = 2**24  # characters; beyond it, tokens and line numbers are kept compactly, which costs time
 
 
 @dataclass
 class Table:
     """The tokens of a whole file, not yet cut into sentences."""
 
-    columns: dict[int, list[str]]  # those that the layout uses, by their index
-    lines: "array[int]" = field(default_factory=lambda: array("i"))
+    tokens: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    lines: MutableSequence[int] = field(default_factory=list)
+    columns: dict[int, list[str]] = field(default_factory=dict)  # those that tell of sentences and documents
     gaps: list[int] = field(default_factory=list)  # the index of the token after each blank row or repeated header
     documents: list[int] = field(default_factory=list)  # and after each mark of a new document
+    skipped_lines: int = 0
 
 
-class Gatherer:
-    def __init__(self, grid: Grid, layout: Layout) -> None:
-        self.grid, self.layout, self.width = grid, layout, len(layout.header)
+class RowReader:
+    """Goes through the rows of a grid once, and enters each in a Table."""
+
+    def __init__(self, grid: Grid, layout: Layout, problems: list[Problem]) -> None:
+        self.grid, self.layout, self.problems = grid, layout, problems
+        self.width = len(layout.header)
         self.header = trim(list(grid.header))
-        self.seen = {UNKNOWN_MARK, *layout.labels}  # the labels so far
-        used = (layout.token, layout.label, layout.sentence, layout.position, layout.document)
-        self.table = Table({column: [] for column in used if column is not None})
+        self.known_labels = {label: label for label in (UNKNOWN_MARK, *layout.labels)}  # each to one shared string
+        self.has_span_labels = 2 * sum(map(is_span_label, layout.labels.elements())) > layout.labels.total()
+        used = (layout.sentence, layout.position, layout.document)
+        self.table = Table(columns={column: [] for column in used if column is not None})
 
-    def gather(self) -> Table:
-        for part in self.grid.parts(self.width):
-            self._add(part)
-        return self.table
+    def read(self) -> Table:
+        table, known_labels, width = self.table, self.known_labels, self.width
+        is_large = len(self.grid.text) > _LARGE
+        table.lines = array("i") if is_large else []
+        token_column, label_column = self.layout.token, self.layout.label
+        tokens, labels, lines, other_columns = table.tokens, table.labels, table.lines, list(table.columns.items())
+        for number, cells in self.grid.rows():
+            if (
+                len(cells) != width
+                or (label := known_labels.get(cells[label_column])) is None
+                or (token := cells[token_column].strip()) in _DOUBTFUL_TOKENS
+            ):
+                cells = self._examine(cells, number)
+                if not cells:
+                    continue
+                token = cells[token_column].strip() or cells[token_column]  # a token may be a space
+                label = cells[label_column].strip()
+                label = known_labels.setdefault(label, label)
+            tokens.append(intern(token) if is_large else token)
+            labels.append(label)
+            lines.append(number)
+            if other_columns:
+                for column, values in other_columns:
+                    values.append(cells[column])
+        return table
 
-    def _add(self, part: Part) -> None:
-        """Take the plain rows all at once, and then put each of the others in its place among them."""
-        table, cells, before = self.table, part.cells, len(self.table.lines)
-        plain_rows = ~self._doubtful(cells)  # [rows]
-        plain = cells.is_row.copy()  # [lines]
-        plain[plain] = plain_rows
-        table.lines.frombytes(part.numbers[plain].astype(np.intc).tobytes())
-        for column, values in table.columns.items():
-            strings = cells.column(column).strings(plain_rows)
-            values += map(intern, strings) if len(self.grid.text) > _LARGE else strings
-        self.seen.update(table.columns[self.layout.label][before:])
-
-        ignored = np.any([cells.lines.starts_with(comment) for comment in _USUAL_COMMENTS], axis=0)
-        others, inserted = np.flatnonzero(~(plain | ignored)), 0
-        indices = (before + np.cumsum(plain)[others]).tolist()
-        for index, number, row in zip(indices, part.numbers[others].tolist(), part.rows(others), strict=True):
-            inserted += self._place(row, number, index + inserted)
-
-    def _doubtful(self, cells: Cells) -> np.ndarray:
-        """A mask of the rows in which `_place` might find anything but a token and its label as they stand."""
-        first, token, label = map(cells.column, (0, self.layout.token, self.layout.label))
-        masks = [token.empty_or_padded(), label.empty_or_padded(), first.starts_with("#"), token.starts_with(DOCSTART)]
-        if title := self.grid.header and self.grid.header[self.layout.label]:  # the header may come again
-            masks.append(label.starts_with(title))
-        if self.layout.conllu:
-            masks += [label.starts_with("_"), ~first.only_digits()]
-        return np.any(masks, axis=0)
-
-    def _place(self, cells: list[str], number: int, index: int) -> bool:
-        """Enter a row before the token at `index`, and say whether it is itself a token."""
-        table, layout, filled = self.table, self.layout, trim(cells)
-        if not filled or filled == self.header:
-            table.gaps.append(index)
+    def _examine(self, cells: list[str], number: int) -> list[str]:
+        """Find what an unusual row is. Give its cells, mended, if it holds a token, and else none."""
+        table = self.table
+        if len(cells) == 1 and cells[0].startswith(_TREEBANK_COMMENTS):
+            table.skipped_lines += 1
+            return []
+        filled = trim(cells)
+        if not filled:
+            table.gaps.append(len(table.tokens))
+        elif filled == self.header:
+            table.gaps.append(len(table.tokens))
+            table.skipped_lines += 1
         elif filled[0].startswith("#") and self._is_comment(filled):
-            if "newdoc" in "".join(filled[:2])[:8]:
-                table.documents.append(index)
-        elif DOCSTART in filled[: layout.token + 1]:
-            table.documents.append(index)
-        elif not (layout.conllu and NO_WORD.fullmatch(filled[0])):
+            if _NEW_DOCUMENT.match(" ".join(filled[:2])):
+                table.documents.append(len(table.tokens))
+            table.skipped_lines += 1
+        elif DOCSTART in filled[: self.layout.token + 1]:
+            table.documents.append(len(table.tokens))
+        else:
             cells = self._checked(cells, number)
-            for column, values in table.columns.items():
-                values.insert(index, cells[column].strip() or cells[column])  # a token may be a space
-            table.lines.insert(index, number)
-            self.seen.add(table.columns[layout.label][index])
-            return True
-        return False
+            if cells[self.layout.token]:
+                return cells
+            self.problems.append(blank_token(cells[self.layout.label], number))
+            table.skipped_lines += 1
+        return []
 
     def _is_label(self, cell: str) -> bool:
-        return cell in self.seen or is_span_label(cell)
+        return cell in self.known_labels or is_span_label(cell)
 
     def _is_comment(self, cells: list[str]) -> bool:
         """Tell a comment from the row of a token such as # or #launch."""
@@ -100,19 +108,26 @@ class Gatherer:
         if len(cells) == 1:  # a lone #launch has lost its label
             return self.layout.token > 0 or "##" in line or (" " in line and not self._is_label(line.split()[-1]))
         label = cells[min(self.layout.label, len(cells) - 1)].strip()
-        if len(cells) == self.width:
-            plain_tag = (
-                label == label.upper() and not label.isdecimal() and not all(map(is_span_label, self.layout.labels))
-            )
-            if self.grid.delimiter != " " or plain_tag:
-                return False
-        return not self._is_label(label) and (cells[0] == "#" or " " in cells[0] or len(cells) > self.width)
+        if self._is_label(label) and (len(cells) == self.width or cells[0].strip("#") or self.has_span_labels):
+            return False
+        opens_like_comment = not cells[0].strip("#") or " " in cells[0]
+        if len(cells) != self.width:
+            return opens_like_comment or len(cells) > self.width or self.layout.token > 0
+        if self.has_span_labels:
+            return opens_like_comment
+        # Any word may be a plain label, so such a row is data unless its label is of quite another kind.
+        is_lone_number = label.isdecimal() and not any(map(str.isdecimal, self.known_labels))
+        return opens_like_comment and (is_lone_number or " " in label or "=" in label or " " in cells[0])
 
     def _checked(self, cells: list[str], number: int) -> list[str]:
         if len(cells) != self.width:
-            cells = self._mend(trim(cells), self.grid.lines[number - 1])
+            cells = self._mended(trim(cells), number)
         if fault := self._fault(cells):
             raise Fault(f"{quote(self.grid.lines[number - 1])} {fault}", number)
+        label = cells[self.layout.label].strip()
+        if cells[0] == "#" and self.grid.delimiter == " " and not self._is_label(label):
+            message = f"it is read as a token with the new label {quote(label)}. Remove the line if it is a comment."
+            self.problems.append(Problem(number, "token or comment", message))
         return cells
 
     def _fault(self, cells: list[str]) -> str | None:
@@ -121,21 +136,41 @@ class Gatherer:
             remedy = f"Remove the extra cell, or quote a token that holds {DELIMITERS[self.grid.delimiter]}."
             if self.grid.delimiter == " ":
                 remedy = "Remove the extra word, or part the columns with tabs if a token holds a space."
+            elif not self.grid.quoted:
+                remedy = "Remove the extra cell."
             return f"has {len(cells)} columns, and the other rows {self.width}. {remedy}"
         if max(layout.token, layout.label) < len(cells) < self.width:
             return f"has only {len(cells)} of the {self.width} columns. Fill in the row."
         if len(cells) < self.width or cells[layout.label].strip() in layout.blanks:
             return f"has no label in {layout.title(layout.label)}. Give every token a label, O outside entities."
-        if not cells[layout.token]:
-            return "has a label but no token. Write the token, or remove the row."
         return None
 
-    def _mend(self, cells: list[str], line: str) -> list[str]:
+    def _mended(self, cells: list[str], number: int) -> list[str]:
         """Split a row of the wrong width in other ways, and take one only if it puts a known label in its column."""
+        line = self.grid.lines[number - 1]
         attempts = [re.split(gap, line.strip(" \t")) for gap in (" *\t[ \t]*", "[ \t]+")]
         if line.startswith(" ") and self.layout.token == 0 and "\t" not in line:
             attempts.append([" ", *line.split()])  # the token is a space, as in corpora of characters
         if self.grid.delimiter != " ":
             attempts.insert(0, cells + [""] * (self.width - len(cells)))
+        elif line[0].isspace() and self.layout.token == 0:
+            attempts.append(["", *cells])
         fitting = (row for row in attempts if len(row) == self.width and self._is_label(row[self.layout.label].strip()))
-        return next(fitting, cells)
+        return next(fitting, None) or self._with_one_label(cells, number)
+
+    def _with_one_label(self, cells: list[str], number: int) -> list[str]:
+        """Mend a row that runs on after its label: with the rest of a type such as 'Full Name', or with more labels."""
+        column = self.layout.label
+        if column != self.width - 1 or len(cells) <= self.width or not is_prefixed_label(cells[column]):
+            return cells
+        label, extra = cells[column], cells[self.width :]
+        if all(map(is_prefixed_label, extra)) and label[2:] in {known[2:] for known in self.known_labels}:
+            message = f"the token has {1 + len(extra)} labels, and is read with the first, {quote(label)}."
+            self.problems.append(Problem(number, "several labels", message))
+            return cells[: self.width]
+        if self.grid.delimiter != " " or any(map(is_span_label, extra)):
+            return cells
+        label = " ".join(cells[column:])
+        if label[2:] not in {known[2:] for known in self.known_labels}:
+            self.problems.append(Problem(number, "type with a space", f"{quote(label)} is read as one label."))
+        return [*cells[:column], label]

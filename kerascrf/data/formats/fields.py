@@ -1,0 +1,113 @@
+"""Records, and the look-ups in them that the generic reader and the named formats share."""
+
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Fault, Row, pair
+from kerascrf.data.formats import names
+from kerascrf.terminal import quote
+
+SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
+_WORD = re.compile(r"[^ \t\n\x02]+")
+
+
+class Record(NamedTuple):
+    """A JSON object, a row of a table or a dictionary, with the line on which it starts."""
+
+    line: int
+    fields: dict[str, Any]
+
+
+def split_words(text: str) -> list[str]:
+    """Split at spaces, tabs and PaddleNLP's U+0002. A no-break or ideographic space can be a token."""
+    return _WORD.findall(text)
+
+
+def all_keys(records: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(key for record in records for key in record.fields))
+
+
+def text_key(records: list[Record], choice: str, default: str) -> str:
+    """The key that --token-column names, or else the format's own."""
+    return _chosen_key(records, choice, "--token-column", default)
+
+
+def label_key(records: list[Record], choice: str, default: str) -> str:
+    """The key that --label-column names, or else the format's own."""
+    return _chosen_key(records, choice, "--label-column", default)
+
+
+def _chosen_key(records: list[Record], choice: str, flag: str, default: str) -> str:
+    keys = all_keys(records)
+    position = names.chosen(keys, choice, flag)
+    return default if position is None else keys[position]
+
+
+def text_of(record: Record, key: str) -> str:
+    text = record.fields.get(key)
+    if not isinstance(text, str):
+        raise Fault(f"the record has no string {quote(key)}. Add its text, or remove the record.", record.line)
+    return text
+
+
+def list_of(record: Record, key: str) -> list[Any]:
+    items = record.fields.get(key)
+    if not isinstance(items, list):
+        raise Fault(f"the record has no list {quote(key)}. Add it, or remove the record.", record.line)
+    return items
+
+
+def first_item(value: Any) -> Any:
+    """The first item of a list. None for an empty one, and for anything else."""
+    return value[0] if isinstance(value, list | tuple) and value else None
+
+
+def first_has(value: Any, *keys: str) -> bool:
+    """Whether the value is a list that starts with a dictionary which has these keys."""
+    item = first_item(value)
+    return isinstance(item, dict) and all(key in item for key in keys)
+
+
+def document_numbers(records: list[Record]) -> list[int | None]:
+    """Number the documents that the records name, from 1 in the order in which they appear."""
+    keys = all_keys(records)
+    found = names.matching(keys, names.DOCUMENT)
+    if not found:
+        return [None] * len(records)
+    numbers: dict[Hashable, int] = {}
+    given = (record.fields.get(keys[found[0]]) for record in records)
+    return [numbers.setdefault(name, len(numbers) + 1) if isinstance(name, str | int) else None for name in given]
+
+
+def token_row(
+    record: Record, tokens_key: str, labels_key: str, problems: list[Problem], document: int | None = None
+) -> Row:
+    """Make the row of a record that has a label for each token, in lists or in strings."""
+    tokens, labels = record.fields.get(tokens_key), record.fields.get(labels_key)
+    if not isinstance(tokens, list | str):
+        raise Fault(f"the record has no list {quote(tokens_key)}. {SHAPE}.", record.line)
+    if not isinstance(labels, list | str):
+        raise Fault(f"the record has no list {quote(labels_key)}. {SHAPE}.", record.line)
+    if isinstance(labels, str):
+        labels = split_words(labels)
+    if isinstance(tokens, str):
+        words = split_words(tokens)
+        one_label_a_character = len(words) != len(labels) and len(labels) == len(tokens)
+        tokens = list(tokens) if one_label_a_character else words
+    labels = list(map(str.strip, as_strings(labels, "label", record.line)))
+    return pair(as_strings(tokens, "token", record.line), labels, record.line, problems, document)
+
+
+def as_strings(items: list[Any], what: str, line: int) -> list[str]:
+    """Turn tokens or labels into strings. Integers are written out, and a null becomes an empty string."""
+    kinds = set(map(type, items))
+    if kinds <= {str}:
+        return items
+    if not kinds <= {str, int}:
+        for position, item in enumerate(items, 1):
+            is_text = item is None or isinstance(item, str) or hasattr(item, "__index__")
+            if isinstance(item, bool) or not is_text:
+                raise Fault(f"{what} {position} is {quote(item)}, which is not text. Write it as a string.", line)
+    return ["" if item is None else str(item) for item in items]

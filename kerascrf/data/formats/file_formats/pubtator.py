@@ -1,0 +1,48 @@
+"""PubTator: for each article a title line, an abstract line, and a line for each mention or relation."""
+
+import re
+
+from kerascrf.data.draft import Draft, Fault
+from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.formats.file_formats import FileFormat
+from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.formats.text import InputFile, lines_of
+from kerascrf.terminal import quote
+
+_PASSAGE = re.compile(r"(?P<id>[^\s|]+) ?\|(?P<kind>[ta])\|(?P<text>.*)")
+_MENTION = re.compile(r"(?P<id>\S+)\t(?P<start>[0-9]{1,12})\t(?P<end>[0-9]{1,12})\t(?P<text>[^\t]*)\t(?P<type>[^\t]+)")
+_RELATION = re.compile(r"\S+\t[^\t0-9][^\t]*\t")
+
+
+def recognises(lines: list[str]) -> bool:
+    kinds = [match and match["kind"] for match in map(_PASSAGE.match, filter(str.strip, lines))]
+    return kinds[:1] == ["t"] and ("a" in kinds or any(map(_MENTION.match, lines)))
+
+
+def read(file: InputFile) -> Draft:
+    articles: list[Annotated] = []
+    article_id, relations = None, 0
+    for number, line in enumerate(lines_of(file.text), 1):
+        passage, mention = _PASSAGE.match(line), _MENTION.match(line)
+        if passage and passage["kind"] == "t":
+            article_id = passage["id"]
+            articles.append(Annotated(number, passage["text"], [], document=len(articles) + 1))
+        elif passage and passage["id"] == article_id:  # offsets count one character between title and abstract
+            articles[-1] = articles[-1]._replace(text=f"{articles[-1].text} {passage['text']}")
+        elif mention and mention["id"] == article_id:
+            span = Span(int(mention["start"]), int(mention["end"]), mention["type"].strip(), mention["text"], number)
+            articles[-1].spans.append(span)
+        elif passage or mention:
+            raise Fault(f"{quote(line)} does not follow the title of its article. Move it there.", number)
+        elif _RELATION.match(line):
+            relations += 1
+        elif line.strip():
+            remedy = "Write a mention as its article, start, end, text and type, between tabs."
+            raise Fault(f"{quote(line)} is no line of PubTator's. {remedy}", number)
+    draft = read_spans(articles, [], file.options, file.pattern)
+    draft.description = f"PubTator, {draft.description}"
+    draft.skipped_lines = relations
+    return draft
+
+
+FORMAT = FileFormat(read, recognises_lines=recognises)

@@ -1,0 +1,101 @@
+"""Sentences that are given in Python: pairs, dictionaries, spaCy's Docs, a DataFrame or a Hugging Face dataset.
+
+The libraries' objects are known by their methods, so that none of the libraries is imported.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, Fault, counted_in, left_out
+from kerascrf.data.formats import names
+from kerascrf.data.formats.class_labels import name_class_labels
+from kerascrf.data.formats.columns import read_grid
+from kerascrf.data.formats.fields import Record, first_item, token_row
+from kerascrf.data.formats.grid import Grid
+from kerascrf.data.formats.json_file import MAX_DEPTH, records_within
+from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
+from kerascrf.data.formats.records import read_records
+from kerascrf.data.options import ReadOptions
+from kerascrf.terminal import quote
+
+
+def read_objects(source: Any, options: ReadOptions, pattern: str) -> Draft:
+    is_data_frame = hasattr(source, "columns") and hasattr(source, "to_csv") and hasattr(source, "iloc")
+    unit = "row" if is_data_frame else "sentence"
+    with counted_in(unit):
+        draft = _read_data_frame(source, options, pattern) if is_data_frame else _read_items(source, options, pattern)
+    draft.unit = unit
+    return draft
+
+
+def _read_data_frame(frame: Any, options: ReadOptions, pattern: str) -> Draft:
+    """Read a frame as records if its cells hold lists, and else as the table that it would be in a file."""
+    records = _plain(frame.to_dict("records"))
+    if any(isinstance(cell, list | dict) for record in records for cell in record.values()):
+        return read_records(enumerate(records, 1), "a DataFrame", options, pattern)
+    text = frame.to_csv(index=False, header=False, lineterminator="\n")
+    return read_grid(Grid(text, ",", quoted=True, header=tuple(map(str, frame.columns))), options, pattern)
+
+
+def _read_items(source: Any, options: ReadOptions, pattern: str) -> Draft:
+    if isinstance(source, Mapping):
+        if any(hasattr(split, "features") for split in source.values()):
+            splits = [str(name) for name in source]
+            raise Fault(f"it holds the splits {names.listed(splits)}. Give one of them, as in dataset[{splits[0]!r}].")
+        whole = _plain(source)
+        items = records_within(whole) or [whole]
+    elif isinstance(source, Iterable):
+        items = list(map(_plain, source))
+    else:
+        raise Fault(f"{quote(source)} is neither a path nor a list. Give a path, or (tokens, labels) pairs.")
+    features = getattr(source, "features", None)
+    if features and not options.label_names:
+        items = name_class_labels(items, features.to_dict())
+    if any(map(_is_record, items)):
+        return read_records(enumerate(items, 1), "records", options, pattern)
+    return _read_pairs(items)
+
+
+def _is_record(item: Any) -> bool:
+    match item:
+        case dict() | [str(), dict()]:
+            return True
+        case [str(), list(spans)]:
+            return isinstance(first_item(spans), list | dict)
+    return False
+
+
+def _read_pairs(items: list[Any]) -> Draft:
+    rows = []
+    problems: list[Problem] = []
+    for number, item in enumerate(items, 1):
+        match item:
+            case None:
+                problems.append(left_out("the record is null", number))
+            case [list(tokens), list(labels)]:
+                rows.append(
+                    token_row(Record(number, {"tokens": tokens, "labels": labels}), "tokens", "labels", problems)
+                )
+            case _:
+                raise Fault(f"{quote(item)} is not a pair of lists. Give (['Ada', 'left'], ['B-PER', 'O']).", number)
+    return Draft("pairs of tokens and labels", rows, problems)
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Convert a value to the types of JSON: arrays and tuples to lists, and NaN and pandas' NA to None."""
+    if isinstance(value, str | bytes | int):
+        return value
+    if depth > MAX_DEPTH:
+        raise Fault(f"it nests deeper than the limit of {MAX_DEPTH} levels. Give flat records of tokens and labels.")
+    if isinstance(value, float):
+        return None if value != value else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, depth + 1) for key, item in value.items()}
+    if hasattr(value, "ents") and hasattr(value, "to_json"):  # spaCy's Doc
+        return doc_as_record(value)
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist(), depth + 1)
+    if isinstance(value, Iterable):
+        return [item if type(item) is str else _plain(item, depth + 1) for item in value]
+    return None if type(value).__name__ == "NAType" else value

@@ -1,0 +1,39 @@
+"""Dataturks: each annotation has a list of labels and a list of points, whose ends are inclusive."""
+
+from typing import Any
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, left_out
+from kerascrf.data.formats.annotations import Annotated, parse_spans
+from kerascrf.data.formats.fields import Record, first_has, list_of, text_key, text_of
+from kerascrf.data.formats.record_formats import RecordFormat
+from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.options import ReadOptions
+
+
+def recognises(fields: dict[str, Any]) -> bool:
+    return first_has(fields.get("annotation"), "label", "points")
+
+
+def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+    text_field = text_key(records, options.token_column, "content")
+    texts = []
+    problems: list[Problem] = []
+    for record in records:
+        text = text_of(record, text_field)
+        if record.fields.get("annotation") is None:
+            problems.append(left_out("the record has not been annotated", record.line))
+            continue
+        items = [item for annotation in list_of(record, "annotation") for item in _labelled_points(annotation)]
+        texts.append(Annotated(record.line, text, parse_spans(items, text, record.line, problems)))
+    return read_spans(texts, problems, options, pattern, usual="inclusive")
+
+
+def _labelled_points(annotation: Any) -> list[Any]:
+    match annotation:
+        case {"label": label, "points": list(points)} if all(isinstance(point, dict) for point in points):
+            return [point | {"label": label} for point in points]
+    return [annotation]  # to be refused as no span
+
+
+FORMAT = RecordFormat("Dataturks", recognises, read)

@@ -1,0 +1,59 @@
+"""Prodigy: a manual record labels its whole text, and a binary one accepts or rejects a single suggestion."""
+
+from typing import Any
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, left_out
+from kerascrf.data.formats.annotations import Annotated, parse_spans, token_ranges
+from kerascrf.data.formats.fields import Record, label_key, text_key, text_of
+from kerascrf.data.formats.record_formats import RecordFormat
+from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.options import ReadOptions
+from kerascrf.terminal import quote
+
+_ANSWERS = ("accept", "reject", "ignore")
+_BINARY_VIEW = "ner"
+
+
+def recognises(fields: dict[str, Any]) -> bool:
+    return "spans" in fields and (fields.get("answer") in _ANSWERS or _has_answered_span(fields["spans"]))
+
+
+def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+    text_field = text_key(records, options.token_column, "text")
+    spans_field = label_key(records, options.label_column, "spans")
+    complete: list[Annotated] = []
+    partial: dict[str, Annotated] = {}  # by text, with every suggestion that was accepted for it
+    problems: list[Problem] = []
+    for record in records:
+        line, fields = record
+        text, answer = text_of(record, text_field), fields.get("answer")
+        if answer in ("reject", "ignore"):
+            problems.append(left_out(f"its answer is {quote(answer)}", line))
+            continue
+        suggested = fields.get(spans_field) or []
+        spans = parse_spans(_not_rejected(suggested), text, line, problems)
+        tokens = token_ranges(fields.get("tokens"), text)
+        # To accept a binary task without any suggestion says that its text has no entity.
+        if fields.get("_view_id") == _BINARY_VIEW and suggested:
+            partial.setdefault(text, Annotated(line, text, [], tokens, complete=False)).spans.extend(spans)
+        else:
+            complete.append(Annotated(line, text, spans, tokens))
+    for record_with_all in complete:
+        if binary := partial.pop(record_with_all.text, None):
+            record_with_all.spans.extend(binary.spans)
+    texts = sorted([*complete, *partial.values()], key=lambda annotated: annotated.line)
+    return read_spans(texts, problems, options, pattern)
+
+
+def _has_answered_span(spans: Any) -> bool:
+    return isinstance(spans, list) and any(isinstance(span, dict) and "answer" in span for span in spans)
+
+
+def _not_rejected(spans: Any) -> Any:
+    if not isinstance(spans, list):
+        return spans
+    return [span for span in spans if not (isinstance(span, dict) and span.get("answer") in ("reject", "ignore"))]
+
+
+FORMAT = RecordFormat("Prodigy", recognises, read)

@@ -1,0 +1,44 @@
+"""spaCy 2's training data: documents of paragraphs of sentences, whose tokens have "orth" and their labels."""
+
+from typing import Any
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, Fault
+from kerascrf.data.formats.fields import Record, first_has, label_key, token_row
+from kerascrf.data.formats.record_formats import RecordFormat
+from kerascrf.data.options import ReadOptions
+from kerascrf.data.spelling import UNKNOWN
+from kerascrf.terminal import quote
+
+_MISSING = (None, "", "-")
+
+
+def recognises(fields: dict[str, Any]) -> bool:
+    return first_has(fields.get("paragraphs"), "sentences")
+
+
+def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+    sentences = [(number, tokens) for number, record in enumerate(records, 1) for tokens in _sentences(record)]
+    all_tokens = [token for _, tokens in sentences for token in tokens]
+    has_entities = any(token.fields.get("ner") not in _MISSING for token in all_tokens)
+    key = label_key(all_tokens, options.label_column, "ner" if has_entities else "tag")
+    rows = []
+    problems: list[Problem] = []
+    for document, tokens in sentences:
+        words = [token.fields.get("orth") for token in tokens]
+        labels = [UNKNOWN if token.fields.get(key) in _MISSING else token.fields[key] for token in tokens]
+        sentence = Record(records[document - 1].line, {"orth": words, key: labels})
+        rows.append(token_row(sentence, "orth", key, problems, document))
+    return Draft(f"labels in {quote(key)}", rows, problems)
+
+
+def _sentences(record: Record) -> list[list[Record]]:
+    try:
+        sentences = [sentence for paragraph in record.fields["paragraphs"] for sentence in paragraph["sentences"]]
+        return [[Record(record.line, dict(token)) for token in sentence["tokens"]] for sentence in sentences]
+    except (KeyError, TypeError, ValueError):
+        message = "the record lacks spaCy's paragraphs, sentences or tokens. Export it again, or remove it."
+        raise Fault(message, record.line) from None
+
+
+FORMAT = RecordFormat("spaCy 2", recognises, read)

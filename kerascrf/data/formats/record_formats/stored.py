@@ -1,0 +1,46 @@
+"""The sentences that a run folder keeps, as `writing.store` writes them.
+
+They are read under the run's settings, whose column names were meant for the user's own records and so do not apply.
+"""
+
+from typing import Any
+
+from kerascrf.data.corpus import Problem
+from kerascrf.data.draft import Draft, Fault
+from kerascrf.data.formats.fields import Record, token_row
+from kerascrf.data.formats.record_formats import RecordFormat
+from kerascrf.data.options import ReadOptions
+
+_KEYS = {"tokens", "labels", "document", "raw_text"}
+
+
+def recognises(fields: dict[str, Any]) -> bool:
+    return fields.keys() == _KEYS and isinstance(fields["document"], int | None)
+
+
+def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+    rows = []
+    problems: list[Problem] = []
+    for record in records:
+        document = record.fields["document"] if recognises(record.fields) else None
+        row = token_row(record, "tokens", "labels", problems, document)
+        text = record.fields.get("raw_text")
+        if text is not None and not _stand_in(row.tokens, text):
+            raise Fault("its tokens are not those of its 'raw_text'. Correct them, or set that to null.", record.line)
+        rows.append(row._replace(text=text))
+    return Draft("tokens and labels", rows, problems)
+
+
+def _stand_in(tokens: list[str], text: Any) -> bool:
+    if not isinstance(text, str):
+        return False
+    position = 0
+    for token in tokens:
+        start = text.find(token, position)
+        if start < 0:
+            return False
+        position = start + len(token)
+    return True
+
+
+FORMAT = RecordFormat("a run folder", recognises, read)
