@@ -1,12 +1,18 @@
 """The settings that depend on the corpus."""
 
+import logging
 import unicodedata
 from dataclasses import replace
 from typing import Any
 
+from kerascrf.data import Corpus
 from kerascrf.data.examples import Numbered
 from kerascrf.settings import BIGRAMS, Settings
+from kerascrf.text.label_cues import case_dependence, punctuation_dependence
 
+log = logging.getLogger(__name__)
+CASE_AUGMENTATION, PUNCTUATION_AUGMENTATION = 0.25, 0.1
+LEAST_CASED = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
 STEP_TOKENS = 1536  # long sentences come fewer to a step
 LEAST_STEPS = 800
 HIDING = {"entities": 0.35, "tags": 0.2, "segmentation": 0.1}  # new text has more unknown names than other words
@@ -36,6 +42,7 @@ def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int
     chosen: dict[str, Any] = {
         "features": features,
         "char_filters": settings.feature_dim * any(len(spelling) > 1 for spelling in text.spellings),
+        "fold_digits": not characters,  # where a digit is a token, nothing else would tell the network which
         "units": 128 if pretrained else 112,
         "augmented_copies": copies if settings.teacher else None,
         "batch_size": batch_size,
@@ -48,3 +55,27 @@ def resolve(settings: Settings, text: Numbered, task: str, unlabeled_tokens: int
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})
+
+
+def choose_augmentation(settings: Settings, corpus: Corpus, text: Numbered) -> Settings:
+    """Decide from the training labels whether case and punctuation are augmented, and say what was decided."""
+    case_rate, mark_rate = settings.case_augmentation, settings.punctuation_augmentation
+    if case_rate is None:
+        cased = text.counts[[spelling.lower() != spelling.upper() for spelling in text.spellings]].sum()
+        sees_case = cased > LEAST_CASED * text.lengths.sum() and not text.of_characters
+        case_rate = _decide("case", CASE_AUGMENTATION, case_dependence(corpus)) if sees_case else 0.0
+    if mark_rate is None:
+        # An added mark needs a label, and only among entities is that known: O.
+        is_restricted = any("O" in pair.replace(",", " ").split() for pair in settings.forbid)
+        can_add = corpus.task == "entities" and not is_restricted
+        mark_rate = _decide("punctuation", PUNCTUATION_AUGMENTATION, punctuation_dependence(corpus)) if can_add else 0.0
+    return replace(settings, case_augmentation=case_rate, punctuation_augmentation=mark_rate)
+
+
+def _decide(what: str, rate: float, dependence: str) -> float:
+    name, flag = f"{what.capitalize()} augmentation", f"--{what}-augmentation"
+    if dependence:
+        log.info("%s is off, since %s. %s %g turns it on.", name, dependence, flag, rate)
+        return 0.0
+    log.info("%s is on, since the labels do not seem to depend on %s. %s 0 turns it off.", name, what, flag)
+    return rate

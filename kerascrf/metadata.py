@@ -5,33 +5,29 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kerascrf.data import Corpus
 from kerascrf.data.tagset import Tagset
-from kerascrf.data.tokenise import SEGMENTED, UNSEGMENTED, is_over_words, sentence_pattern, token_pattern
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable
 
-FORMAT_VERSION = 1  # of the run folder and of each model in it
+FORMAT_VERSION = 1  # of the contract that clients check, and of the layout of models, checkpoints and teachers
+RUN_FORMAT_VERSION = 2  # of a run folder: which files it holds, and what its settings mean
 MAX_TOKENS = 2048
 NEIGHBOURS = "neighbours"  # added by an export: how many tokens on each side a token's features depend on
 STAGES = "stages"  # in ONNX alone: which of the file's bytes make each stage
-_AS_JSON = ("format_version", "labels", "max_chars", "max_tokens", NEIGHBOURS)
+_AS_JSON = ("format_version", "labels", "max_chars", "max_tokens", "character_map", NEIGHBOURS)
 
 
-def describe(corpus: Corpus, tagset: Tagset, max_chars: int) -> dict[str, Any]:
+def describe(task: str, tagset: Tagset, max_chars: int, text_rules: Mapping[str, Any]) -> dict[str, Any]:
+    """Give a new model's metadata. `text_rules` say how its raw text is normalised and split."""
     return {
         "format_version": FORMAT_VERSION,
-        "task": corpus.task,
+        "task": task,
         "scheme": tagset.scheme,
         "labels": tagset.labels,
         "max_chars": max_chars,
         "max_tokens": MAX_TOKENS,
-        "sentence_pattern": sentence_pattern(corpus.sentences, corpus.task),
-    } | (
-        {"token_pattern": SEGMENTED, "unsegmented_pattern": UNSEGMENTED}
-        if is_over_words(corpus.sentences)
-        else {"token_pattern": token_pattern(corpus.sentences)}
-    )
+        **text_rules,
+    }
 
 
 def to_strings(metadata: Mapping[str, Any]) -> dict[str, str]:
@@ -49,10 +45,9 @@ def check_version(metadata: Mapping[str, Any], path: Path) -> None:
     check_format(metadata["format_version"], path)
 
 
-def check_format(version: object, path: Path) -> None:
-    if version != FORMAT_VERSION:
+def check_format(version: object, path: Path, newest: int = FORMAT_VERSION) -> None:
+    """Refuse what a later release has stored."""
+    if version not in range(1, newest + 1):
         raise KerasCRFError(
-            printable(
-                f"{path} has format version {version}, and this kerascrf reads {FORMAT_VERSION}. Upgrade kerascrf."
-            )
+            printable(f"{path} has format version {version}, and this kerascrf reads {newest}. Upgrade kerascrf.")
         )

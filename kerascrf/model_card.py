@@ -55,6 +55,8 @@ tagger.tag([["Tokens", "."]])
 - **The artifacts contain the training vocabulary.** It is stored as numeric keys, which do not hide it: whoever has
   the model can test whether a word or a name was in the training data, and recover short ones. Share the model only
   with those who may know that, and mind the data's licence.
+- **The run folder holds text of the data.** `logs/` has dev sentences, in TensorBoard's list of mistakes. Any `.jsonl`
+  files are the data itself, and `sentences.npz` can confirm a guessed sentence. Share the artifacts, not the folder.
 - The scores hold for text like the data above. Expect lower ones in another domain or language.
 - Only the first {max_chars} characters of a token count.
 {segmented}
@@ -90,13 +92,19 @@ def model_card(
     return _CARD.format(
         finds=_FINDS[metadata["task"]],
         network=_network(settings, metrics),
-        data=_data(corpora),
+        data=_data(corpora, metrics.get("in_training", {})),
         labels=_labels(corpora["train"], metadata),
         scores=_scores(metrics),
         max_chars=metadata["max_chars"],
         segmented=_SEGMENTED * bool(metadata.get("unsegmented_pattern")),
         settings=_settings(settings),
     )
+
+
+def describe_overlap(split: str, count: int, sentences: int) -> str:
+    """Say how many of a scored split's sentences the model has learnt from."""
+    share = f"{count:,} of the {sentences:,} {split} sentences ({count / sentences:.1%})"
+    return f"{share} are also in the training data, which can make the {split} scores too high."
 
 
 def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
@@ -111,14 +119,16 @@ def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
     return text
 
 
-def _data(corpora: Mapping[str, Summary]) -> str:
+def _data(corpora: Mapping[str, Summary], overlaps: Mapping[str, int]) -> str:
     rows = [
         [split, PurePath(corpus.name).name, f"{corpus.sentences:,}", f"{corpus.tokens:,}", corpus.description]
         for split, corpus in corpora.items()
     ]
-    apart = "dev" in corpora and not corpora["dev"].name.startswith(corpora["train"].name)
-    held_out = "" if apart else "\n\nThe dev scores are of sentences held out from the training file."
-    return _table(["Split", "File", "Sentences", "Tokens", "Read as"], rows) + held_out
+    notes = [describe_overlap(split, count, corpora[split].sentences) for split, count in overlaps.items() if count]
+    is_held_out = "dev" not in corpora or corpora["dev"].name == f"{corpora['train'].name} (held out)"
+    if is_held_out and not overlaps.get("dev"):
+        notes.append("The dev scores are of sentences held out from the training file.")
+    return "\n\n".join([_table(["Split", "File", "Sentences", "Tokens", "Read as"], rows), *notes])
 
 
 def _labels(training: Summary, metadata: Mapping[str, Any]) -> str:

@@ -6,15 +6,17 @@ from typing import Any
 from kerascrf.data import Corpus
 from kerascrf.data.examples import Examples
 from kerascrf.data.tagset import Tagset
-from kerascrf.data.vectors import Vectors
+from kerascrf.evaluation.reference import Reference
 from kerascrf.settings import Settings
+from kerascrf.text.vectors import Vectors
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: Settings  # resolved
     examples: Examples
-    dev: Corpus
+    dev: Corpus  # in the sentences and tokens that the model reads
+    reference: Reference  # the same, for scoring
     tagset: Tagset
     metadata: dict[str, Any]
     inputs: dict[str, str]  # a digest of each, by which other workers and a resumed run know that theirs are the same

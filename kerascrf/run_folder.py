@@ -77,6 +77,11 @@ class RunFolder:
         return self.path / "metrics.json"
 
     @property
+    def seen_sentences(self) -> Path:
+        """Fingerprints of the training and dev sentences. A run of format 1 has none."""
+        return self.path / "sentences.npz"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 

@@ -20,6 +20,7 @@ from kerascrf.data.options import ReadOptions
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.terminal import printable, quote
+from kerascrf.text.alphabet import Folding
 
 SPLITS = ("train", "dev", "test")
 BIGRAMS = ("left", "right")
@@ -30,8 +31,18 @@ PATHS = (*SPLITS, "vectors", "init_from", "teacher", "unlabeled")
 DEVICES = ("strategy", "workers")
 NETWORK = (
     *("features", "feature_dim", "max_chars", "char_dim", "char_filters", "vectors"),
-    *("cell", "units", "layers", "bidirectional", "head", "split_characters"),
+    *("cell", "units", "layers", "bidirectional", "head", "split_characters", "normalize_text", "fold_digits"),
 )
+# The values, for the settings that a run folder of format 1 does not name, under which it was trained.
+FORMAT_1_SETTINGS = {
+    "normalize_text": False,
+    "fit_tokenizer": False,
+    "fold_digits": True,
+    "min_count": 1,
+    "inherit_split": False,
+    "case_augmentation": 0.0,
+    "punctuation_augmentation": 0.0,
+}
 
 
 def _setting(default: Any, help: str, **limits: Any) -> Any:
@@ -48,12 +59,15 @@ class Settings(ReadOptions):
     dataset: str = _setting("", "a public corpus to download, in place of the files", choices=("", *DATASETS))
     split_characters: bool = _setting(False, "train on the characters of Chinese words, to tag unsegmented text")
     forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
+    normalize_text: bool = _setting(True, "read curly quotes, accents, soft hyphens and the like in one spelling")
+    fit_tokenizer: bool = _setting(True, "fit the splitting of raw text to the entities, and train on text so split")
 
     vectors: tuple[str, ...] = _setting((), "a file or files of pretrained vectors: GloVe, word2vec or fastText .vec")
     max_vectors: int = _setting(
         210_000, "how many pretrained vectors are kept; a bigram's counts twice", least=1, most=5 * 10**6
     )
     init_from: str = _setting("", "an earlier run, whose model is trained on")
+    inherit_split: bool = _setting(True, "with init_from and no dev file, hold out nothing that was trained on before")
     teacher: str = _setting("", "a Hugging Face encoder to fine-tune and learn from, or a run that has done so")
     teacher_epochs: int | None = _setting(None, "the teacher's passes over the corpus", least=1, most=1000)
     augmented_copies: int | None = _setting(
@@ -67,6 +81,8 @@ class Settings(ReadOptions):
     )
     feature_dim: int = _setting(64, "the width of a token's vector, to which each feature adds", least=1, most=2048)
     max_vocabulary: int = _setting(250_000, "how many of the most frequent features are kept", least=1, most=10**7)
+    min_count: int = _setting(1, "how often a feature must occur in training to be kept in the model", least=1)
+    fold_digits: bool | None = _setting(None, "look up a token with 0 for every digit")
     max_chars: int = _setting(24, "how many characters of a token count", least=1, most=MAX_CHARS)
     char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
     char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
@@ -88,6 +104,12 @@ class Settings(ReadOptions):
     rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
     swap_entities: float | None = _setting(
         None, "how often an entity is swapped for another of its type and length", least=0, most=1
+    )
+    case_augmentation: float | None = _setting(
+        None, "the share of an epoch's sentences in lower case, capitals or title case", least=0, most=1
+    )
+    punctuation_augmentation: float | None = _setting(
+        None, "the share of an epoch's sentences with a mark added, changed or dropped", least=0, most=1
     )
     consistency: bool | None = _setting(None, "take each step under two noises, and make the two agree (R-Drop)")
     seed: int = _setting(0, "the seed of every random choice", least=0, most=2**32 - 1)
@@ -118,6 +140,11 @@ class Settings(ReadOptions):
             if "word" not in self.features or len(set(self.features) & set(BIGRAMS)) == 1:
                 raise KerasCRFError("features must hold word, and both or neither of left and right.")
             object.__setattr__(self, "features", tuple(name for name in FEATURES if name in self.features))
+
+    @property
+    def folding(self) -> Folding:
+        """Which characters the model takes for the same."""
+        return Folding(typography=self.normalize_text, digits=self.fold_digits is not False)
 
     def of_the_model(self) -> dict[str, Any]:
         """Those that must be the same on every worker and on resuming. Files are compared by what they hold."""
@@ -150,6 +177,11 @@ def gather_settings(
     for name in values:
         check_name(name)
     return Settings(**values)
+
+
+def stored_settings(config: Path) -> Settings:
+    """Read the settings of a run folder, of any format."""
+    return gather_settings(config, {}, FORMAT_1_SETTINGS)
 
 
 def check_name(name: str) -> None:

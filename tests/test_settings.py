@@ -37,7 +37,9 @@ def test_a_bad_setting_is_named(given, message):
 
 
 def test_resolved_settings_survive_their_file(tmp_path):
-    settings = resolve(Settings(cell="GRU", forbid=[("O", "B-PER")]), *WORDS)
+    settings = resolve(
+        Settings(cell="GRU", forbid=[("O", "B-PER")], case_augmentation=0, punctuation_augmentation=0.5), *WORDS
+    )
     assert [name for name, value in asdict(settings).items() if value is None] == ["teacher_epochs", "augmented_copies"]
     (tmp_path / "config.toml").write_text(settings.to_toml())
     assert gather_settings(tmp_path / "config.toml", {}) == settings

@@ -38,22 +38,46 @@ export async function load(ort, bytes) {
     const every = [...sentences(text, metadata)];
     const waiting = [...every].sort((a, b) => b.length - a.length);
     while (waiting.length) await run(waiting.splice(0, Math.max(1, Math.floor(BATCH_TOKENS / waiting[0].length))));
-    const found = [];
-    for (const { start, end, label, confidence } of every.flat()) {
-      if (!plain && "IMEL".includes(label[0])) {
-        found.at(-1).end = end; // goes on with the entity before it
-      } else if (plain || label !== "O") {
-        found.push({ start, end, label: plain ? label : label.slice(2), confidence });
+    const runs = []; // the tokens of each entity
+    for (const token of every.flat()) {
+      if (!plain && "IMEL".includes(token.label[0])) {
+        runs.at(-1).push(token); // goes on with the entity before it
+      } else if (plain || token.label !== "O") {
+        runs.push([token]);
       }
     }
     const characters = [...text];
-    return found.map((entity) => ({ ...entity, text: characters.slice(entity.start, entity.end).join("") }));
+    return runs.flatMap((tokens) => {
+      const words = tokens.filter((token) => !/^\s$/.test(token.characters.join(""))); // some models read spaces as tokens
+      if (!words.length) return [];
+      const [{ label, confidence }, start, end] = [tokens[0], words[0].start, words.at(-1).end];
+      return { start, end, label: plain ? label : label.slice(2), confidence, text: characters.slice(start, end).join("") };
+    });
   }
 
   return { metadata, entities, release: () => session.release() };
 }
 
-function* sentences(text, metadata) {
+/** The text as the model reads it, and where each of its code points starts and ends in the given text. */
+function normalize(text, { character_map: map, mark_pattern: mark }) {
+  const [pieces, origins] = [[], []];
+  let at = 0;
+  for (const [cluster] of text.matchAll(new RegExp(map ? `[^]${mark}{0,30}` : "[^]", "gu"))) {
+    const given = [...cluster];
+    const piece = map ? given.map((character) => map[character] ?? character).join("").normalize("NFC") : cluster;
+    const [size, end] = [[...piece].length, at + given.length];
+    for (let index = 0; index < size; index++) {
+      const start = Math.min(at + index, end - 1);
+      origins.push([start, index === size - 1 ? end : start + 1]);
+    }
+    pieces.push(piece);
+    at = end;
+  }
+  return [pieces.join(""), origins];
+}
+
+function* sentences(given, metadata) {
+  const [text, origins] = normalize(given, metadata);
   if (metadata.unsegmented_pattern && new RegExp(metadata.unsegmented_pattern, "u").test(text)) {
     throw new Error("This model learnt from words. Put spaces between them, or train with --split-characters.");
   }
@@ -68,7 +92,7 @@ function* sentences(text, metadata) {
     const characters = [...match[0]];
     const start = points + [...text.slice(units, match.index)].length;
     [units, points] = [match.index + match[0].length, start + characters.length];
-    tokens.push({ characters, start, end: points });
+    tokens.push({ characters, start: origins[start][0], end: origins[points - 1][1] });
   }
   if (tokens.length) yield tokens;
 }

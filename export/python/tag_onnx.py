@@ -7,6 +7,8 @@ import numpy as np
 import onnxruntime
 from raw_text import tag_lines
 
+AS_JSON = ("format_version", "labels", "max_chars", "max_tokens", "character_map")
+
 if len(sys.argv) != 2:
     sys.exit(__doc__)
 
@@ -14,7 +16,7 @@ options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1  # the operators are too small to share
 session = onnxruntime.InferenceSession(sys.argv[1], options, providers=["CPUExecutionProvider"])
 metadata = {
-    key: json.loads(value) if key in ("format_version", "labels", "max_chars", "max_tokens") else value
+    key: json.loads(value) if key in AS_JSON else value
     for key, value in session.get_modelmeta().custom_metadata_map.items()
 }
 

@@ -3,10 +3,12 @@
 import argparse
 import json
 import sys
+from dataclasses import replace
 
 from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.data import read
 from kerascrf.data.profile import profile
+from kerascrf.text.fitting import fit_text_rules, try_text_rules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     options = read_options(arguments)
     corpora = [read(path, options) for path in [arguments.file, *arguments.others]]
+    # The first file is taken for the training data, to which the splitting of raw text would be fitted.
+    rules = fit_text_rules(corpora[0]).metadata
+    corpora = [replace(x, problems=x.problems + try_text_rules(x, rules).unreachable) for x in corpora]
     first, *others = profiles = [profile(corpus, corpora[:index]) for index, corpus in enumerate(corpora)]
     if arguments.json:
         splits = {"splits": [other.to_dict() for other in others]} if others else {}

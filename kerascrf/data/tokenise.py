@@ -1,4 +1,4 @@
-r"""Patterns that split raw text into sentences and tokens.
+r"""Patterns that split raw text into tokens.
 
 They use explicit ranges, since \w, \s, \d and \p differ between Python and JavaScript, and they match alike in
 JavaScript with or without its `u` flag. Each token pattern covers every character but white space.
@@ -10,59 +10,69 @@ from collections.abc import Iterable, Sequence
 
 from kerascrf.data.corpus import Sentence
 
-_SPACE = r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
-# Letters, marks and digits of the scripts that put spaces between words. Chinese, Japanese and Thai are left out.
-_LETTERS = (
-    r"0-9A-Za-z\xaa\xb5\xba\xc0-\xd6\xd8-\xf6\xf8-\u02bc\u0300-\u037d\u0386\u0388-\u0556\u0560-\u0588\u0591-\u05f2"
-    r"\u0620-\u0669\u066e-\u06d3\u06d5-\u06ff\u0900-\u0963\u0966-\u0dff\u10a0-\u137c\u1e00-\u1ffc\u200c\uac00-\ud7a3"
-    r"\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a"
-)
-_LETTER, _EDGE, _APOSTROPHE = f"[{_LETTERS}]", f"(?![{_LETTERS}])", r"['\u2019]"
+SPACE = r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+# The letters and marks of each script that puts spaces between words. Chinese, Japanese and Thai are left out.
+SCRIPTS = {
+    "digits": r"0-9\u0660-\u0669\uff10-\uff19",
+    "Latin": r"A-Za-z\xaa\xb5\xba\xc0-\xd6\xd8-\xf6\xf8-\u02bc\u0300-\u036f\u1e00-\u1eff\ufb00-\ufb06"
+    r"\uff21-\uff3a\uff41-\uff5a",
+    "Greek": r"\u0370-\u037d\u0386\u0388-\u03ff\u1f00-\u1ffc",
+    "Cyrillic": r"\u0400-\u052f",
+    "Armenian": r"\u0530-\u0556\u0560-\u0588",
+    "Hebrew": r"\u0591-\u05f2",
+    "Arabic": r"\u0620-\u065f\u066e-\u06d3\u06d5-\u06ff",
+    "Indic": r"\u0900-\u0963\u0966-\u0dff",
+    "Georgian": r"\u10a0-\u10ff",
+    "Ethiopic": r"\u1200-\u135f\u1369-\u137c",
+    "Korean": r"\u1100-\u11ff\uac00-\ud7a3",
+}
+_LETTERS = "".join(SCRIPTS.values()) + r"\xad\u200c\u200d\u2060"  # the soft hyphen and the joiners cut no word
+LETTER, _EDGE, _APOSTROPHE = f"[{_LETTERS}]", f"(?![{_LETTERS}])", r"['\u2019]"
 _NOT = f"[nN]{_APOSTROPHE}[tT]{_EDGE}"
 _CLITIC = f"{_APOSTROPHE}(?:[sdmSDM]|re|ve|ll|RE|VE|LL){_EDGE}"
-_LINE_START = r"(?<![^\n])"
-_ABBREVIATIONS = (
+LINE_START = r"(?<![^\n])"
+ABBREVIATIONS = (
     *("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Jr", "Sr", "Gen", "Lt", "Col", "Capt", "Sen", "Rep", "Gov", "Rev", "Mt"),
     *("Inc", "Corp", "Co", "Ltd", "Bros", "vs", "Jan", "Feb", "Aug", "Sept", "Oct", "Nov", "Dec"),
 )
-_UNSPACED_LETTER = r"[\u0e01-\u0edf\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff]"
+UNSPACED_LETTER = r"[\u0e01-\u0edf\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff]"
 _WIDE_PUNCTUATION = r"\u2018\u2019\u201c\u201d\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
-_IN_SPACED = f"{_UNSPACED_LETTER}[{_SPACE}]+(?:{_UNSPACED_LETTER}|[{_WIDE_PUNCTUATION}])"
+_IN_SPACED = f"{UNSPACED_LETTER}[{SPACE}]+(?:{UNSPACED_LETTER}|[{_WIDE_PUNCTUATION}])"
 
 # A character of a script that is written without spaces.
 UNSPACED = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 
 # One token a character. The surrogate pair is one character where strings are UTF-16.
-CHARACTERS = rf"[\ud800-\udbff][\udc00-\udfff]|[^{_SPACE}]"
+CHARACTERS = rf"[\ud800-\udbff][\udc00-\udfff]|[^{SPACE}]"
 # Runs of letters and digits; every other character, Chinese ones too, stands alone.
-PIECES = f"{_LETTER}+|{CHARACTERS}"
+PIECES = f"{LETTER}+|{CHARACTERS}"
 # The same, but words are as English treebanks have them.
 WORDS = "|".join(
     [
         r"[A-Za-z]+(?= )",  # most tokens, found without a look at the rest
-        r"https?://[!#-;=?-~]*[0-9A-Za-z/]",
-        rf"(?:[A-Za-z]\.){{2,8}}(?:-{_LETTER}+)?{_EDGE}",  # U.S., U.S.-led
-        rf"(?:[A-Z]|{'|'.join(_ABBREVIATIONS)})\.(?!\.\.)|[A-Z]{{1,2}}\$",  # J., Dr., HK$
-        rf"{_LINE_START}[0-9]{{1,2}}\.(?= )",  # the number of a list's item
+        r"[Hh](?:ttps?|TTPS?)://[!#-;=?-~]*[0-9A-Za-z/]",
+        rf"(?:[A-Za-z]\.){{2,8}}(?:-{LETTER}+)?{_EDGE}",  # U.S., U.S.-led
+        rf"(?:[A-Z]|{'|'.join(ABBREVIATIONS)})\.(?!\.\.)|[A-Z]{{1,2}}\$",  # J., Dr., HK$
+        rf"{LINE_START}[0-9]{{1,2}}\.(?= )",  # the number of a list's item
         f"{_NOT}|{_CLITIC}",  # did n't, Ada 's
         r"[@#][A-Za-z_][0-9A-Za-z_]*" + _EDGE,
         # Orbital-9, AT&T, O'Neill, 1,200.50
-        f"{_LETTER}(?:(?!{_NOT}){_LETTER}|(?!{_CLITIC})(?:[-&_]|{_APOSTROPHE}){_LETTER}|(?<=[0-9])[.,:/][0-9])*",
+        f"{LETTER}(?:(?!{_NOT}){LETTER}|(?!{_CLITIC})(?:[-&_]|{_APOSTROPHE}){LETTER}|(?<=[0-9])[.,:/][0-9])*",
         r"\.\.\.|--",
         CHARACTERS,
     ]
 )
 # Words of such a script, once somebody has put spaces between them. Its punctuation needs none.
-SEGMENTED = f"[^{_SPACE}{_WIDE_PUNCTUATION}]+|{CHARACTERS}"
+SEGMENTED = f"[^{SPACE}{_WIDE_PUNCTUATION}]+|{CHARACTERS}"
 # Text in which nobody has: a run of letters too long for a word, or a shorter one and no space between any two.
-UNSEGMENTED = rf"{_UNSPACED_LETTER}{{12}}|^(?![\s\S]*{_IN_SPACED})[\s\S]*{_UNSPACED_LETTER}{{3}}"
+UNSEGMENTED = rf"{UNSPACED_LETTER}{{12}}|^(?![\s\S]*{_IN_SPACED})[\s\S]*{UNSPACED_LETTER}{{3}}"
 
 
 def token_pattern(sentences: Iterable[Sentence]) -> str:
     """The pattern that splits raw text most nearly as these sentences are split."""
     counts = Counter(token for sentence in sentences for token in sentence.tokens)
     long = {token: count for token, count in counts.items() if len(token) > 1}
-    letters = sum(count for token, count in counts.items() if len(token) == 1 and re.match(_LETTER, token))
+    letters = sum(count for token, count in counts.items() if len(token) == 1 and re.match(LETTER, token))
     if 20 * sum(long.values()) <= letters:
         return CHARACTERS
     joined = sum(
@@ -74,22 +84,8 @@ def token_pattern(sentences: Iterable[Sentence]) -> str:
 def is_over_words(sentences: Iterable[Sentence]) -> bool:
     """Whether these are mostly words of a script that has no spaces, and so the work of a segmenter."""
     counts = Counter(token for sentence in sentences for token in sentence.tokens)
-    runs = {token: max(map(len, re.findall(f"{_UNSPACED_LETTER}+", token)), default=0) for token in counts}
+    runs = {token: max(map(len, re.findall(f"{UNSPACED_LETTER}+", token)), default=0) for token in counts}
     return 10 * sum(count for token, count in counts.items() if runs[token] > 1) > counts.total()
-
-
-def sentence_pattern(sentences: Sequence[Sentence], task: str) -> str:
-    """The pattern that matches where a sentence ends, for a model of these sentences."""
-    # Chinese corpora differ on whether a semicolon ends one.
-    final = sum(sentence.tokens[-1:] == ["；"] for sentence in sentences)
-    stops = r"\u3002\uff01\uff1f" + r"\uff1b" * (2 * final > sum(s.tokens.count("；") for s in sentences))
-    if task == "segmentation":  # no word holds a space
-        return f"[{stops}{_SPACE}]"
-    shortened = ["[A-Z]", r"[a-z]\.[a-z]", *_ABBREVIATIONS]
-    unless = "".join(rf"(?<!(?<![A-Za-z]){word}\.)" for word in shortened)
-    unless += rf"(?<!{_LINE_START}[0-9]\.)(?<!{_LINE_START}[0-9]{{2}}\.)"
-    western = rf"[.!?\u2026]{unless}[\x22')\]\u2019\u201d]{{0,3}}(?=[{_SPACE}]+[^a-z{_SPACE}])"
-    return rf"[\n\r\u2028\u2029]|[{stops}]+[\u2019\u201d\u300d\u300f\uff09]*|{western}"
 
 
 def is_unspaced(tokens: Sequence[str]) -> bool:

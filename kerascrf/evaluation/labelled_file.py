@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def read_for(metadata: Mapping[str, Any], file: str | PathLike[str], options: ReadOptions | None = None) -> Corpus:
-    """In the model's scheme, and in its tokens: a model that was trained on split words gets them split."""
+    """Read a labelled file in a model's scheme. A model that was trained on split words gets them split."""
     scheme = metadata.get("split_from") or metadata["scheme"]
-    corpus = read(file, options or ReadOptions(), like=scheme, pattern=metadata["token_pattern"])
+    corpus = read(file, options or ReadOptions(), like=scheme)
     corpus = split_into_characters(corpus) if metadata.get("split_from") else corpus
     check_task(corpus, metadata["task"])
     return corpus

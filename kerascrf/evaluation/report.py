@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from kerascrf.evaluation.calibration import Calibration, calibrate
 from kerascrf.evaluation.intervals import bootstrap
 from kerascrf.evaluation.labelled_file import check_task
 from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
+from kerascrf.evaluation.reference import Reference
 from kerascrf.evaluation.scores import Counts, Scores, score, units, where_known
 from kerascrf.terminal import quote, table
 
@@ -33,6 +34,11 @@ class Tagger(Protocol):
 
     @property
     def task(self) -> str: ...
+
+    @property
+    def metadata(self) -> Mapping[str, Any]: ...
+
+    def tag(self, sentences: list[list[str]], /) -> list[list[str]]: ...
 
     def predict(self, sentences: list[list[str]], /) -> Sequence[Prediction]: ...
 
@@ -99,14 +105,23 @@ class Report:
         return "\n\n".join(parts)
 
 
+def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
+    """Tag a corpus, and give its precision, recall and F1 alone."""
+    reference = Reference(corpus, tagger.metadata)
+    return reference.score(reference.align(tagger.tag(reference.sentences)))
+
+
 def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Report:
     """Tag a corpus, as `read_for` gives it, and judge the result."""
     check_task(corpus, tagger.task)
     scheme = output_scheme(corpus.scheme)
-    predictions = tagger.predict([sentence.tokens for sentence in corpus.sentences])
-    comparisons = [_comparison(*pair, scheme) for pair in zip(corpus.sentences, predictions, strict=True)]
-    found = [list(prediction.labels) for prediction in predictions]
-    scores = score([sentence.labels for sentence in corpus.sentences], found, scheme)
+    reference = Reference(corpus, tagger.metadata)
+    predictions = tagger.predict(reference.sentences)
+    labels = [prediction.labels for prediction in predictions]
+    corpus, found = reference.corpus, reference.align(labels)
+    confidences = reference.align_confidences(labels, [prediction.span_confidence for prediction in predictions])
+    comparisons = [_comparison(*each, scheme) for each in zip(corpus.sentences, found, confidences, strict=True)]
+    scores = reference.score(found)
     known = {label if scheme == "plain" else label[2:] for label in tagger.labels}
     unknown = {kind: counts.support for kind, counts in scores.types.items() if kind not in known}
     if unknown:
@@ -126,9 +141,9 @@ def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Rep
     )
 
 
-def _comparison(sentence: Sentence, prediction: Prediction, scheme: str) -> Comparison:
-    gold, found = units(sentence.labels, scheme), units(where_known(sentence.labels, prediction.labels), scheme)
-    confidences = {entity: float(prediction.span_confidence[entity[0]]) for entity in found}
+def _comparison(sentence: Sentence, labels: list[str], by_token: Sequence[float], scheme: str) -> Comparison:
+    gold, found = units(sentence.labels, scheme), units(where_known(sentence.labels, labels), scheme)
+    confidences = {entity: float(by_token[entity[0]]) for entity in found}
     return Comparison(sentence, gold, confidences, mistakes(gold, found))
 
 

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kerascrf.data.packing import by_length
 from kerascrf.inference.session import Session
-from kerascrf.inference.tokens import Tokens
 from kerascrf.inference.windows import WINDOW, Window, join, windows
+from kerascrf.text.tokens import Tokens
 
 BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
 MOST_WORDS = 50_000  # distinct ones whose features a call keeps; with more, each batch works out its own

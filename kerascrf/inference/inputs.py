@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -127,15 +126,24 @@ def json_lines(source: Input) -> Iterator[list[list[str]]]:
     return ([tokens(number, line) for number, line in lines if line.strip()] for lines in source.numbered())
 
 
-def labelled(source: Input, pattern: str) -> Iterator[list[list[str]]]:
-    """The sentences of any file that training reads. Its layout is judged from the whole, so it is read at once."""
+def labelled(source: Input) -> Iterator[list[Any]]:
+    """Yield the sentences of any file that training reads, or its raw texts if it has character spans.
+
+    Its layout is judged from the whole, so it is read at once.
+    """
     with ExitStack() as stack:
         if not (path := source.path):
             path = Path(stack.enter_context(TemporaryDirectory()), "input")
             path.write_bytes(source.stream.read(MAX_BYTES + 1))
-        sentences = read(path, source.options, name=source.name, pattern=pattern).sentences
+        sentences = read(path, source.options, name=source.name).sentences
+    given = [sentence.tokens if sentence.text is None else sentence.text for sentence in sentences]
     for first in range(0, len(sentences), BLOCK_SENTENCES):
-        yield [sentence.tokens for sentence in sentences[first : first + BLOCK_SENTENCES]]
+        yield given[first : first + BLOCK_SENTENCES]
+
+
+def is_raw(block: list[Any]) -> bool:
+    """Tell whether a block holds raw texts, and not sentences of tokens."""
+    return bool(block) and isinstance(block[0], str)
 
 
 def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[list[Any]]:
@@ -150,9 +158,9 @@ def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[li
         "spaced": spaced,
         "column": column,
         "json": json_lines,
-        "labelled": partial(labelled, pattern=pattern),
+        "labelled": labelled,
     }
     found = filter(None, readers[form](source))
     if form != "raw" and "split_from" in metadata:  # it learnt from the characters of such tokens
-        return ([re.findall(pattern, " ".join(tokens)) for tokens in block] for block in found)
+        return (x if is_raw(x) else [re.findall(pattern, " ".join(tokens)) for tokens in x] for x in found)
     return found

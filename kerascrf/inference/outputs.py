@@ -56,7 +56,7 @@ def _json(tagged: Tagged, tokenised: bool) -> Iterator[str]:
         {"text": text, "entities": found} for text, found in zip(tagged.documents.texts, tagged.entities(), strict=True)
     ]
     if tokenised:
-        for record, (tokens, labels) in zip(records, tagged.sentences(), strict=True):
+        for record, (tokens, labels) in zip(records, tagged.sentences(whole_documents=True), strict=True):
             record |= {"tokens": tokens, "labels": labels}
     for line in map(_encode, records):
         if not line.isprintable():  # JSON would let through what a terminal obeys, and what some take for a line break

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
-from kerascrf.inference.documents import from_sentences
-from kerascrf.inference.inputs import Input, blocks
+from kerascrf.inference.inputs import Input, blocks, is_raw
 from kerascrf.inference.outputs import choose_format
 from kerascrf.inference.tagger import Tagger
+from kerascrf.text.documents import from_sentences
 
 IN_FLIGHT = 2  # blocks: one is split or written while the other's batches run
 Block = list[Any]
@@ -21,10 +21,11 @@ def tag_stream(
     """Read `source` in one of the `settings.INPUT_FORMS`, and write each result as soon as it is due."""
     colour = out.isatty() and not os.environ.get("NO_COLOR")
     chosen = choose_format(format, form != "raw", colour)
-    given, split = blocks(source, form, tagger.metadata), tagger.split if form == "raw" else from_sentences
+    given = blocks(source, form, tagger.metadata)
 
     def render(block: Block) -> str:
-        return "".join(chosen.lines(tagger.annotate(split(block), min_confidence)))
+        documents = tagger.split(block) if is_raw(block) else from_sentences(block)
+        return "".join(chosen.lines(tagger.annotate(documents, min_confidence)))
 
     def write(text: str) -> None:
         rest = memoryview(text.encode())

@@ -14,12 +14,13 @@ from kerascrf.data.packing import cut
 from kerascrf.errors import KerasCRFError
 from kerascrf.files import expanded
 from kerascrf.inference.batches import run_batches
-from kerascrf.inference.documents import Documents, Splitter
 from kerascrf.inference.session import OUTPUTS, Session
 from kerascrf.inference.tagged import Entity, LabelTable, Prediction, Tagged
-from kerascrf.inference.tokens import Tokens
 from kerascrf.run_folder import RunFolder
 from kerascrf.terminal import printable, quote
+from kerascrf.text.documents import Documents, Splitter
+from kerascrf.text.normalization import Normalizer
+from kerascrf.text.tokens import Tokens
 
 MOST_THREADS = 8  # beyond this, the Python between batches is what they wait for
 
@@ -37,23 +38,25 @@ class Tagger:
         self.scheme: str = self.metadata["scheme"]
         self.task: str = self.metadata["task"]
         self._labels = LabelTable(self.labels, self.scheme)
+        self._normalizer = Normalizer(self.metadata)
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The labels of sentences that are already split into tokens."""
         sentences = _checked(sentences)
         if len(sentences) == 1 and 0 < (length := len(sentences[0])) <= self.metadata["max_tokens"]:
             # Batching would take a good part of the time of one sentence.
-            codes = code_points(sentences[0], min(max(map(len, sentences[0])) or 1, self.metadata["max_chars"]))
+            words = self._normalizer.tokens(sentences[0])
+            codes = code_points(words, min(max(map(len, words)) or 1, self.metadata["max_chars"]))
             [tags] = self._session.run(OUTPUTS[:1], codes[None], np.array([length], np.int32))
             return self._labels.names[tags].tolist()
         tokens = Tokens.of(sentences)
-        [tags] = self._run(tokens, OUTPUTS[:1])
+        [tags] = self._run(self._normalized(tokens), OUTPUTS[:1])
         return cut(self._labels.names[tags.astype(int)].tolist(), tokens.bounds)
 
     def predict(self, sentences: Iterable[Sequence[str]]) -> list[Prediction]:
         """As `tag`, with the confidences."""
         tokens = Tokens.of(_checked(sentences))
-        tags, *confidences = self._run(tokens, OUTPUTS)
+        tags, *confidences = self._run(self._normalized(tokens), OUTPUTS)
         columns = (self._labels.names[tags.astype(int)], *confidences)
         return list(map(Prediction, *(cut(column.tolist(), tokens.bounds) for column in columns)))
 
@@ -74,12 +77,21 @@ class Tagger:
     def annotate(self, documents: Documents, min_confidence: float = 0.0) -> Tagged:
         if not 0 <= min_confidence <= 1:
             raise KerasCRFError(f"The minimum confidence must be from 0 to 1, such as 0.9, not {min_confidence:g}.")
-        tags, confidence = self._run(documents.tokens, OUTPUTS[::2])
-        return Tagged(documents, self._labels, tags.astype(int), confidence, min_confidence)
+        tags, confidence = self._run(documents.normalized or self._normalized(documents.tokens), OUTPUTS[::2])
+        is_space = np.zeros(len(tags), bool)
+        if "spaces" in self.metadata:
+            is_space[:] = list(map(str.isspace, documents.tokens.words()))
+        return Tagged(documents, self._labels, tags.astype(int), confidence, min_confidence, is_space)
 
     @cached_property
     def _splitter(self) -> Splitter:
         return Splitter(self.metadata)
+
+    def _normalized(self, tokens: Tokens) -> Tokens:
+        """Give a caller's own tokens as the graph must get them."""
+        if not self._normalizer.needs_more_than_lookup(tokens.text):
+            return tokens
+        return Tokens.of(cut(self._normalizer.tokens(tokens.words()), tokens.bounds))
 
     def _run(self, tokens: Tokens, outputs: Sequence[str]) -> np.ndarray:
         return run_batches(self._session, outputs, tokens, self.threads)

@@ -12,6 +12,7 @@ from kerascrf.evaluation.scores import disagreements
 from kerascrf.inference import load
 from kerascrf.quiet import libraries_to
 from kerascrf.run_folder import RunFolder
+from kerascrf.text.resplitting import as_tagged
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
     tagger = load(folder.path)
     corpus = read_for(tagger.metadata, file, options)
     corpus.report()
+    corpus = as_tagged(corpus, tagger.metadata)
     found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
     disputed = disagreements(corpus.sentences, found)
     with libraries_to(folder.library_log):

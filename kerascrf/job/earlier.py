@@ -1,20 +1,28 @@
 """What a run takes over from the one that `init_from` names, before any weights."""
 
 import json
+import logging
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from kerascrf.data import Corpus, Sentence
+from kerascrf.data.examples import Numbered
 from kerascrf.data.schemes import entities, output_scheme, spell
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import load
+from kerascrf.job.resuming import text_digest
+from kerascrf.job.seen import SeenSentences
+from kerascrf.job.splits import read_splits
 from kerascrf.metadata import check_version
 from kerascrf.run_folder import RunFolder
-from kerascrf.settings import NETWORK, Settings, gather_settings
+from kerascrf.settings import NETWORK, Settings, stored_settings
 from kerascrf.terminal import printable, quote
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Earlier:
             raise KerasCRFError(printable(f"{folder.best} is damaged, or is no kerascrf model.")) from None
         check_version(metadata, folder.best)
         states = states["config"]["value"] if isinstance(states, dict) else states  # Keras wraps a tuple
-        return cls(folder, gather_settings(folder.config, {}), metadata, states)
+        return cls(folder, stored_settings(folder.config), metadata, states)
 
     def settings_for(self, settings: Settings, named: Collection[str]) -> Settings:
         """`settings` with the earlier network, which they may repeat but not change. `named` ones are not defaults."""
@@ -54,6 +62,22 @@ class Earlier:
         return replace(
             settings, init_from=str(self.folder.path), forbid=settings.forbid or self.settings.forbid, **network
         )
+
+    def seen_sentences(self) -> SeenSentences | None:
+        """Give the run's sentences. Of a run that did not record them, read its files again if they are unchanged."""
+        if self.folder.seen_sentences.exists():
+            return SeenSentences.load(self.folder.seen_sentences)
+        with suppress(KerasCRFError, OSError, KeyError, ValueError):
+            splits = read_splits(self.settings, {})
+            text = Numbered.of([sentence.tokens for sentence in splits.training.sentences])
+            if text_digest(text) == json.loads(self.folder.inputs.read_bytes())["training sentences"]:
+                return splits.seen
+        log.warning(
+            "What %s was trained on is not known, since its files have changed or moved. If it had some of the dev or "
+            "test sentences, their scores are too high: give --dev a file that it has not seen.",
+            printable(str(self.folder.path)),
+        )
+        return None
 
     def check(self, corpus: Corpus) -> None:
         if corpus.task != self.metadata["task"]:

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from kerascrf.data import Corpus, read
 from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.report import score_tagger
 from kerascrf.inference import load
-from kerascrf.job.results import score_tagger
+from kerascrf.job.seen import SeenSentences
 from kerascrf.job.splits import DEMO, read_splits
 from kerascrf.quiet import libraries_to
 from kerascrf.run_folder import RunFolder
-from kerascrf.settings import gather_settings
+from kerascrf.settings import stored_settings
 from kerascrf.terminal import printable, show
+from kerascrf.text.resplitting import as_tagged
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,6 @@ def export(path: Path, quantized: bool = False) -> None:
     source = folder.best
     calibrated = source == folder.keras
     dev = _read_dev(folder, calibrated)
-    checked = dev or read(DEMO / "dev.txt")
     with libraries_to(folder.library_log):
         from kerascrf.export.artifacts import ONNX_FILE, QUANTIZED_FILE
         from kerascrf.export.tagger import export_tagger
@@ -31,8 +32,9 @@ def export(path: Path, quantized: bool = False) -> None:
 
         with disk_errors():
             model = load_model(source)
+            checked = as_tagged(dev or read(DEMO / "dev.txt"), model.get_layer("crf").metadata)
             if dev and not calibrated:
-                calibrate(model, dev.sentences)
+                calibrate(model, checked.sentences)
             export_tagger(model, folder.path, [sentence.tokens for sentence in checked.sentences], quantized)
     whole, small = folder.path / ONNX_FILE, folder.path / QUANTIZED_FILE
     show(printable(f"Exported {whole} and {folder.path / 'saved_model'}"))
@@ -48,7 +50,8 @@ def export(path: Path, quantized: bool = False) -> None:
 def _read_dev(folder: RunFolder, calibrated: bool) -> Corpus | None:
     """Read the run's dev sentences, or else warn of what the export lacks without them."""
     try:
-        return read_splits(gather_settings(folder.config, {}), {}).scored["dev"]
+        seen = SeenSentences.load(folder.seen_sentences) if folder.seen_sentences.exists() else None
+        return read_splits(stored_settings(folder.config), {}, seen).scored["dev"]
     except (KerasCRFError, OSError) as error:
         lacking = "dev F1 is unknown" if calibrated else "the confidences are not calibrated"
         log.warning(

@@ -15,10 +15,12 @@ from kerascrf.data.examples import Examples, Numbered
 from kerascrf.data.reading import Source
 from kerascrf.data.schemes import output_scheme
 from kerascrf.data.tagset import learn_tagset
-from kerascrf.data.vectors import choose_vectors
-from kerascrf.defaults import resolve
+from kerascrf.defaults import choose_augmentation, resolve
+from kerascrf.evaluation.reference import Reference
 from kerascrf.files import digest, expanded
 from kerascrf.job.earlier import Earlier
+from kerascrf.job.resuming import text_digest
+from kerascrf.job.seen import SeenSentences
 from kerascrf.job.splits import read_splits
 from kerascrf.job.teaching import Sentences, read_unlabeled
 from kerascrf.metadata import describe
@@ -26,9 +28,13 @@ from kerascrf.model_card import Summary
 from kerascrf.plan import Plan
 from kerascrf.settings import Settings
 from kerascrf.terminal import quote
+from kerascrf.text.fitting import TextRules, fit_text_rules, try_text_rules
+from kerascrf.text.resplitting import as_tagged, normalized
+from kerascrf.text.vectors import choose_vectors
 
 log = logging.getLogger(__name__)
 LARGE = 30 * 10**6  # bytes of training files
+EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Prepared:
     written: dict[str, Corpus]  # the splits that were given in Python
     training: Corpus | None  # for a teacher
     unlabeled: Sentences
+    seen: SeenSentences
+    overlaps: dict[str, int]  # how many sentences of each scored split are in the training data
 
 
 def prepare(settings: Settings, pairs: Mapping[str, Source], named: Collection[str] = ()) -> Prepared:
@@ -59,29 +67,35 @@ def _prepare(
 ) -> Prepared:
     earlier = Earlier.open(Path(settings.init_from)) if settings.init_from else None
     settings = earlier.settings_for(settings, named) if earlier else settings
-    splits = read_splits(settings, pairs)
+    splits = read_splits(settings, pairs, earlier.seen_sentences() if earlier else None)
     if earlier:
         earlier.check(splits.training)
-    tagset = learn_tagset(splits.training, settings.forbid, earlier.states if earlier else ())
-    splits.report(tagset)
     training, dev = splits.training, splits.scored["dev"]
-    if earlier and (types := earlier.missing_types(training)):
-        names = ", ".join(map(quote, sorted(types)))
-        log.info("The training file has no %s, so the earlier model labels those in it, and keeps them.", names)
+    rules = _text_rules(settings, training, earlier)
+    types = earlier.missing_types(training) if earlier else set()
+    if earlier and types:
         training = earlier.filled_in(training, types)
         dev = earlier.filled_in(dev, types & earlier.missing_types(dev))
+    training = (
+        as_tagged(training, rules.metadata, both_forms=True)
+        if settings.fit_tokenizer
+        else normalized(training, rules.metadata)
+    )
+    tagset = learn_tagset(training, settings.forbid, earlier.states if earlier else ())
+    splits.report(tagset)
+    _report_unreachable(rules, training)
+    if types:
+        names = ", ".join(map(quote, sorted(types)))
+        log.info("The training file has no %s, so the earlier model labels those in it, and keeps them.", names)
 
-    metadata = describe(training, tagset, settings.max_chars)
+    metadata = describe(training.task, tagset, settings.max_chars, rules.metadata)
     if settings.split_characters:
         metadata["split_from"] = output_scheme(splits.given["train"].scheme)
-    if earlier:  # raw text is split as before, since the new sentences may be too few to judge by
-        metadata = {x: metadata[x] for x in metadata if not x.endswith("_pattern")}
-        metadata |= {x: pattern for x, pattern in earlier.metadata.items() if x.endswith("_pattern")}
     unlabeled = read_unlabeled(settings, metadata, splits)
     text = Numbered.of([sentence.tokens for sentence in training.sentences])
     tags = np.pad(tagset.encode(sentence.labels for sentence in training.sentences), (1, 0))
     inputs = {
-        "training sentences": digest(text.spellings, text.forms, text.lengths),
+        "training sentences": text_digest(text),
         "training labels": digest(tagset, tags),
         "dev sentences": digest(*(sentence.tokens for sentence in dev.sentences)),
         "dev labels": digest(*(sentence.labels for sentence in dev.sentences)),
@@ -89,16 +103,37 @@ def _prepare(
         "weights to start from": digest(earlier and np.fromfile(earlier.folder.best, np.uint8)),
     }
     settings = resolve(settings, text, training.task, sum(map(len, unlabeled)))
-    plan = Plan(settings, Examples(text, tags), dev, tagset, metadata, inputs)
+    settings = choose_augmentation(settings, training, text)
+    plan = Plan(
+        settings, Examples(text, tags), as_tagged(dev, metadata), Reference(dev, metadata), tagset, metadata, inputs
+    )
     summaries = {split: Summary.of(corpus) for split, corpus in ({"train": splits.training} | splits.scored).items()}
     written = {split: splits.given[split] for split in pairs}
-    return Prepared(plan, splits.scored, summaries, written, training if settings.teacher else None, unlabeled)
+    for_teacher = training if settings.teacher else None
+    return Prepared(plan, splits.scored, summaries, written, for_teacher, unlabeled, splits.seen, splits.overlaps())
+
+
+def _text_rules(settings: Settings, training: Corpus, earlier: Earlier | None) -> TextRules:
+    """Fit the rules for raw text. Those of an earlier model stay if they serve, since new sentences are often few."""
+    if earlier:
+        inherited = try_text_rules(training, earlier.metadata)
+        if inherited.reach_enough or not settings.fit_tokenizer:
+            return inherited
+        log.info("With the earlier model's splitting, %s, so it is fitted anew.", inherited.summary())
+    return fit_text_rules(training, settings.normalize_text, settings.fit_tokenizer, not settings.split_characters)
+
+
+def _report_unreachable(rules: TextRules, training: Corpus) -> None:
+    if not rules.reach_enough:
+        log.warning("%s. For example:", rules.summary())
+        for problem in rules.unreachable[:EXAMPLES]:
+            log.warning("%s", training.locate(problem))
 
 
 def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:
     settings = plan.settings
     if not paths or settings.init_from:
         return plan
-    limits = settings.max_chars, settings.max_vectors
+    limits = settings.max_chars, settings.max_vectors, settings.folding
     vectors = choose_vectors([expanded(path) for path in paths], plan.examples.text, *limits)
     return replace(plan, vectors=vectors, inputs=plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)})

@@ -5,21 +5,18 @@ from collections.abc import Mapping
 
 from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
-from kerascrf.evaluation.scores import Scores, score, units
+from kerascrf.evaluation.reference import Reference
+from kerascrf.evaluation.report import score_tagger
+from kerascrf.evaluation.scores import Scores, units
 from kerascrf.files import write_text
 from kerascrf.inference import Tagger
 from kerascrf.job.preparing import Prepared
-from kerascrf.metadata import FORMAT_VERSION
-from kerascrf.model_card import model_card
+from kerascrf.metadata import RUN_FORMAT_VERSION
+from kerascrf.model_card import describe_overlap, model_card
 from kerascrf.plan import Outcome
 from kerascrf.run_folder import RunFolder
 from kerascrf.settings import Settings
 from kerascrf.terminal import printable, show, table
-
-
-def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
-    found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
-    return score([sentence.labels for sentence in corpus.sentences], found, tagger.scheme)
 
 
 def conclude(
@@ -32,7 +29,10 @@ def conclude(
 ) -> None:
     """Score the model, which finishes the run, and unless that failed, print the scores beside any teacher's."""
     scores = {split: score_tagger(tagger, corpus) for split, corpus in run.scored.items()}
-    metrics = {"format_version": FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
+    metrics = (
+        {"format_version": RUN_FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
+    )
+    metrics |= {"in_training": run.overlaps}
     metrics |= {"failure": outcome.failure} if outcome.failure else {}
     metrics |= {"teacher": {split: x.to_dict() for split, x in taught.items()}} if taught else {}
     card = model_card(settings, run.summaries, tagger.metadata, metrics)
@@ -44,6 +44,8 @@ def conclude(
         return
     for split, figure in scores.items():
         show(f"\n{split}\n{figure.table()}")
+        if run.overlaps[split]:
+            show(describe_overlap(split, run.overlaps[split], run.summaries[split].sentences))
     if taught:
         rows = [[split, *(f"{100 * x[split].f1:.2f}" for x in (taught, scores))] for split in scores]
         show(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
@@ -53,8 +55,8 @@ def conclude(
 
 def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
     """Print a few short sentences, spread over the corpus, as the exported model tags them."""
-    short = [sentence.tokens for sentence in corpus.sentences if 6 <= len(sentence.tokens) <= 30]
-    sentences = short or [sentence.tokens[:30] for sentence in corpus.sentences]
+    every = Reference(corpus, tagger.metadata).sentences
+    sentences = [tokens for tokens in every if 6 <= len(tokens) <= 30] or [tokens[:30] for tokens in every]
     sentences = sentences[:: max(1, len(sentences) // count)][:count]
     show("\nTagged by the exported model:")
     for tokens, labels in zip(sentences, tagger.tag(sentences), strict=True):

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from kerascrf.data.examples import Numbered
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import write_text
-from kerascrf.metadata import FORMAT_VERSION, check_format
+from kerascrf.files import digest, write_text
+from kerascrf.metadata import RUN_FORMAT_VERSION, check_format
 from kerascrf.run_folder import RunFolder
-from kerascrf.settings import DEVICES, Settings, gather_settings, read_config
+from kerascrf.settings import DEVICES, FORMAT_1_SETTINGS, Settings, gather_settings, read_config, stored_settings
 from kerascrf.terminal import printable, quote
 
 log = logging.getLogger(__name__)
@@ -30,14 +31,19 @@ def settings_to_resume(folder: RunFolder, config: str | PathLike[str] | None, gi
     if names_data and not has_progress(folder):
         log.info("The folder holds no checkpoint, so the run starts afresh, with only the settings that are given now.")
         return gather_settings(config, given)
-    stored = read_config(folder.config)
+    stored = FORMAT_1_SETTINGS | read_config(folder.config)
     if (config or given) and "workers" not in given and stored.get("workers", 1) != 1 and not folder.metrics.exists():
         log.info("The run had %s workers. Give --workers to have them again.", quote(stored["workers"]))
     return gather_settings(config, given, {x: stored[x] for x in stored if x not in DEVICES or not (config or given)})
 
 
+def text_digest(text: Numbered) -> str:
+    """Give the digest by which a run knows its training sentences again."""
+    return digest(text.spellings, text.forms, text.lengths)
+
+
 def record_inputs(folder: RunFolder, inputs: Mapping[str, str]) -> None:
-    write_text(folder.inputs, json.dumps({"format_version": FORMAT_VERSION, **inputs}, indent=2) + "\n")
+    write_text(folder.inputs, json.dumps({"format_version": RUN_FORMAT_VERSION, **inputs}, indent=2) + "\n")
 
 
 def check_unchanged(folder: RunFolder, settings: Settings, inputs: Mapping[str, str]) -> None:
@@ -46,7 +52,7 @@ def check_unchanged(folder: RunFolder, settings: Settings, inputs: Mapping[str, 
         return
     try:
         before = json.loads(folder.inputs.read_bytes())
-        check_format(before["format_version"], folder.path)
+        check_format(before["format_version"], folder.path, RUN_FORMAT_VERSION)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         if folder.metrics.exists():  # a finished run needs no checkpoints/
             return
@@ -54,7 +60,7 @@ def check_unchanged(folder: RunFolder, settings: Settings, inputs: Mapping[str, 
             printable(f"{folder.inputs} is missing or damaged, so the data cannot be checked. Restore it, or start ")
             + "anew in another folder."
         ) from None
-    old, new = gather_settings(folder.config, {}).of_the_model(), settings.of_the_model()
+    old, new = stored_settings(folder.config).of_the_model(), settings.of_the_model()
     changes = [f"the {name} have changed" for name in inputs if before.get(name) != inputs[name]]
     changes = changes[:1] or [f"{x} was {quote(old[x])} and is now {quote(new[x])}" for x in new if old[x] != new[x]]
     if changes:

@@ -12,16 +12,17 @@ import numpy as np
 from kerascrf import teacher
 from kerascrf.data import Corpus, ReadOptions
 from kerascrf.data.examples import Examples, Lesson, Numbered
-from kerascrf.data.packing import cut
 from kerascrf.errors import KerasCRFError
-from kerascrf.evaluation.scores import Scores, score
+from kerascrf.evaluation.reference import Reference
+from kerascrf.evaluation.scores import Scores
 from kerascrf.inference import inputs
-from kerascrf.inference.documents import Splitter, from_sentences
 from kerascrf.job.splits import Splits
 from kerascrf.plan import Plan
 from kerascrf.run_folder import RunFolder
 from kerascrf.settings import Settings
 from kerascrf.terminal import printable
+from kerascrf.text.alignment import raw_text, split_texts
+from kerascrf.text.documents import Splitter
 
 log = logging.getLogger(__name__)
 Sentences = list[list[str]]
@@ -32,18 +33,18 @@ def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits)
     if not settings.unlabeled:
         return []
     form, splitter, sentences = settings.unlabeled_input, Splitter(metadata), Sentences()
+    normalize = splitter.normalizer.tokens
     for path in settings.unlabeled:
         before = len(sentences)
         with inputs.opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
             for block in inputs.blocks(source, form, metadata):
-                sentences += filter(None, _split(splitter, block) if form == "raw" else block)
+                sentences += filter(None, _split(splitter, block) if inputs.is_raw(block) else map(normalize, block))
         if len(sentences) == before:
             raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))
-    labelled = [
-        sentence.tokens for corpus in (splits.training, *splits.scored.values()) for sentence in corpus.sentences
-    ]
-    if form == "raw":  # there, one sentence may fall into several
-        labelled += _split(Splitter(metadata | {"unsegmented_pattern": ""}), from_sentences(labelled).texts)
+    given = [sentence for corpus in (splits.training, *splits.scored.values()) for sentence in corpus.sentences]
+    labelled = [normalize(sentence.tokens) for sentence in given]
+    texts = [raw_text(sentence, "unsegmented_pattern" in metadata) for sentence in given]
+    labelled += _split(Splitter(metadata | {"unsegmented_pattern": ""}), texts)  # one may fall into several
     barred = set(map("".join, labelled))  # joined, so that a sentence is known however it is split into tokens
     kept = [tokens for tokens in sentences if "".join(tokens) not in barred]
     counts = len(kept), sum(map(len, kept)), len(sentences) - len(kept)
@@ -52,8 +53,7 @@ def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits)
 
 
 def _split(splitter: Splitter, texts: Sequence[str]) -> Sentences:
-    found = splitter(texts).tokens
-    return cut(found.words(), found.bounds)
+    return [text.tokens[part] for text in split_texts(splitter(texts)) for part in text.sentences]
 
 
 def teach(
@@ -68,9 +68,9 @@ def teach(
         return teacher.scores(folder.teacher, sentences, noise, terminal=terminal)
 
     def judge(corpus: Corpus) -> Scores:
-        sentences = [sentence.tokens for sentence in corpus.sentences]
-        found = tagset.decode(label(sentences).states, map(len, sentences))
-        return score([sentence.labels for sentence in corpus.sentences], found, tagset.scheme)
+        reference = Reference(corpus, plan.metadata)
+        found = tagset.decode(label(reference.sentences).states, map(len, reference.sentences))
+        return reference.score(reference.align(found))
 
     scores = {split: judge(corpus) for split, corpus in scored.items()}
     log.info("The teacher's dev score is %.2f.", 100 * scores["dev"].f1)

@@ -13,8 +13,7 @@ from kerascrf import teacher
 from kerascrf.children import Lost
 from kerascrf.cluster import find_member
 from kerascrf.data.reading import Source
-from kerascrf.data.schemes import output_scheme
-from kerascrf.data.writing import write
+from kerascrf.data.writing import store
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import Scores
 from kerascrf.files import expanded, write_text
@@ -110,6 +109,7 @@ def _lead(run: Prepared, place: RunFolder | None, cluster: Rendezvous | None, be
         check_unchanged(folder, settings, plan.inputs)
         settings = _with_lasting_paths(settings, run, folder)
         record_inputs(folder, plan.inputs)
+        run.seen.save(folder.seen_sentences)
         write_text(folder.config, settings.to_toml(folder.path))
         plan = replace(plan, settings=settings)
         if run.training:
@@ -160,5 +160,5 @@ def _with_lasting_paths(settings: Settings, run: Prepared, folder: RunFolder) ->
     """
     written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in run.written}
     for split, path in written.items():
-        write(run.written[split], path, output_scheme(run.written[split].scheme), settings.unknown_label)
+        store(run.written[split], path, settings.unknown_label)
     return replace(settings, **written).with_paths(lambda x: expanded(x).parent.resolve() / x.name)

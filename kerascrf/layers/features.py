@@ -14,9 +14,9 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.indexing import column, peak, take
-from kerascrf.data.vocabulary import Vocabulary
 from kerascrf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
+from kerascrf.text.vocabulary import Vocabulary
 
 AFFIX = 3
 
@@ -36,7 +36,7 @@ class TokenKeys(keras.layers.Layer):
 
     The stream holds all tokens' characters end to end, so padding costs next to nothing: each one's embedding row,
     and its owner, the flat index of its token. A token ends at its first 0, or after `max_chars`. The weights are
-    those of `kerascrf.data.alphabet.Alphabet`.
+    those of `kerascrf.text.alphabet.Alphabet`.
     """
 
     def __init__(self, features: Sequence[str], max_chars: int, codes: int, classes: int, **kwargs: Any) -> None:
@@ -99,7 +99,7 @@ class TokenKeys(keras.layers.Layer):
 class KeyLookup(keras.layers.Layer):
     """Keys [..., features, 2] to rows [..., features]. A key that is not listed gets its feature's row for unknowns.
 
-    The weights are those of `kerascrf.data.vocabulary.Vocabulary`.
+    The weights are those of `kerascrf.text.vocabulary.Vocabulary`.
     """
 
     @classmethod

@@ -3,9 +3,9 @@
 import keras
 import numpy as np
 
-from kerascrf.data.alphabet import Alphabet
 from kerascrf.model.lexicon import Lexicon
 from kerascrf.model.network import Network
+from kerascrf.text.alphabet import Alphabet
 
 NEW_STATE = -2.0  # how far a new state's score starts below the least of the old ones' biases
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import keras
 import numpy as np
 
-from kerascrf.data.alphabet import Alphabet, learn_alphabet
 from kerascrf.data.codepoints import code_points
 from kerascrf.data.examples import Numbered
 from kerascrf.data.packing import ranges
-from kerascrf.data.vocabulary import index, most_frequent, whole
 from kerascrf.layers.features import KeyLookup, TokenKeys
 from kerascrf.scan import Tensor
 from kerascrf.settings import Settings
+from kerascrf.text.alphabet import Alphabet, learn_alphabet
+from kerascrf.text.vocabulary import index, most_frequent, whole
 
 BLOCK_TOKENS = 500_000  # a large text is worked on in parts of about this size, which bounds the memory
 _CHUNK = 16384  # distinct tokens described at once, likewise
@@ -47,12 +47,26 @@ class Text:
 class Lexicon:
     """The artifacts' own layers do the work here, so training and tagging cannot see different features.
 
-    The alphabet also tells `more` characters apart. Whatever an `earlier` model knows keeps its row.
+    Args:
+        more: further characters that the alphabet tells apart.
+        earlier: a model to start from. Whatever it knows keeps its row.
+        augmented: about how often augmentation puts each of the text's spellings into an epoch.
     """
 
-    def __init__(self, training: Numbered, settings: Settings, more: str = "", earlier: keras.Model = None) -> None:
+    def __init__(
+        self,
+        training: Numbered,
+        settings: Settings,
+        more: str = "",
+        earlier: keras.Model = None,
+        augmented: np.ndarray | None = None,
+    ) -> None:
         features, old = settings.features or (), earlier and Alphabet(*earlier.get_layer("keys").get_weights())
-        self.alphabet = learn_alphabet(code_points(training.spellings, settings.max_chars), training.counts, more, old)
+        augmented = np.zeros(len(training.spellings)) if augmented is None else augmented
+        codes = code_points(training.spellings, settings.max_chars)
+        # A character that was seen once stays one that was seen once, in whichever case.
+        counts = training.counts + np.where(training.counts == 1, 0, augmented)
+        self.alphabet = learn_alphabet(codes, counts, settings.folding, more, old)
         sizes = len(self.alphabet.classes), len(self.alphabet.traits)
         self.keys = TokenKeys(features, settings.max_chars, *sizes, name="keys")
         self.keys.set_weights([self.alphabet.classes, self.alphabet.traits])
@@ -60,12 +74,25 @@ class Lexicon:
 
         parts = (whole(self.on_tokens(block, lambda keys, _: keys)[1:]) for block, _ in self.training_text.blocks())
         keys, counts = most_frequent(parts, settings.max_vocabulary)
+        new_keys, new_counts = self._augmented_keys(augmented)
+        room, is_new = settings.max_vocabulary - len(keys), ~np.isin(new_keys, keys)
+        keys, counts = np.append(keys, new_keys[is_new][:room]), np.append(counts, new_counts[is_new][:room])
+        keys, counts = keys[counts >= settings.min_count], counts[counts >= settings.min_count]
         kept = whole(earlier.get_layer("lookup").keys.numpy())[len(features) :] if earlier else keys[:0]
         listed = np.concatenate([kept, keys[~np.isin(keys, kept)]])
         self.lookup = KeyLookup.of(index(listed, len(features)), "lookup")
         self.counts = np.ones(len(features) + len(listed))  # by row
         order = np.argsort(listed)
         self.counts[len(features) + order[np.searchsorted(listed, keys, sorter=order)]] = counts
+
+    def _augmented_keys(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the whole keys that augmentation brings more than once an epoch, such as shapes, and how often."""
+        own_keys = self.training_text.keys[None]  # [1, forms, features but the bigrams, 2]
+        in_context = self.keys.in_context(own_keys, np.ones(own_keys.shape[:2], bool))
+        by_form = whole(np.asarray(in_context)[0, :, : own_keys.shape[2]])
+        keys, places = np.unique(by_form.ravel(), return_inverse=True)
+        totals = np.bincount(places, counts.repeat(by_form.shape[1]))
+        return keys[totals > 1], totals[totals > 1]
 
     def describe(self, text: Numbered) -> Text:
         keys, characters = [], []

@@ -9,12 +9,12 @@ import tensorflow as tf
 from keras import ops
 
 from kerascrf.data.examples import Numbered
-from kerascrf.data.vectors import Run, Vectors
-from kerascrf.data.vocabulary import index, whole
 from kerascrf.layers.features import bigrams
 from kerascrf.layers.word_vectors import WordVectors, spread
 from kerascrf.model.lexicon import Lexicon, Text
 from kerascrf.scan import Tensor
+from kerascrf.text.vectors import Run, Vectors
+from kerascrf.text.vocabulary import index, whole
 
 SCALE = 0.25  # of a vector's values, whose variance is 1
 

@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kerascrf.data.examples import Numbered
-from kerascrf.evaluation.scores import Scores, score
+from kerascrf.evaluation.scores import Scores
 from kerascrf.model.inheriting import inherit
 from kerascrf.model.lexicon import Lexicon
 from kerascrf.model.network import Network
@@ -19,6 +19,7 @@ from kerascrf.model.pretrained import Pretrained
 from kerascrf.model.storage import load_model
 from kerascrf.plan import Plan
 from kerascrf.run_folder import RunFolder
+from kerascrf.training.augmentation import Augmentation
 from kerascrf.training.balance import Tagging, balance
 from kerascrf.training.feed import Feed
 from kerascrf.training.losses import Loss
@@ -44,7 +45,9 @@ class Trainer:
         assert settings.epochs and settings.learning_rate, "the settings must be resolved"
         earlier = load_model(RunFolder(Path(settings.init_from)).best) if settings.init_from else None
         keras.utils.set_random_seed(settings.seed)
-        lexicon = Lexicon(plan.examples.text, settings, plan.vectors.characters if plan.vectors else "", earlier)
+        augmentation = Augmentation(settings, plan.examples, plan.tagset)
+        more = plan.vectors.characters if plan.vectors else ""
+        lexicon = Lexicon(augmentation.text, settings, more, earlier, augmentation.expected_counts)
         with replicas.strategy.scope():
             vectors = Pretrained.of(plan.vectors, lexicon, settings.feature_dim) if plan.vectors else None
             if earlier and any(layer.name == "vectors" for layer in earlier.layers):
@@ -55,8 +58,8 @@ class Trainer:
             inherit(self.network, lexicon, earlier)
         schedule = Schedule(settings.learning_rate, settings.epochs, settings.patience or 0)
         self.state = State(self.network, self.steps.adam, schedule, replicas.packed)
-        self.feed = Feed(settings, plan.examples, plan.tagset, lexicon, vectors, replicas)
-        self.dev_text = Numbered.of([sentence.tokens for sentence in plan.dev.sentences])
+        self.feed = Feed(settings, plan.examples, plan.tagset, augmentation, lexicon, vectors, replicas)
+        self.dev_text = Numbered.of(plan.reference.sentences)
         self.dev_chunks = self.feed.for_decoding(self.dev_text)
 
     def fit(self, records: Records, terminal: TextIO, stop: threading.Event) -> None:
@@ -112,8 +115,8 @@ class Trainer:
         return True
 
     def _on_dev(self) -> Tagging:
-        found = self.tag_dev()
-        return score([sentence.labels for sentence in self.plan.dev.sentences], found, self.plan.tagset.scheme), found
+        found = self.plan.reference.align(self.tag_dev())
+        return self.plan.reference.score(found), found
 
     def _judge(self, scores: Scores) -> None:
         state, progress, scheme = self.state, self.state.progress, self.plan.tagset.scheme

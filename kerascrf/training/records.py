@@ -76,5 +76,5 @@ class ChiefRecords(Records):
             if self.plan.settings.head == "crf":
                 self.board.transitions(step, network.decoder.transitions.numpy(), self.plan.tagset)
         if self.found:
-            self.board.mistakes(step, self.plan.dev, self.found)
+            self.board.mistakes(step, self.plan.reference.corpus, self.found)
         self.kept = time.perf_counter()

@@ -16,6 +16,7 @@ TEXTS = [
     " \t ",
     "🙂👩‍🚀 Peter flew to Bangkok 🇹🇭! “Meet me at Central Park.” Zoe\u0308 agreed",
     "𠮷田和陈建军住在上海。他们用iPhone15给瑞杉集团打电话！",
+    "\u2060Ele\xadna Ｇａｒｃｉａ didn’t ﬂy to Lon\u200ddon\u200e, Ha\u0300 No\u0323\u0302i or ｶﾞ ❤\ufe0f 陈建军 李明",
     "\0London\x1b[0m \x85 Peter\u2028London\rBangkok <b>&amp;</b> " + "x" * 100,
 ]
 # What the clients do depends on the metadata alone, so the demo model can stand in for those of other kinds.

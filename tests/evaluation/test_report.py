@@ -23,9 +23,11 @@ ROWS = [  # tokens, gold, found
 
 
 def judge(rows, train=None, task="entities"):
-    predictions = [SimpleNamespace(labels=found.split(), span_confidence=[0.75] * 999) for _, _, found in rows]
+    predictions = [
+        SimpleNamespace(metadata={}, labels=found.split(), span_confidence=[0.75] * 999) for _, _, found in rows
+    ]
     labels = {label for prediction in predictions for label in prediction.labels}
-    tagger = SimpleNamespace(labels=labels, task=task, predict=lambda sentences: predictions)
+    tagger = SimpleNamespace(metadata={}, labels=labels, task=task, predict=lambda sentences: predictions)
     return evaluate(tagger, read([(tokens.split(), gold.split()) for tokens, gold, _ in rows]), train)
 
 

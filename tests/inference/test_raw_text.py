@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kerascrf
-from kerascrf.data import ReadOptions, Sentence
+from kerascrf.data import Corpus, ReadOptions, Sentence
 from kerascrf.data.schemes import entities
-from kerascrf.data.tokenise import CHARACTERS, SEGMENTED, UNSEGMENTED, WORDS, is_over_words, sentence_pattern
-from kerascrf.inference.documents import Splitter, from_sentences
+from kerascrf.data.tokenise import CHARACTERS, SEGMENTED, UNSEGMENTED, is_over_words
 from kerascrf.inference.inputs import Input
 from kerascrf.inference.stream import tag_stream
+from kerascrf.text.documents import Splitter, from_sentences
+from kerascrf.text.fitting import fit_text_rules
 
 
 def shown(documents):
@@ -41,8 +42,9 @@ def test_text_is_split_into_sentences_and_tokens(tagger, text, split):
 
 @pytest.mark.parametrize(("training", "split"), [("甲 ；", "甲 ； | 乙"), ("甲 ； 乙 。", "甲 ； 乙")])
 def test_a_semicolon_ends_a_sentence_if_it_does_in_training(training, split):
-    pattern = sentence_pattern([Sentence(training.split(), [])], "entities")
-    assert shown(Splitter({"token_pattern": WORDS, "sentence_pattern": pattern})(["甲；乙"])) == split
+    sentence = Sentence(training.split(), ["O"] * len(training.split()))
+    rules = fit_text_rules(Corpus("training", [sentence], "BIO", "entities"))
+    assert shown(Splitter(rules.metadata)(["甲；乙"])) == split
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from kerascrf import KerasCRFError
 from kerascrf.data.codepoints import pad
 from kerascrf.data.schemes import entities, respell
 from kerascrf.inference.batches import BATCH_TOKENS, MOST_WORDS, run_batches
-from kerascrf.inference.tokens import Tokens
+from kerascrf.text.normalization import Normalizer
+from kerascrf.text.tokens import Tokens
 
 AWKWARD = [[], [""], ["", "\0", "a\0b", "🙂", "\ud83d", "Zoe\u0308", "x" * 100, "Lisbon"], []]
 
@@ -24,9 +25,9 @@ def run_on(graph, sentences, max_tokens, threads):
 
 def test_batches_give_what_the_graph_gives_for_each_sentence_alone(demo_run, tagger, sentences):
     session = onnxruntime.InferenceSession(demo_run / "model.onnx")
-    given = AWKWARD + sentences * 2
+    given, normalize = AWKWARD + sentences * 2, Normalizer(tagger.metadata).tokens
     for tokens, labels, prediction in zip(given, tagger.tag(given), tagger.predict(given), strict=True):
-        outputs = session.run(["tags", "confidence", "span_confidence"], pad([tokens], 24))
+        outputs = session.run(["tags", "confidence", "span_confidence"], pad([normalize(tokens)], 24))
         tags, confidence, span_confidence = (output[0, : len(tokens)] for output in outputs)
         assert labels == prediction.labels == tagger.tag([tokens])[0] == [tagger.labels[tag] for tag in tags]
         assert prediction.confidence == pytest.approx(confidence, abs=1e-4)

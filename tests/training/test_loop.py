@@ -15,6 +15,7 @@ from kerascrf.training.loop import Trainer
 from kerascrf.training.replicas import Replicas
 
 CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0, "swap_entities": 0}
+CALM |= {"case_augmentation": 0, "punctuation_augmentation": 0}
 
 
 def make_trainer(packed=None, train=DEMO / "dev.txt", **given):

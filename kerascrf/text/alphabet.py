@@ -6,10 +6,24 @@ from functools import lru_cache
 
 import numpy as np
 
+from kerascrf.text.normalization import equivalents, narrow
+
 KINDS = "XxC0.$"  # upper case, lower case, a letter without case, digit, punctuation, anything else
 _KIND_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "0", "L": "C", "M": "C", "P": "."}
 _BASIC_PLANE = 0x10000
 _STRANGER = "\U0010ffff"  # stands for every character that is not known
+
+
+@dataclass(frozen=True)
+class Folding:
+    """Which characters a model takes for the same."""
+
+    typography: bool = True  # all kinds of quotes, of hyphens and of spaces; otherwise only the widths
+    digits: bool = True  # in a word's key
+
+    def __call__(self, text: str) -> str:
+        """Give the text as a word's key sees it: plain, in lower case, and perhaps with 0 for every digit."""
+        return "".join([_fold(character, self.typography, self.digits) for character in text])
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,9 @@ class Alphabet:
         return int(self.traits[:, 2].max()) + 1
 
 
-def learn_alphabet(codes: np.ndarray, counts: np.ndarray, more: str = "", earlier: Alphabet | None = None) -> Alphabet:
+def learn_alphabet(
+    codes: np.ndarray, counts: np.ndarray, fold: Folding, more: str = "", earlier: Alphabet | None = None
+) -> Alphabet:
     """The alphabet of distinct tokens `codes` [tokens, chars], which occur `counts` times each.
 
     Characters seen once share the embedding of their kind with those never seen, which is how that one gets trained.
@@ -33,7 +49,7 @@ def learn_alphabet(codes: np.ndarray, counts: np.ndarray, more: str = "", earlie
     inherited = earlier.traits[earlier.classes[:-1]] if earlier else np.zeros((1, 3), int)
     size = max(_BASIC_PLANE, len(inherited), ord(max(more, default="\0")) + 1)
     seen = np.bincount(codes.ravel(), np.repeat(counts, codes.shape[1]), size)
-    characters = [_narrow(chr(code)) for code in range(len(seen))] + [_STRANGER]
+    characters = [_plain(chr(code), fold.typography) for code in range(len(seen))] + [_STRANGER]
     seen = np.bincount([ord(character) for character in characters[1:-1]], seen[1:])
     rows = {characters[code]: inherited[code, 2] for code in np.flatnonzero(inherited[:, 2] > len(KINDS))}
     for code in np.flatnonzero(seen > 1):
@@ -43,7 +59,7 @@ def learn_alphabet(codes: np.ndarray, counts: np.ndarray, more: str = "", earlie
     classes = {(0, 0, 0): 0}
     table = [0]
     for character in characters[1:]:
-        kind, folded = _kind(character), _fold(character)
+        kind, folded = _kind(character), fold(character)
         shape = character if kind in ".$" and folded in known else kind
         traits = (
             _scatter(folded if folded in known else _STRANGER),
@@ -54,20 +70,17 @@ def learn_alphabet(codes: np.ndarray, counts: np.ndarray, more: str = "", earlie
     return Alphabet(np.array(table, np.int32), np.array(list(classes), np.int32))
 
 
-def fold(text: str) -> str:
-    """The text as a word's key sees it: in lower case and ordinary width, with 0 for every digit."""
-    return "".join(map(_fold, text))
-
-
-def _narrow(character: str) -> str:
-    """The ordinary form of a full-width or half-width character."""
-    form, _, code = unicodedata.decomposition(character).partition(" ")
-    return chr(int(code, 16)) if form in ("<wide>", "<narrow>") else character
+def _plain(character: str, typography: bool) -> str:
+    """Give the one character that stands for all the equivalents of this one."""
+    if not typography:
+        return narrow(character)
+    plain = " " if character.isspace() else equivalents().get(character, character)
+    return plain if len(plain) == 1 else character
 
 
 @lru_cache(maxsize=2**14)
-def _fold(character: str) -> str:
-    return "0" if character.isdecimal() else _narrow(character).lower()[0]
+def _fold(character: str, typography: bool, digits: bool) -> str:
+    return "0" if digits and character.isdecimal() else _plain(character, typography).lower()[0]
 
 
 def _kind(character: str) -> str:

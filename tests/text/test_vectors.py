@@ -9,8 +9,9 @@ import pytest
 
 from kerascrf import KerasCRFError
 from kerascrf.data.examples import Numbered
-from kerascrf.data.vector_file import read_vectors
-from kerascrf.data.vectors import choose_vectors
+from kerascrf.text.alphabet import Folding
+from kerascrf.text.vector_file import read_vectors
+from kerascrf.text.vectors import choose_vectors
 
 WORDS = ["the", ",", "1999", "北京", "nan", "café"]
 VALUES = np.random.default_rng(0).normal(size=(len(WORDS), 4)).round(3).astype(np.float32)
@@ -28,7 +29,7 @@ def entries(tmp_path, content, name="vectors.txt"):
 
 def choose(tmp_path, words, sentences, limit=100):
     (tmp_path / "v.txt").write_text("".join(f"{word} {n}.0 {n % 2}.5\n" for n, word in enumerate(words)), "utf-8")
-    return choose_vectors([tmp_path / "v.txt"], Numbered.of(sentences), 24, limit)
+    return choose_vectors([tmp_path / "v.txt"], Numbered.of(sentences), 24, limit, Folding())
 
 
 @pytest.mark.parametrize(

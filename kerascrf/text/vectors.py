@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kerascrf.data.alphabet import fold
 from kerascrf.data.examples import Numbered
 from kerascrf.data.tokenise import UNSPACED
-from kerascrf.data.vector_file import read_vectors
 from kerascrf.errors import KerasCRFError
 from kerascrf.terminal import printable
+from kerascrf.text.alphabet import Folding
+from kerascrf.text.vector_file import read_vectors
 
 log = logging.getLogger(__name__)
 Run = tuple[str, ...]  # of folded tokens
@@ -34,7 +34,8 @@ class _Choice:
     A run of n tokens takes n of the places.
     """
 
-    def __init__(self, text: Numbered, max_chars: int) -> None:
+    def __init__(self, text: Numbered, max_chars: int, fold: Folding) -> None:
+        self.fold = fold
         self.span, self.max_chars = 2 if text.of_characters else 1, max_chars
         self.folded = [fold(spelling[:max_chars]) for spelling in text.spellings]
         self.tokens = set(self.folded[1:])
@@ -45,7 +46,7 @@ class _Choice:
         self.room = self.room_for_used = 0
 
     def wanted(self, word: str) -> bool:
-        word = fold(word[: self.max_chars]).replace("\0", "\ufffd")
+        word = self.fold(word[: self.max_chars]).replace("\0", "\ufffd")
         run = (word,) if self.span == 1 or word in self.tokens else tuple(word)
         used = word in self.tokens or word in self.used
         if word in self.taken or not len(word) > 0 or len(run) > self.span:
@@ -60,9 +61,9 @@ class _Choice:
         return True
 
 
-def choose_vectors(paths: Sequence[Path], text: Numbered, max_chars: int, limit: int) -> Vectors:
+def choose_vectors(paths: Sequence[Path], text: Numbered, max_chars: int, limit: int, fold: Folding) -> Vectors:
     """At most `limit` vectors from these files: for tokens, and in a text of characters, for bigrams too."""
-    choice, parts = _Choice(text, max_chars), list[np.ndarray]()
+    choice, parts = _Choice(text, max_chars, fold), list[np.ndarray]()
     for path in paths:
         choice.room = choice.room_for_used = limit // len(paths)
         found = [values for _, values in read_vectors(path, choice.wanted) if len(values)]

@@ -1,0 +1,1 @@
+"""From raw text to the sentences and tokens that a model reads, without TensorFlow."""

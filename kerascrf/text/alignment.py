@@ -1,0 +1,113 @@
+"""Labelled sentences as raw text, and their labels carried over from one tokenisation of it to another."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from kerascrf.data.corpus import Sentence
+from kerascrf.data.schemes import TokenSpan, open_entities, spell
+from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.tokenise import LETTER, UNSPACED
+from kerascrf.text.documents import Documents
+
+# Tokens that running text writes against the word before: punctuation, clitics, and suffixes such as "-based".
+_LEANS_LEFT = re.compile(rf"[.,;:!?)\]]|n['’]t|['’][a-z]{{1,4}}|-[a-z]{LETTER}+")
+# Those that it writes against the word after: brackets, and elided words such as the French "l'".
+_LEANS_RIGHT = re.compile(rf"[(\[]|{LETTER}{{1,4}}['’]")
+
+
+class Offsets(NamedTuple):
+    """Where each token starts in a text, and where it ends."""
+
+    starts: list[int]
+    ends: list[int]
+
+    def part(self, tokens: slice) -> "Offsets":
+        return Offsets(self.starts[tokens], self.ends[tokens])
+
+    def overlapping(self, start: int, end: int) -> range:
+        """Give the numbers of the tokens that share a character with a span of the text."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+
+def raw_text(sentence: Sentence, segmented: bool = False) -> str:
+    """Give a sentence's own raw text, or else its tokens joined as they would most likely be typed.
+
+    Args:
+        segmented: put spaces between Chinese words, as a model that has learnt from words needs them.
+    """
+    if sentence.text is not None:
+        return sentence.text
+    if segmented:
+        return " ".join(sentence.tokens)
+    if all(len(token) == 1 for token in sentence.tokens):
+        return "".join(sentence.tokens)
+    rest = (token if _touch(before, token) else f" {token}" for before, token in pairwise(sentence.tokens))
+    return "".join([*sentence.tokens[:1], *rest])
+
+
+def _touch(before: str, after: str) -> bool:
+    """Tell whether running text has no space between two tokens."""
+    unspaced = UNSPACED.match(before[-1:]) or UNSPACED.match(after)
+    return bool(unspaced or _LEANS_LEFT.fullmatch(after) or _LEANS_RIGHT.fullmatch(before))
+
+
+def locate(tokens: Sequence[str], text: str) -> Offsets:
+    """Find tokens that stand in a text in order."""
+    offsets, end = Offsets([], []), 0
+    for token in tokens:
+        start = text.index(token, end)
+        end = start + len(token)
+        offsets.starts.append(start)
+        offsets.ends.append(end)
+    return offsets
+
+
+class SplitText(NamedTuple):
+    """One text as a model's splitter has split it."""
+
+    tokens: list[str]  # normalised
+    offsets: Offsets  # in the text as it was given
+    sentences: list[slice]  # of the tokens
+
+
+def split_texts(documents: Documents) -> Iterator[SplitText]:
+    """Take split documents apart into their texts."""
+    tokens = documents.tokens
+    words = (documents.normalized or tokens).words()
+    first_sentences = tokens.bounds.searchsorted(documents.firsts).tolist()
+    for number, offset in enumerate(documents.offsets):
+        first, after = documents.firsts[number : number + 2]
+        starts, ends = tokens.starts[first:after] - offset, tokens.ends[first:after] - offset
+        bounds = tokens.bounds[first_sentences[number] : first_sentences[number + 1] + 1] - first
+        sentences = [slice(start, end) for start, end in pairwise(bounds.tolist())]
+        yield SplitText(words[first:after], Offsets(starts.tolist(), ends.tolist()), sentences)
+
+
+def move_entities(found: Sequence[TokenSpan], source: Offsets, target: Offsets) -> dict[TokenSpan, TokenSpan]:
+    """Map entities over the `source` tokens to entities over the `target` tokens that they overlap.
+
+    An entity that ends inside a target token takes the whole token. One that is left with no token is left out.
+    """
+    moved, taken = {}, 0
+    for first, after, kind in found:
+        covering = target.overlapping(source.starts[first], source.ends[after - 1])
+        if max(covering.start, taken) < covering.stop:
+            moved[first, after, kind] = max(covering.start, taken), covering.stop, kind
+            taken = covering.stop
+    return moved
+
+
+def move_labels(labels: Sequence[str], source: Offsets, target: Offsets, scheme: str) -> list[str]:
+    """Give the `target` tokens the entity labels that the `source` tokens of the same text have."""
+    entities = move_entities(open_entities(labels), source, target)
+    moved = spell(entities.values(), len(target.starts), scheme)
+    for number in (number for number, label in enumerate(labels) if label == UNKNOWN):
+        # The gaps on either side are unknown too, in case spaces are tokens.
+        start = source.ends[number - 1] if number else 0
+        end = source.starts[number + 1] if number + 1 < len(labels) else source.ends[number]
+        for position in target.overlapping(start, end):
+            moved[position] = UNKNOWN
+    return moved

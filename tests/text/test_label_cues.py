@@ -1,0 +1,48 @@
+import pytest
+
+from kerascrf.data import read
+from kerascrf.job import DEMO
+from kerascrf.text.label_cues import case_dependence, punctuation_dependence
+
+
+def corpus(*lines):
+    """Twenty of each line, whose words are outside unless they are written as word/LABEL."""
+    words = [[(*word.split("/"), "O")[:2] for word in line.split()] for line in lines]
+    return read([tuple(map(list, zip(*sentence, strict=True))) for sentence in words] * 20)
+
+
+def test_names_in_news_depend_on_neither():
+    demo = read(DEMO / "train.txt")
+    assert case_dependence(demo) == punctuation_dependence(demo) == ""
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("buy CAT/B-TICKER now", "feed the cat now", "Ada/B-PER left"),
+        ("buy AAPL/B-TICKER now", "Ada/B-PER left"),
+        ("it binds mTOR/B-GENE and BRCA1/B-GENE",),
+        ("ada/TITLE left/LOWER the/LOWER un/UPPER",),
+        ("Ada/T left/L the/L UN/A",),
+    ],
+    ids=["homographs", "tickers", "genes", "truecasing", "truecasing on cased text"],
+)
+def test_labels_that_depend_on_case_are_noticed(lines):
+    assert case_dependence(corpus(*lines))
+
+
+def test_a_corpus_in_capitals_does_not_depend_on_them():
+    assert not case_dependence(corpus("FLY TO OSLO/B-LOC"))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("well/B-COMMA he left/B-PERIOD so",),
+        ("he left ./B-END", "he is here"),
+        ("to Oslo/B-ASKED ?", "to Oslo/B-TOLD ."),
+    ],
+    ids=["restoring", "labelled marks", "questions"],
+)
+def test_labels_that_depend_on_punctuation_are_noticed(lines):
+    assert punctuation_dependence(corpus(*lines))
