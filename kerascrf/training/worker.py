@@ -36,7 +36,9 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         if replicas.workers == 1 or not (isinstance(error, _SILENCE) or "Collective ops is aborted" in error.message):
             raise
         traceback.print_exc()
-        raise Lost("Another worker has died or cannot be reached, so this one stops.") from error
+        raise Lost(
+            "Another worker has died or cannot be reached, so this one stops. Start all of them again with --resume."
+        ) from error
 
 
 def _train(plan: Plan, folder: RunFolder | None, replicas: Replicas, terminal: TextIO) -> Outcome:
