@@ -36,6 +36,7 @@ def keras_defaults() -> Iterator[None]:
     """Run the block under the default settings of Keras and TensorFlow, and then put back the host's, with its seeds.
 
     It loads both libraries. Neither has a public way to read its seed state, so this reads their private attributes.
+    One thing cannot be put back: seeding TensorFlow restarts the sequence of each eager operator that has its own seed.
     """
     import keras
     import tensorflow as tf
