@@ -6,6 +6,7 @@ from itertools import islice
 
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.draft import Fault, Row, occurrences
+from kerascrf.data.formats.names import normalize_name
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, UNKNOWN_NUMBERS, is_prefixed_label, is_span_label
 from kerascrf.terminal import quote
@@ -107,7 +108,8 @@ def _name_for_outside(
                 _, _, line = next(occurrences(rows, {label}))
                 message = f"{quote(label)} is read as O, outside every entity. If it is a class, give --scheme plain."
                 problems.append(Problem(line, "outside label", message))
-            return {label: "O"}
+            spellings = [other for other in counts if normalize_name(other) == normalize_name(label)]
+            return dict.fromkeys(spellings if is_name else [label], "O")
     return {}
 
 

@@ -17,7 +17,10 @@ _MOST_DISTINCT_LABELS = 0.6  # for each token
 _MOST_WORDS_A_TOKEN = 2.5
 _DOMINANT_SHARE = 0.7
 _NUMBER = re.compile(r"[0-9]+")
-_MARKUP = re.compile(r'[{\[(<"].*[0-9"=:]|[0-9]+[ ,:;-]+[0-9]+|\|(?:O$|[BI]-)')  # offsets, JSON or further fields
+_MARKUP = re.compile(
+    r'[{\[(<"].*[0-9"=:]|[0-9]+[ ,:;-]+[0-9]+|\|(?:O$|[BI]-)|\*\)*$'
+)  # JSON, offsets, fields, brackets
+_JUDGED_CHARACTERS = 100  # of a label
 
 
 class _Doubt(NamedTuple):
@@ -69,7 +72,7 @@ def _doubts_about_labels(corpus: Corpus, counts: Counter[str]) -> Iterator[_Doub
         if total >= _ENOUGH_TOKENS and len(known) > _MOST_DISTINCT_LABELS * total:
             cause = f"its {total:,} tokens have {len(known):,} different labels, such as {example}"
             yield _Doubt("unlikely labels", cause, remedy, is_fatal=True)
-        elif 2 * sum(count for label, count in known.items() if _MARKUP.search(label)) > total:
+        elif 2 * sum(count for label, count in known.items() if _MARKUP.search(label[:_JUDGED_CHARACTERS])) > total:
             cause = f"its labels, such as {example}, look like offsets or markup"
             yield _Doubt("unlikely labels", cause, remedy, is_fatal=True)
         elif total >= _ENOUGH_TOKENS and commonest_count > _DOMINANT_SHARE * total and commonest != "O":

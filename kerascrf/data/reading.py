@@ -130,7 +130,8 @@ def _recognise(file: InputFile) -> str:
 def _as_corpus(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
     """Normalise a draft's labels, check that the result is plausible, and say what was skipped or is unknown."""
     corpus, label_counts = normalize_labels(draft, name, options, like)
-    doubts = check_plausibility(corpus, label_counts, guessed=draft.guessed and options.format == "auto")
+    nothing_is_chosen = options.format == options.token_column == options.label_column == "auto"
+    doubts = check_plausibility(corpus, label_counts, guessed=draft.guessed and nothing_is_chosen)
     notes = [corpus.description]
     if unknown := label_counts[UNKNOWN]:
         notes.append(f"{_counted(unknown, 'token')} with an unknown label")

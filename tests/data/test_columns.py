@@ -249,3 +249,12 @@ def test_reading_leaves_the_csv_module_as_it_was(load):
     before = csv.field_size_limit()
     assert load("word,tag\n" + "x" * 200_000 + ",O\n").token_count == 1
     assert csv.field_size_limit() == before
+
+
+def test_a_blank_token_still_names_its_sentence(tagged):
+    assert tagged("sentence,word,tag\n1,Ada,B-PER\n,left,O\n2,,O\n,Oslo,B-LOC\n,slept,O\n") == TWO
+
+
+def test_a_sentence_s_number_is_not_its_text(load):
+    corpus = load("""Sentence,Sentence #,Tag\nAda left,Sentence: 1,"['B-PER', 'O']"\n""")
+    assert corpus.sentences[0].tokens == ["Ada", "left"]

@@ -56,3 +56,7 @@ def test_the_last_field_of_a_word_is_its_label(load, line):
 
 def test_chinese_words_tagged_o_stay_words_and_neighbouring_entities_stay_apart(tagged):
     assert tagged("中国/ns 美国/ns 今天/o 举行/o 会谈/o\n") == ["中国/B-ns 美国/B-ns 今天/O 举行/O 会谈/O"]
+
+
+def test_japanese_columns_between_spaces_are_not_words_to_segment(tagged):
+    assert tagged("東京 名詞 地名\nに 助詞 一般\n行く 動詞 一般\n") == ["東京/地名 に/一般 行く/一般"]

@@ -128,3 +128,8 @@ def test_a_single_span_that_slips_is_reported(load, tagged, slip, expected):
     records = [*map(record, MARKED[:2]), {"text": "We met Owen Brask there today", "label": [slip | {"label": "X"}]}]
     assert tagged(records)[2] == expected
     assert [(problem.line, problem.kind) for problem in load(records).problems] == [(3, "span that slips")]
+
+
+def test_a_vowel_sign_belongs_to_its_word(load):
+    texts = ["[राम] [दिल्ली] गया", "[सीता] [मुंबई] में है"]
+    assert mentions(load([record(text, end_shift=-1) for text in texts])) == marked_mentions(texts)

@@ -115,3 +115,9 @@ def test_spacy_s_docs_read_alike_from_memory_json_and_a_docbin(tmp_path, load):
         assert [(problem.line, problem.kind) for problem in corpus.problems] == [(3, "left out")]
     bare.spans["sc"] = [bare.char_span(0, 3, "X")]
     assert load([bare.to_json()]).sentences[0].labels == ["B-X", "O"]
+
+
+def test_label_studio_s_flat_exports_ignore_regions_that_were_imported(tagged):
+    task = {"text": TEXT, "old": [ADA], "annotator": 1}
+    records = [task | {"id": 1, "label": [OSLO], "annotation_id": 5}, task | {"id": 2, "annotation_id": None}]
+    assert tagged(records) == ["Ada/O left/O Oslo/B-LOC"]

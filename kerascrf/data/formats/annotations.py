@@ -160,7 +160,8 @@ def _parts_by_key(item: dict[Any, Any], text: str) -> tuple[int, int, list[str],
     if isinstance(quoted, str):
         return start, end, types, quoted
     if isinstance(possibly_quoted, str) and len(possibly_quoted) in (end - start, end - start + 1):
-        return start, end, types, possibly_quoted if possibly_quoted in text else None
+        differs_in_case = text[start:end] != possibly_quoted and text[start:end].lower() == possibly_quoted.lower()
+        return start, end, types, possibly_quoted if possibly_quoted in text and not differs_in_case else None
     return start, end, types, None
 
 

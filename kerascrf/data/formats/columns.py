@@ -1,9 +1,10 @@
 """The generic reader of column files and spreadsheets."""
 
 from dataclasses import replace
+from itertools import compress
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault
+from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats import names
 from kerascrf.data.formats.breaks import cut_into_sentences
 from kerascrf.data.formats.grid import DELIMITERS, UNCLOSED, Grid, as_grid, trim
@@ -53,6 +54,8 @@ def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
     if grid.quoted:
         _check_cells(table, problems)
     sentences = cut_into_sentences(table, layout, problems)
+    if table.blank_tokens:
+        sentences = list(map(_without_blank_tokens, sentences))
     longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and layout.sentence is None else _LONGEST_LONE_SENTENCE
     if len(sentences) == 1 and len(sentences[0].tokens) > longest:
         message = "the whole file is one sentence. Part sentences with a blank line, or with a column 'sentence'."
@@ -61,8 +64,17 @@ def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
         f"{len(layout.header)} columns between {DELIMITERS[grid.delimiter]}, "
         f"tokens in {layout.title(layout.token)}, labels in {layout.title(layout.label)}"
     )
-    skipped_lines = table.skipped_lines + (len(grid.titles()) + 1 if has_unusual_header else 0)
+    skipped_lines = table.skipped_lines + table.blank_tokens + (len(grid.titles()) + 1 if has_unusual_header else 0)
     return Draft(description, sentences, problems, skipped_lines=skipped_lines, guessed=True)
+
+
+def _without_blank_tokens(row: Row) -> Row:
+    kept = list(map(bool, row.tokens))
+    return row._replace(
+        tokens=list(compress(row.tokens, kept)),
+        labels=list(compress(row.labels, kept)),
+        lines=list(compress(row.lines, kept)),
+    )
 
 
 def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:

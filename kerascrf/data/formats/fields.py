@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, Row, pair
+from kerascrf.data.draft import Fault, Row, left_out, pair
 from kerascrf.data.formats import names
 from kerascrf.terminal import quote
 
@@ -43,6 +43,12 @@ def _chosen_key(records: list[Record], choice: str, flag: str, default: str) -> 
     keys = all_keys(records)
     position = names.chosen(keys, choice, flag)
     return default if position is None else keys[position]
+
+
+def without_nulls(records: list[Record], key: str, problems: list[Problem]) -> list[Record]:
+    """Leave out the records that have null for their text or tokens, and report them."""
+    problems += [left_out(f"its {quote(key)} is null", line) for line, fields in records if fields.get(key, "") is None]
+    return [record for record in records if record.fields.get(key, "") is not None]
 
 
 def text_of(record: Record, key: str) -> str:

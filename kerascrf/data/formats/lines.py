@@ -120,9 +120,10 @@ def is_segmented(lines: list[str]) -> bool:
 def _are_columns(rows: list[list[str]]) -> bool:
     """Whether the rows are about equally wide, and end in few words that are not a sentence's punctuation."""
     widths = Counter(map(len, rows))
-    is_even = max(widths) <= 3 or max(widths.values()) >= _NEARLY_ALL * len(rows)
+    is_nearly_even = max(widths) <= 3 or max(widths.values()) >= _NEARLY_ALL * len(rows)
+    is_even = len(widths) == 1 or (is_nearly_even and len(rows) > 4)
     last_words = {row[-1] for row in rows}
-    return is_even and len(rows) > 4 and len(last_words) < len(rows) and any(map(str.isalpha, last_words))
+    return is_even and len(last_words) < len(rows) and any(map(str.isalpha, last_words))
 
 
 def read_segmented(text: str) -> Draft:

@@ -1,5 +1,6 @@
 """Records from JSON, Parquet, tables or memory: a named format's if one claims them, and else read by their keys."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ from kerascrf.data.formats.fields import (
     list_of,
     text_of,
     token_row,
+    without_nulls,
 )
 from kerascrf.data.formats.offsets import counts_tokens_inclusively
 from kerascrf.data.formats.record_formats import record_formats
@@ -27,13 +29,15 @@ from kerascrf.data.tokenise import UNSPACED
 from kerascrf.terminal import quote
 
 _SAMPLE_RECORDS = 100  # what a key holds is judged from so many of its values
+_NUMBERING = re.compile(r"(?:sentence:? ?)?[0-9]+", re.IGNORECASE)
+_MOST_KEYS = 100  # whose values are looked at, where no key has a usual name
 
 
 def read_records(values: Iterable[tuple[int, Any]], container: str, options: ReadOptions, pattern: str) -> Draft:
     """Read values, each given with its line. `container` says what held them, such as "JSON Lines"."""
     records, nulls = [], []
     for line, value in values:
-        if value is None or (isinstance(value, dict) and all(field is None for field in value.values())):
+        if _is_null_record(value):
             nulls.append(left_out("the record is null", line))
         else:
             records.append(Record(line, _as_fields(value, line)))
@@ -49,6 +53,10 @@ def read_records(values: Iterable[tuple[int, Any]], container: str, options: Rea
         draft.description = f"{container}, {draft.description}"
     draft.problems += nulls
     return draft
+
+
+def _is_null_record(value: Any) -> bool:
+    return value is None or (isinstance(value, dict) and all(field is None for field in value.values()))
 
 
 def _as_fields(value: Any, line: int) -> dict[str, Any]:
@@ -74,7 +82,9 @@ def _with_uniform_keys(records: list[Record]) -> list[Record]:
     spelling = {key: first_spelling.setdefault(names.normalize_name(key), key) for key in all_keys(records)}
     if len(first_spelling) == len(spelling):
         return records
-    return [Record(line, {spelling[key]: value for key, value in fields.items()}) for line, fields in records]
+    respelt = [Record(line, {spelling[key]: value for key, value in fields.items()}) for line, fields in records]
+    lost_a_key = any(len(new.fields) < len(old.fields) for new, old in zip(respelt, records, strict=True))
+    return records if lost_a_key else respelt  # 'Sentence #' and 'Sentence' are two keys where a record has both
 
 
 def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
@@ -82,8 +92,8 @@ def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> 
     examples = _examples(records, labels_key)
     are_spans = not examples or any(map(_is_nested, examples))
     tokens_key = _tokens_key(records, options, are_spans)
-    problems = [left_out(f"its {quote(tokens_key)} is null", r.line) for r in records if _is_null(r, tokens_key)]
-    records = [record for record in records if not _is_null(record, tokens_key)]
+    problems: list[Problem] = []
+    records = without_nulls(records, tokens_key, problems)
     has_token_lists = any(isinstance(value, list) for value in _examples(records, tokens_key))
 
     if are_spans and not has_token_lists:
@@ -151,7 +161,7 @@ def _labels_key(records: list[Record], options: ReadOptions) -> str:
         return spans[0]  # beside raw text, a list of names is more likely to classify the whole record
     if lists:
         return lists[0]
-    spans = _holding(records, keys, looks_like_spans)
+    spans = _holding(records, keys[:_MOST_KEYS], looks_like_spans)
     if len(spans) == 1 and not names.matching(spans, names.TOKENS):
         return spans[0]
     if usual:
@@ -167,10 +177,11 @@ def _tokens_key(records: list[Record], options: ReadOptions, for_spans: bool) ->
         return keys[position]
     usual = [keys[position] for position in names.matching(keys, names.TOKENS)]
     strings = _holding(records, usual, lambda value: isinstance(value, str))
+    strings.sort(key=lambda key: all(map(_is_numbering, _examples(records, key))))
     lists = _holding(records, usual, lambda value: isinstance(value, list))
     if found := (strings + lists if for_spans else lists + strings):
         return found[0]
-    prose = _holding(records, keys, _is_prose)
+    prose = _holding(records, keys[:_MOST_KEYS], _is_prose)
     if for_spans and len(prose) == 1:
         return prose[0]
     if usual:
@@ -203,5 +214,5 @@ def _is_prose(value: Any) -> bool:
     return isinstance(value, str) and (" " in value or bool(UNSPACED.search(value)))
 
 
-def _is_null(record: Record, key: str) -> bool:
-    return record.fields.get(key, "") is None
+def _is_numbering(value: Any) -> bool:
+    return bool(_NUMBERING.fullmatch(str(value)))

@@ -41,7 +41,7 @@ def read_list_rows(grid: Grid, options: ReadOptions, pattern: str) -> Draft:
             raise Fault(f"the row has {len(cells)} cells, and the header {len(keys)}. {remedy}", number)
         if trim(cells) and tuple(map(str.strip, cells)) != grid.header:
             fields = {key: _value(cell, key, number) for key, cell in zip(keys, cells, strict=False)}
-            records.append((number, dict.fromkeys(keys) | fields))
+            records.append((number, fields))
     return read_records(records, _CONTAINER, options, pattern)
 
 

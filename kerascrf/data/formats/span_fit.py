@@ -80,10 +80,15 @@ def ends_inside_word(text: str, end: int) -> bool:
 def _inside_word(text: str, offset: int) -> bool:
     """Whether the offset parts two digits, or two letters of a script that puts spaces between its words."""
     around = text[offset - 1 : offset + 1] if offset else ""
-    if len(around) < 2 or not (around.isalpha() or around.isdecimal()):
+    if len(around) < 2 or not (around.isdecimal() or (_is_letter(around[0]) and _is_letter(around[1]))):
         return False
     starts_new_word = around[0].islower() and around[1].isupper()
     return not starts_new_word and not UNSPACED.search(around)
+
+
+def _is_letter(character: str) -> bool:
+    """Whether it is a letter or a mark, such as a vowel sign of Hindi. An emoji's variation selector is neither."""
+    return unicodedata.category(character)[0] in "LM" and character != "\ufe0f"
 
 
 def is_scrambled(text: str, span: Span) -> bool:

@@ -31,6 +31,7 @@ class Table:
     gaps: list[int] = field(default_factory=list)  # the index of the token after each blank row or repeated header
     documents: list[int] = field(default_factory=list)  # and after each mark of a new document
     skipped_lines: int = 0
+    blank_tokens: int = 0
 
 
 class RowReader:
@@ -91,14 +92,17 @@ class RowReader:
             table.documents.append(len(table.tokens))
         else:
             cells = self._checked(cells, number)
-            if cells[self.layout.token]:
-                return cells
-            self.problems.append(blank_token(cells[self.layout.label], number))
-            table.skipped_lines += 1
+            if not cells[self.layout.token]:  # it stays for now, since it may be the row that names its sentence
+                self.problems.append(blank_token(cells[self.layout.label], number))
+                table.blank_tokens += 1
+            return cells
         return []
 
     def _is_label(self, cell: str) -> bool:
         return cell in self.known_labels or is_span_label(cell)
+
+    def _has_known_type(self, label: str) -> bool:
+        return any(prefix + label[1:] in self.known_labels for prefix in (label[0], *"BIMESLU"))
 
     def _is_comment(self, cells: list[str]) -> bool:
         """Tell a comment from the row of a token such as # or #launch."""
@@ -116,7 +120,7 @@ class RowReader:
         if self.has_span_labels:
             return opens_like_comment
         # Any word may be a plain label, so such a row is data unless its label is of quite another kind.
-        is_lone_number = label.isdecimal() and not any(map(str.isdecimal, self.known_labels))
+        is_lone_number = label.isdecimal() and not any(map(str.isdecimal, self.layout.labels))
         return opens_like_comment and (is_lone_number or " " in label or "=" in label or " " in cells[0])
 
     def _checked(self, cells: list[str], number: int) -> list[str]:
@@ -164,13 +168,13 @@ class RowReader:
         if column != self.width - 1 or len(cells) <= self.width or not is_prefixed_label(cells[column]):
             return cells
         label, extra = cells[column], cells[self.width :]
-        if all(map(is_prefixed_label, extra)) and label[2:] in {known[2:] for known in self.known_labels}:
+        if all(map(is_prefixed_label, extra)) and self._has_known_type(label):
             message = f"the token has {1 + len(extra)} labels, and is read with the first, {quote(label)}."
             self.problems.append(Problem(number, "several labels", message))
             return cells[: self.width]
         if self.grid.delimiter != " " or any(map(is_span_label, extra)):
             return cells
         label = " ".join(cells[column:])
-        if label[2:] not in {known[2:] for known in self.known_labels}:
+        if not self._has_known_type(label):
             self.problems.append(Problem(number, "type with a space", f"{quote(label)} is read as one label."))
         return [*cells[:column], label]

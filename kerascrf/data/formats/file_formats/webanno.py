@@ -140,7 +140,14 @@ def _annotated(sentence: _Sentence, features: list[_Feature], problems: list[Pro
     tokens = [row.token for row in sentence.rows if not row.is_subtoken]
     text = "\n".join(sentence.text_lines)
     ranges = token_ranges(tokens, text)
-    if not ranges:  # other programs than INCEpTION may write a text that lacks the tokens
+    if tokens and not ranges:
+        problems.append(
+            Problem(
+                sentence.line,
+                "text and tokens differ",
+                "its tokens are not those of its text, and are read in its place.",
+            )
+        )
         text = " ".join(tokens)
         ranges = token_ranges(tokens, text)
     spans: dict[object, Span] = {}

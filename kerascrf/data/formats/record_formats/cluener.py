@@ -5,7 +5,7 @@ from typing import Any
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, left_out
 from kerascrf.data.formats.annotations import Annotated, parse_spans
-from kerascrf.data.formats.fields import Record, label_key, text_key, text_of
+from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
@@ -24,7 +24,7 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
     spans_field = label_key(records, options.label_column, usual_key)
     texts = []
     problems: list[Problem] = []
-    for record in records:
+    for record in without_nulls(records, text_field, problems):
         text, by_type = text_of(record, text_field), record.fields.get(spans_field)
         if by_type is None:
             problems.append(left_out(f"the record has no {quote(spans_field)}", record.line))

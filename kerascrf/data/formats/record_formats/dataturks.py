@@ -5,7 +5,7 @@ from typing import Any
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, left_out
 from kerascrf.data.formats.annotations import Annotated, parse_spans
-from kerascrf.data.formats.fields import Record, first_has, list_of, text_key, text_of
+from kerascrf.data.formats.fields import Record, first_has, list_of, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
@@ -19,7 +19,7 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
     text_field = text_key(records, options.token_column, "content")
     texts = []
     problems: list[Problem] = []
-    for record in records:
+    for record in without_nulls(records, text_field, problems):
         text = text_of(record, text_field)
         if record.fields.get("annotation") is None:
             problems.append(left_out("the record has not been annotated", record.line))

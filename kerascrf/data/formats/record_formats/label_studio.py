@@ -7,13 +7,14 @@ from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import Annotated, parse_spans
-from kerascrf.data.formats.fields import Record, all_keys, first_has, text_key, text_of
+from kerascrf.data.formats.fields import Record, all_keys, first_has, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
 
 _ANNOTATION_LISTS = ("annotations", "completions")  # the second is the name before Label Studio 1.0
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_SAMPLE_TASKS = 100
 
 Regions = dict[str, list[Any]]  # those of one annotation, by the name of the control that made them
 
@@ -51,13 +52,17 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
         if not annotations:
             problems.append(left_out("the task has no finished annotation", data.line))
             continue
+        if not without_nulls([data], text_field, problems):
+            continue
         if len(annotations) > 1:
             message = f"of {len(annotations)} annotations, the one marked as ground truth or else the last is taken."
             problems.append(Problem(data.line, "several annotations", message))
         text = text_of(data, text_field)
         regions = [region for control in controls for region in annotations[-1].get(control, [])]
         texts.append(Annotated(data.line, text, parse_spans(regions, text, data.line, problems)))
-    return read_spans(texts, problems, options, pattern)
+    draft = read_spans(texts, problems, options, pattern)
+    draft.description += f", in {names.listed([text_field, *controls])}"
+    return draft
 
 
 def _is_whole_task(fields: dict[str, Any]) -> bool:
@@ -68,7 +73,11 @@ def _is_whole_task(fields: dict[str, Any]) -> bool:
 
 
 def _has_regions(fields: dict[str, Any]) -> bool:
-    return any(first_has(value, "start", "labels") for value in fields.values())
+    return any(map(_are_regions, fields.values()))
+
+
+def _are_regions(value: Any) -> bool:
+    return first_has(value, "start", "labels")
 
 
 def _whole_task(record: Record, lists: tuple[str, ...]) -> _Task:
@@ -95,15 +104,32 @@ def _tasks_of_annotations(records: list[Record]) -> list[_Task]:
     by_task: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         by_task[str(record.fields.get("id") or f"line {record.line}")].append(record)
+    imported = _imported_keys(records)
     tasks = []
     for copies in by_task.values():
-        finished = [fields for _, fields in copies if fields.get("annotation_id") not in (None, "")]
-        finished = [fields for fields in finished if not _was_skipped(fields)]
+        finished = [fields for _, fields in copies if _is_annotated(fields) and not _was_skipped(fields)]
         finished.sort(key=lambda fields: (_is_true(fields.get("ground_truth")), _number(fields["annotation_id"])))
-        annotations = [{key: x for key, x in fields.items() if first_has(x, "start", "labels")} for fields in finished]
+        annotations = [
+            {key: value for key, value in fields.items() if _are_regions(value) and key not in imported}
+            for fields in finished
+        ]
         data = {key: value for key, value in copies[0].fields.items() if key not in _BOOKKEEPING}
         tasks.append(_Task(Record(copies[0].line, data), annotations))
     return tasks
+
+
+def _imported_keys(records: list[Record]) -> set[str]:
+    """The keys whose regions came with the tasks: those that CSV has renamed, and those that unannotated tasks have."""
+    keys = {key for _, fields in records for key, value in fields.items() if _are_regions(value)}
+    imported = {key for key in keys if key.startswith("_data_")}
+    for _, fields in records:
+        if not _is_annotated(fields):
+            imported.update(key for key, value in fields.items() if _are_regions(value))
+    return imported if keys - imported else set()  # else the control has the imported field's name, and replaces it
+
+
+def _is_annotated(fields: dict[str, Any]) -> bool:
+    return fields.get("annotation_id") not in (None, "")
 
 
 def _was_skipped(annotation: dict[str, Any]) -> bool:
@@ -123,10 +149,13 @@ def _number(annotation_id: Any) -> float:
 
 def _text_field(tasks: list[_Task], options: ReadOptions) -> str:
     """Find the imported field that was annotated. Exports do not name it, but their regions quote it."""
-    records = [task.data for task in tasks]
+    tasks = [task for task in tasks if task.annotations]
+    records = [task.data for task in tasks[:_SAMPLE_TASKS]]
     keys = [key for key in all_keys(records) if any(isinstance(record.fields.get(key), str) for record in records)]
+    if not keys:
+        raise Fault("its tasks hold no text. Export a project of texts, with their data.", records[0].line)
     quotes_found: Counter[str] = Counter()
-    for data, annotations in tasks if len(keys) > 1 else ():
+    for data, annotations in tasks[:_SAMPLE_TASKS] if len(keys) > 1 else ():
         regions = (region for each in annotations for own in each.values() for region in own)
         quoted = next((region.get("text") for region in regions if isinstance(region, dict)), None)
         quotes_found.update(key for key in keys if isinstance(quoted, str) and quoted in str(data.fields.get(key)))
@@ -135,7 +164,7 @@ def _text_field(tasks: list[_Task], options: ReadOptions) -> str:
     usual = [likeliest[position] for position in names.matching(likeliest, names.TEXT)]
     if options.token_column == "auto" and not usual and len(likeliest) != 1:
         raise Fault(f"any of its fields ({names.listed(keys)}) could be the text. Name it with --token-column.")
-    return text_key(records, options.token_column, (usual or likeliest or [""])[0])
+    return text_key(records, options.token_column, (usual or likeliest)[0])
 
 
 FORMAT = RecordFormat("Label Studio", recognises, read)

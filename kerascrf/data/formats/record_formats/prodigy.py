@@ -5,7 +5,7 @@ from typing import Any
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, left_out
 from kerascrf.data.formats.annotations import Annotated, parse_spans, token_ranges
-from kerascrf.data.formats.fields import Record, label_key, text_key, text_of
+from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
@@ -25,7 +25,7 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
     complete: list[Annotated] = []
     partial: dict[str, Annotated] = {}  # by text, with every suggestion that was accepted for it
     problems: list[Problem] = []
-    for record in records:
+    for record in without_nulls(records, text_field, problems):
         line, fields = record
         text, answer = text_of(record, text_field), fields.get("answer")
         if answer in ("reject", "ignore"):
