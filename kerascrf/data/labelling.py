@@ -154,7 +154,7 @@ def _slips(rows: list[Row], counts: Counter[str], types: dict[str, str], plain: 
 def _decomposed(rows: list[Row]) -> list[Problem]:
     """The first token whose accents are characters of their own, which a model takes for another spelling."""
     for row in rows:
-        if is_normalized("NFC", " ".join(row.tokens)):
+        if is_normalized("NFC", "".join(row.tokens)):
             continue
         for position, token in enumerate(row.tokens):
             if len(normalize("NFC", token)) < len(token):

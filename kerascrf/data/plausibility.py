@@ -11,7 +11,7 @@ from kerascrf.data.draft import Fault
 from kerascrf.data.spelling import UNKNOWN, is_prefixed_label
 from kerascrf.terminal import quote
 
-_SAMPLE_TOKENS = 5000
+_SAMPLE_TOKENS = 1000
 _ENOUGH_TOKENS = 50  # fewer say nothing of shares
 _MOST_DISTINCT_LABELS = 0.6  # for each token
 _MOST_WORDS_A_TOKEN = 2.5

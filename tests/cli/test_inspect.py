@@ -45,3 +45,10 @@ def test_no_heavy_library_is_imported():
     heavy = "{'tensorflow', 'keras', 'pyarrow', 'pooch', 'jinja2'}"
     code = f"import sys, kerascrf.cli as c; sys.exit(c.main(['inspect', 'dev.txt']) or {heavy} & set(sys.modules) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_unknown_labels_are_always_counted(tmp_path, capsys):
+    (tmp_path / "partial.txt").write_text("Ada B-PER\nByron ?\nleft O\n")
+    assert main(["inspect", "partial.txt", "dev.txt", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["unknown_labels"], result["splits"][0]["unknown_labels"]) == (1, 0)

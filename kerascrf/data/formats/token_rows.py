@@ -78,7 +78,7 @@ class RowReader:
         if len(cells) == 1 and cells[0].startswith(_TREEBANK_COMMENTS):
             table.skipped_lines += 1
             return []
-        filled = trim(cells)
+        filled = trim(cells) if any(cells) else []
         if not filled:
             table.gaps.append(len(table.tokens))
         elif filled == self.header:

@@ -15,8 +15,10 @@ _RELATION = re.compile(r"\S+\t[^\t0-9][^\t]*\t")
 
 
 def recognises(lines: list[str]) -> bool:
-    kinds = [match and match["kind"] for match in map(_PASSAGE.match, filter(str.strip, lines))]
-    return kinds[:1] == ["t"] and ("a" in kinds or any(map(_MENTION.match, lines)))
+    title = _PASSAGE.match(next(filter(str.strip, lines), ""))
+    if not title or title["kind"] != "t":
+        return False
+    return any(_MENTION.match(line) or "|a|" in line for line in lines)
 
 
 def read(file: InputFile) -> Draft:
