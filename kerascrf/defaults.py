@@ -11,7 +11,7 @@ from kerascrf.settings import BIGRAMS, Settings
 from kerascrf.text.label_cues import case_dependence, punctuation_dependence
 
 log = logging.getLogger(__name__)
-CASE_AUGMENTATION, PUNCTUATION_AUGMENTATION = 0.25, 0.1
+CASE_AUGMENTATION, PUNCTUATION_AUGMENTATION = 0.33, 0.1
 LEAST_CASED = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
 STEP_TOKENS = 1536  # long sentences come fewer to a step
 LEAST_STEPS = 800

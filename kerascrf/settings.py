@@ -119,7 +119,7 @@ class Settings(ReadOptions):
         "auto takes all GPUs, or the cluster in TF_CONFIG, or the CPU; multi-worker also reads Slurm's variables",
         choices=("auto", "mirrored", "multi-worker"),
     )
-    workers: int = _setting(1, "how many worker processes to start on this machine's CPU", least=1, most=256)
+    workers: int = _setting(1, "how many replicas share each step on this machine's CPU", least=1, most=256)
     mixed_precision: bool = _setting(False, "train the recurrent layers in bfloat16; the model stays in float32")
     checkpoint_seconds: float = _setting(60.0, "the time between checkpoints within an epoch", least=0)
 
@@ -135,7 +135,7 @@ class Settings(ReadOptions):
                 "unlabeled, augmented_copies and teacher_epochs need a teacher. Name one with --teacher."
             )
         if self.workers > 1 and self.strategy == "mirrored":
-            raise KerasCRFError("mirrored trains in one process. Leave out either it or workers.")
+            raise KerasCRFError("mirrored chooses its own devices. Leave out either it or workers.")
         if self.features is not None:
             if "word" not in self.features or len(set(self.features) & set(BIGRAMS)) == 1:
                 raise KerasCRFError("features must hold word, and both or neither of left and right.")
