@@ -19,11 +19,11 @@ import tensorflow as tf
 from measuring import KERASCRF
 
 import kerascrf
-from kerascrf.files import DRAFT
-from kerascrf.job import DEMO
+from kerascrf._system.files import DRAFT
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.model.storage import load_model
-from kerascrf.run_folder import RunFolder
 from kerascrf.training.checkpoints import parse
+from kerascrf.training.splits import DEMO
 
 # In the order in which a run meets them: what to wait for, and the most seconds to wait after that.
 MOMENTS = {

@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 from measuring import KERASCRF
 
-from kerascrf.job import DEMO
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.model.storage import load_model
-from kerascrf.run_folder import RunFolder
+from kerascrf.training.splits import DEMO
 
 HOSTS = 3
 ADDRESSES = [f"192.0.2.{rank + 1}" for rank in range(HOSTS)]  # a range that is reserved for examples

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from kerascrf.files import write_text
+from kerascrf._system.files import write_text
 
 Figures = dict[str, Any]
 

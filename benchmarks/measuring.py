@@ -11,7 +11,7 @@ from statistics import median
 
 from kept import Figures
 
-from kerascrf.cluster import cores
+from kerascrf._system.machine import cores
 
 KERASCRF = [sys.executable, "-m", "kerascrf"]
 

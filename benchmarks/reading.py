@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 from time import process_time
 
+from kerascrf._system.terminal import table
 from kerascrf.data import read
 from kerascrf.evaluation.scores import score
-from kerascrf.terminal import table
 
 
 def measure(path: Path, name: str) -> list[str]:

@@ -37,10 +37,10 @@ def illegal_share(out: Path, sentences: list[list[str]]) -> float:
     """Of the sentences, if the model decodes as it was trained: a softmax takes each token's best state alone."""
     import keras
 
-    from kerascrf.data.codepoints import pad
     from kerascrf.data.constraints import legal
-    from kerascrf.data.packing import by_length
     from kerascrf.model.storage import load_model
+    from kerascrf.text.codepoints import pad
+    from kerascrf.text.packing import by_length
 
     model = load_model(out / "model.keras")
     crf, illegal = model.get_layer("crf"), 0

@@ -16,8 +16,8 @@ from kept import Figures
 from measuring import train
 from rivals import EPOCHS, NEURAL, as_peers_read_them, run_peer
 
+from kerascrf._system.terminal import table
 from kerascrf.settings import SPLITS
-from kerascrf.terminal import table
 
 # The sizes at which the neural peers train.
 REFERENCE = "--features word --feature-dim 100 --char-dim 30 --char-filters 50 --max-chars 20 --units 128 "

@@ -15,9 +15,10 @@ from statistics import median
 
 from measuring import KERASCRF
 
-from kerascrf.cluster import cores, local_members
-from kerascrf.run_folder import RunFolder
+from kerascrf._system.machine import cores
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.training.checkpoints import parse
+from kerascrf.training.cluster import local_members
 
 
 def loopback_bytes() -> int:

@@ -15,9 +15,9 @@ from shapes import CHAINS, QUERY, pieces
 
 from kerascrf.compat import tfa
 from kerascrf.crf import LinearChain
-from kerascrf.data.codepoints import pad
-from kerascrf.data.packing import by_length
 from kerascrf.layers import CRF, Bidirectional, CRFModel
+from kerascrf.text.codepoints import pad
+from kerascrf.text.packing import by_length
 
 Timer = Callable[..., float]
 METHODS: dict[str, Callable[[LinearChain, Any], Any]] = {

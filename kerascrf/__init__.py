@@ -2,7 +2,7 @@
 
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import Tagger, load
-from kerascrf.job.train import train
+from kerascrf.training.train import train
 
 __version__ = "0.1.0"
 __all__ = ["KerasCRFError", "Tagger", "load", "train"]

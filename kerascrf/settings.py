@@ -15,11 +15,11 @@ from typing import Any, Self
 
 import tomli_w
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.datasets import DATASETS
 from kerascrf.data.options import ReadOptions
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
-from kerascrf.terminal import printable, quote
 from kerascrf.text.alphabet import Folding
 
 SPLITS = ("train", "dev", "test")

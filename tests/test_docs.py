@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 from kerascrf.cli import main
-from kerascrf.cluster import local_members
 from kerascrf.data import read
 from kerascrf.data.writing import write
-from kerascrf.job import DEMO
+from kerascrf.training.cluster import local_members
+from kerascrf.training.splits import DEMO
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

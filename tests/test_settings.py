@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from kerascrf import KerasCRFError
-from kerascrf.data.examples import Numbered
-from kerascrf.defaults import resolve
 from kerascrf.settings import Settings, gather_settings
+from kerascrf.text.encoded_corpus import EncodedCorpus
+from kerascrf.training.defaults import resolve
 
-WORDS = Numbered.of([["Ada", "left"]]), "entities"
-CHARACTERS = Numbered.of([list("去北京")]), "entities"
+WORDS = EncodedCorpus.of([["Ada", "left"]]), "entities"
+CHARACTERS = EncodedCorpus.of([list("去北京")]), "entities"
 
 
 @pytest.mark.parametrize(

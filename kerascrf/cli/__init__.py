@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import kerascrf
+from kerascrf._system.quiet import messages_to
+from kerascrf._system.terminal import printable, quote
 from kerascrf.errors import KerasCRFError
-from kerascrf.quiet import messages_to
 from kerascrf.settings import nearest_name
-from kerascrf.terminal import printable, quote
 
 COMMANDS = ["train", "tag", "export", "audit", "evaluate", "inspect", "convert"]
 

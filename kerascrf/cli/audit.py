@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from kerascrf.job.audit import audit
+    from kerascrf.training.audit import audit
 
     if arguments.top < 1:
         raise KerasCRFError(f"--top must be at least 1, not {arguments.top}.")

@@ -5,13 +5,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import printable
 from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.data import Corpus, read
 from kerascrf.data.schemes import SCHEMES
 from kerascrf.data.writing import as_json_lines, write
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
-from kerascrf.terminal import printable
 
 _STANDARD_OUTPUT = "-"
 

@@ -5,13 +5,13 @@ import json
 import sys
 from pathlib import Path
 
+from kerascrf._system.files import STANDARD_OUTPUT, expanded, is_stream, refuse_overwriting
 from kerascrf.cli.reading import add_read_arguments, read_options
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.labelled_file import read_for, training_corpus
 from kerascrf.evaluation.page import write_page
 from kerascrf.evaluation.report import evaluate
 from kerascrf.evaluation.robustness import robustness, robustness_table
-from kerascrf.files import STANDARD_OUTPUT, expanded, is_stream, refuse_overwriting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

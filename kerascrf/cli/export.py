@@ -10,6 +10,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from kerascrf.job.export import export
+    from kerascrf.training.exporting import export
 
     export(arguments.folder, arguments.quantize)

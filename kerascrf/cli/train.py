@@ -34,6 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from kerascrf.job.train import train
+    from kerascrf.training.train import train
 
     train(**{name: value for name, value in vars(arguments).items() if name != "run"})

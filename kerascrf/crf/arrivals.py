@@ -11,7 +11,7 @@ from keras import ops
 from kerascrf.crf.compiling import fusing
 from kerascrf.crf.indexing import TENSORFLOW, column, take
 from kerascrf.crf.lattice import FORBIDDEN
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 FEW = 48  # labels; up to here XLA runs a chain of maxima twice as fast as a reduction, and skipping pairs does not pay
 Arrivals = Callable[[Tensor, Tensor], Tensor]

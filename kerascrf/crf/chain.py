@@ -15,7 +15,7 @@ from kerascrf.crf.k_best import best_paths
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice, Layout, Scores, arrange, infinite
 from kerascrf.crf.marginals import Posterior, posterior
 from kerascrf.crf.sampling import draw_paths
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 
 @without_autograph

@@ -10,7 +10,7 @@ from keras import ops
 
 from kerascrf.crf.compiling import exporting, in_place
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 if TENSORFLOW:
     import tensorflow as tf

@@ -14,9 +14,9 @@ from typing import Any, TypeVar, cast
 
 import keras
 
+from kerascrf._system.overriding import overriding
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.overriding import overriding
-from kerascrf.scan import Step, Tensor, Tensors, native_scan, scan, scan_tensorflow
+from kerascrf.crf.scan import Step, Tensor, Tensors, native_scan, scan, scan_tensorflow
 
 if TENSORFLOW:
     import tensorflow as tf

@@ -11,7 +11,7 @@ from kerascrf.crf.compiling import loop
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import blank_like, blank_table, column, following
 from kerascrf.crf.marginals import Posterior
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 def entropy(posterior: Posterior) -> Tensor:

@@ -9,7 +9,7 @@ from keras import ops
 from kerascrf.crf.compiling import loop
 from kerascrf.crf.indexing import blank_like, blank_table, column, following, previous
 from kerascrf.crf.lattice import Lattice
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 def sweep(lattice: Lattice, reverse: bool = False) -> Tensor:

@@ -19,7 +19,7 @@ from keras import ops
 from kerascrf.crf.compiling import loop
 from kerascrf.crf.indexing import TENSORFLOW, blank_like, column, following, peak, previous
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice
-from kerascrf.scan import Tensor, Tensors, native_scan
+from kerascrf.crf.scan import Tensor, Tensors, native_scan
 
 HEADROOM = 39.0
 ONE = math.exp(HEADROOM)  # its square, summed over 40,000 labels, is a float32

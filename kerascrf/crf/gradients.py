@@ -10,7 +10,7 @@ import keras
 
 from kerascrf.crf.compiling import compiled, exporting
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.scan import Tensor, Tensors, native_scan
+from kerascrf.crf.scan import Tensor, Tensors, native_scan
 
 Forward = Callable[..., tuple[Tensor, Any]]
 Backward = Callable[[Any, Tensor], Tensors]

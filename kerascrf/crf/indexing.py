@@ -7,7 +7,7 @@ that ONNX partly lacks.
 import keras
 from keras import ops
 
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 TENSORFLOW = keras.backend.backend() == "tensorflow"
 if TENSORFLOW:

@@ -8,7 +8,7 @@ from keras import ops
 from kerascrf.crf.compiling import compiled, loop
 from kerascrf.crf.indexing import column, grid
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 @functools.cache

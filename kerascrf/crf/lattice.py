@@ -11,7 +11,7 @@ from typing import NamedTuple
 from keras import ops
 
 from kerascrf.crf.indexing import column, following, grid, pick, previous, take
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 # Stands for minus infinity, so that differences are never NaN. Any score below POSSIBLE has a forbidden part.
 FORBIDDEN = -1e30

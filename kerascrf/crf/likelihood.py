@@ -12,7 +12,7 @@ from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import column
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Layout, Scores, arrange, infinite, score_gradients
 from kerascrf.crf.partition import expected_counts, log_increments
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 
 def _log_partition(scores: Scores, mask: Tensor, starts: Tensor | None) -> tuple[Tensor, Any]:

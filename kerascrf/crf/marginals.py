@@ -9,7 +9,7 @@ from kerascrf.crf.forward_log import alphas, normalised
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import column, peak, pick, previous, take
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice, finite
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 class Posterior(NamedTuple):

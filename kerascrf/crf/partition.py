@@ -7,7 +7,7 @@ from keras import ops
 from kerascrf.crf import forward_log, forward_scaled
 from kerascrf.crf.indexing import column, following
 from kerascrf.crf.lattice import Lattice
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 
 class Partition(NamedTuple):

@@ -8,8 +8,8 @@ from keras import ops
 from kerascrf.crf import forward_log
 from kerascrf.crf.compiling import compiled
 from kerascrf.crf.lattice import Lattice
+from kerascrf.crf.scan import Tensor
 from kerascrf.crf.viterbi import backtrack
-from kerascrf.scan import Tensor
 
 
 def draw_paths(lattice: Lattice, count: int, seed: Any) -> Tensor:

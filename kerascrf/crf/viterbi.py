@@ -10,7 +10,7 @@ from kerascrf.crf.arrivals import Routes, best_arrivals
 from kerascrf.crf.compiling import compiled, loop
 from kerascrf.crf.indexing import argmax, blank_like, column, following, peak, take
 from kerascrf.crf.lattice import POSSIBLE, Scores, arrange
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 # The check of an export sets this to learn whether two paths are tied. Given the emissions' shape, it returns a small
 # bonus for each emission, which counts in decoding alone.

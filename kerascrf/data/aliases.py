@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from itertools import islice
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.draft import Fault, Row, occurrences
 from kerascrf.data.formats.names import normalize_name
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, UNKNOWN_NUMBERS, is_prefixed_label, is_span_label
-from kerascrf.terminal import quote
 
 NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _PREFIXES = "BIMESLU"

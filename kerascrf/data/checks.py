@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus, Problem, Sentence
-from kerascrf.terminal import printable, quote
 
 _MOST_TYPES_COMPARED = 500  # looking for typing mistakes is quadratic in the number of types
 

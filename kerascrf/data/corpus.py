@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kerascrf.terminal import printable
+from kerascrf._system.terminal import printable
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from kerascrf._system.terminal import printable, quote
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable, quote
 
 log = logging.getLogger(__name__)
 HOST = "https://raw.githubusercontent.com"

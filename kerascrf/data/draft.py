@@ -7,8 +7,8 @@ from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.terminal import quote
 
 
 class Fault(Exception):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from unicodedata import is_normalized, normalize
 
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.aliases import NUMBER, find_aliases
 from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
@@ -14,7 +15,6 @@ from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import closest_scheme, convert, legal_entities, output_scheme, respell, spell
 from kerascrf.data.spelling import UNKNOWN, canonical
 from kerascrf.data.trigrams import Trigram, Trigrams
-from kerascrf.terminal import printable, quote
 
 _MOST_ILLEGAL_LETTERS = 0.2  # as a share of the labels; letters that break a scheme more often follow none
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.draft import Fault
 from kerascrf.data.spelling import UNKNOWN, is_prefixed_label
-from kerascrf.terminal import quote
 
 _SAMPLE_TOKENS = 1000
 _ENOUGH_TOKENS = 50  # fewer say nothing of shares

@@ -7,11 +7,11 @@ from itertools import chain
 from statistics import fmean
 from typing import Any
 
+from kerascrf._system.terminal import printable, table
 from kerascrf.data.checks import conflicts, overlap
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.schemes import entities
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import printable, table
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from dataclasses import fields, replace
 from os import PathLike, fspath
 from typing import Any
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus
 from kerascrf.data.draft import Draft, Fault, counted_in
 from kerascrf.data.formats.columns import read_columns
@@ -24,8 +26,6 @@ from kerascrf.data.plausibility import check_plausibility
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import WORDS, token_pattern
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
-from kerascrf.terminal import printable, quote
 
 Source = str | PathLike[str] | Iterable[Any]
 _DEFAULTS = ReadOptions()

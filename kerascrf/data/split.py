@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
+from kerascrf._system.terminal import printable
 from kerascrf.data.corpus import Corpus
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable
 
 Groups = list[list[int]]  # indices of sentences that stay together
 

@@ -12,13 +12,12 @@ from itertools import chain, islice, pairwise, repeat
 
 import numpy as np
 
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.constraints import legal
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.packing import cut
 from kerascrf.data.schemes import PREFIXES, entities, output_scheme, respell
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable, quote
 
 MAX_STATES = 2000  # the transitions, and the time to decode a token, grow with the square of this
 
@@ -78,7 +77,8 @@ class Tagset:
 
     def decode(self, states: np.ndarray, lengths: Iterable[int]) -> list[list[str]]:
         """The labels of sentences of these lengths, from their states end to end."""
-        return cut(np.array(self.state_labels, object)[states].tolist(), np.cumsum([0, *lengths]))
+        labels = iter(np.array(self.state_labels, object)[states].tolist())
+        return [list(islice(labels, length)) for length in lengths]
 
     @cached_property
     def choices(self) -> np.ndarray:

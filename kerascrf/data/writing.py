@@ -7,6 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from kerascrf._system.files import publish
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus, Sentence
 from kerascrf.data.draft import Fault
 from kerascrf.data.formats.columns import read_columns
@@ -20,8 +22,6 @@ from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.data.tokenise import WORDS
 from kerascrf.data.trigrams import Trigrams
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import publish
-from kerascrf.terminal import printable, quote
 
 log = logging.getLogger(__name__)
 _NOT_WRITTEN = (".csv", ".parquet", ".xlsx", ".conllu", ".conllup", ".gz", ".ann", ".spacy", ".yml", ".yaml")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from kerascrf._system.terminal import printable
 from kerascrf.data.schemes import TokenSpan
 from kerascrf.evaluation.scores import units
-from kerascrf.terminal import printable
 
 CONTEXT, MOST_SHOWN = 8, 80  # tokens around what differs, and in all
 _WIDE = r"[\u3000-\u9fff\uff00-\uffef]"

@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from kerascrf._system.terminal import printable
 from kerascrf.data import Corpus, ReadOptions, read
 from kerascrf.data.characters import split_into_characters
 from kerascrf.data.corpus import join
 from kerascrf.errors import KerasCRFError
 from kerascrf.settings import gather_settings
-from kerascrf.terminal import printable
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from kerascrf._system.files import write_text
+from kerascrf._system.terminal import printable
 from kerascrf.data.schemes import TokenSpan
 from kerascrf.data.tokenise import UNSPACED, is_unspaced
 from kerascrf.evaluation.confusion import confusion
 from kerascrf.evaluation.mistakes import Mistake
 from kerascrf.evaluation.report import UNITS, Comparison, Report
-from kerascrf.files import write_text
-from kerascrf.terminal import printable
 
 MOST_PASSAGES = 150  # of each kind of mistake
 _CONTEXT = 20  # tokens on either side of a mistake

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
+from kerascrf._system.terminal import quote, table
 from kerascrf.data import Corpus, Sentence
 from kerascrf.data.schemes import TokenSpan, output_scheme
 from kerascrf.evaluation.calibration import Calibration, calibrate
@@ -14,7 +15,6 @@ from kerascrf.evaluation.labelled_file import check_task
 from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
 from kerascrf.evaluation.reference import Reference
 from kerascrf.evaluation.scores import Counts, Scores, score, units, where_known
-from kerascrf.terminal import quote, table
 
 log = logging.getLogger(__name__)
 UNITS = {"entities": "entities", "segmentation": "words", "tags": "tokens"}  # what each task counts

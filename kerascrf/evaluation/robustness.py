@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from kerascrf._system.terminal import table
 from kerascrf.data import Corpus, Sentence
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import UNSPACED
 from kerascrf.evaluation.report import Tagger, score_tagger
-from kerascrf.terminal import table
 from kerascrf.text.alignment import locate, raw_text
 
 WRAP_COLUMNS = 72

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from operator import eq
 from typing import Any
 
+from kerascrf._system.terminal import table
 from kerascrf.data import Sentence
 from kerascrf.data.schemes import SCHEMES, TokenSpan, entities, legal_entities
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import table
 
 Labels = Sequence[Sequence[str]]  # a list for each sentence
 

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from kerascrf._system.overriding import overriding
 from kerascrf.crf import without_xla
+from kerascrf.crf.scan import Tensor
 from kerascrf.crf.viterbi import tie_breaker
 from kerascrf.errors import KerasCRFError
-from kerascrf.overriding import overriding
-from kerascrf.scan import Tensor
 
 Outputs = Mapping[str, Tensor]
 

@@ -10,6 +10,8 @@ import numpy as np
 import onnxruntime
 import tensorflow as tf
 
+from kerascrf._system.files import publish
+from kerascrf.crf.scan import Tensor
 from kerascrf.errors import KerasCRFError
 from kerascrf.export.agreement import Outputs, Reference
 from kerascrf.export.onnx_file import to_onnx
@@ -17,9 +19,7 @@ from kerascrf.export.quantize import quantize
 from kerascrf.export.saved_model import save_and_reload
 from kerascrf.export.stages import serialise
 from kerascrf.export.tracing import Signature, trace
-from kerascrf.files import publish
-from kerascrf.metadata import to_strings
-from kerascrf.scan import Tensor
+from kerascrf.inference.metadata import to_strings
 
 ONNX_FILE, QUANTIZED_FILE = "model.onnx", "model.int8.onnx"
 

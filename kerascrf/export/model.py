@@ -9,12 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from kerascrf._system.quiet import libraries_to
+from kerascrf.crf.scan import Tensor
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.export.random_inputs import random_inputs
 from kerascrf.export.tracing import Signature
-from kerascrf.metadata import FORMAT_VERSION
-from kerascrf.quiet import libraries_to
-from kerascrf.scan import Tensor
+from kerascrf.inference.metadata import FORMAT_VERSION
 
 
 def export_model(model: keras.Model, folder: str | os.PathLike[str], example: Any = None) -> None:

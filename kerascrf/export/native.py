@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 import tensorflow as tf
 
+from kerascrf.crf.scan import Step, Tensor, Tensors
 from kerascrf.export.subgraphs import subgraphs
 from kerascrf.layers.cells import Cell
-from kerascrf.scan import Step, Tensor, Tensors
 
 MARKER = "PyFuncStateless"  # any inputs, any outputs, and a string to know it by
 ONNX_GATE_ORDER = {"LSTM": (0, 3, 1, 2), "GRU": (0, 1, 2), "RNN": (0,)}
@@ -63,7 +63,7 @@ class Markers:
     def scan(
         self, step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
     ) -> tuple[Tensors, Tensors]:
-        """For `kerascrf.scan.native_scan`."""
+        """For `kerascrf.crf.scan.native_scan`."""
         if reverse:  # `Scan` can run backwards itself, but not in every runtime
             state, outputs = self.scan(step, state, [x[::-1] for x in inputs], like, reverse=False)
             return state, [x[::-1] for x in outputs]

@@ -13,11 +13,11 @@ import tf2onnx
 from tf2onnx import optimizer
 from tf2onnx.onnx_opset.controlflow import Select
 
+from kerascrf._system.overriding import overriding
+from kerascrf.crf.scan import Tensor, native_scan
 from kerascrf.export.native import MARKER, Markers
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.layers.recurrent import native_recurrence
-from kerascrf.overriding import overriding
-from kerascrf.scan import Tensor, native_scan
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
 TABLES, LARGE = ("embeddings", "table_"), 500_000  # how their names begin, and their values

@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from kerascrf._system.files import publish
 from kerascrf.export.stages import serialise
 from kerascrf.export.subgraphs import subgraphs
-from kerascrf.files import publish
 
 SMALLEST = 1024  # values; fewer would save next to nothing
 

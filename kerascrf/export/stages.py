@@ -18,7 +18,7 @@ import onnx
 from kerascrf.export.native import ONNX_GATE_ORDER
 from kerascrf.export.subgraphs import subgraphs
 from kerascrf.inference.integrity import weight_checksums
-from kerascrf.metadata import NEIGHBOURS, STAGES
+from kerascrf.inference.metadata import NEIGHBOURS, STAGES
 
 
 def serialise(model: onnx.ModelProto) -> bytes:

@@ -9,13 +9,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.data.codepoints import pad
+from kerascrf.crf.scan import Tensor
 from kerascrf.export.artifacts import write_artifacts
 from kerascrf.export.tracing import trace
 from kerascrf.inference import Tagger
 from kerascrf.inference.batches import BATCH_TOKENS
-from kerascrf.metadata import NEIGHBOURS
-from kerascrf.scan import Tensor
+from kerascrf.inference.metadata import NEIGHBOURS
+from kerascrf.text.codepoints import pad
 
 LENGTHS = tf.TensorSpec([None], tf.int32, "lengths")
 SIGNATURE = (tf.TensorSpec([None, None, None], tf.int32, "tokens"), LENGTHS)

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from kerascrf._system.overriding import overriding
 from kerascrf.crf import without_xla
+from kerascrf.crf.scan import Tensor
 from kerascrf.layers.recurrent import allow_cudnn
-from kerascrf.overriding import overriding
-from kerascrf.scan import Tensor
 
 Signature = Sequence[tf.TensorSpec]
 

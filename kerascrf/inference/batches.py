@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kerascrf.data.packing import by_length
 from kerascrf.inference.session import Session
 from kerascrf.inference.windows import WINDOW, Window, join, windows
+from kerascrf.text.packing import by_length
 from kerascrf.text.tokens import Tokens
 
 BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache

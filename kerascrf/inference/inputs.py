@@ -13,12 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data import ReadOptions, read
 from kerascrf.data.formats.text import MAX_BYTES, NAME_THE_ENCODING
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
 from kerascrf.inference.progress import Progress
-from kerascrf.terminal import printable, quote
 
 FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
 BLOCK_SENTENCES = 2048

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
+from kerascrf._system.terminal import printable
 from kerascrf.inference.tagged import Entity, Tagged
-from kerascrf.terminal import printable
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _COLOURS = (36, 33, 35, 32, 34, 31)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from kerascrf._system.terminal import printable
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.integrity import verified_index
-from kerascrf.metadata import NEIGHBOURS, check_version, from_strings
-from kerascrf.terminal import printable
+from kerascrf.inference.metadata import NEIGHBOURS, check_version, from_strings
 
 OUTPUTS = ("tags", "confidence", "span_confidence")
 

@@ -8,9 +8,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from kerascrf.data.packing import cut
 from kerascrf.data.schemes import entities, spell
 from kerascrf.text.documents import Documents
+from kerascrf.text.packing import cut
 
 
 class Entity(TypedDict):

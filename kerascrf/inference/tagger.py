@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from kerascrf.cluster import cores
-from kerascrf.data.codepoints import code_points
-from kerascrf.data.packing import cut
+from kerascrf._system.files import expanded
+from kerascrf._system.machine import cores
+from kerascrf._system.run_folder import RunFolder
+from kerascrf._system.terminal import printable, quote
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
 from kerascrf.inference.batches import run_batches
 from kerascrf.inference.session import OUTPUTS, Session
 from kerascrf.inference.tagged import Entity, LabelTable, Prediction, Tagged
-from kerascrf.run_folder import RunFolder
-from kerascrf.terminal import printable, quote
+from kerascrf.text.codepoints import code_points
 from kerascrf.text.documents import Documents, Splitter
 from kerascrf.text.normalization import Normalizer
+from kerascrf.text.packing import cut
 from kerascrf.text.tokens import Tokens
 
 MOST_THREADS = 8  # beyond this, the Python between batches is what they wait for

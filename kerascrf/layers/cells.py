@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from keras import ops
 
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf import LinearChain
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.constraints import legal
 from kerascrf.layers.fit_checks import refuse_training_without_transitions
-from kerascrf.scan import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")

@@ -9,9 +9,9 @@ from keras import ops, tree
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 
+from kerascrf.crf.scan import Tensor
 from kerascrf.layers.crf import CRF
 from kerascrf.layers.fit_checks import ForbiddenPathCheck, refuse_class_weight
-from kerascrf.scan import Tensor
 
 
 class Decoded(NamedTuple):

@@ -6,14 +6,14 @@ import keras
 import numpy as np
 from keras import ops
 
+from kerascrf._system.overriding import overriding
 from kerascrf.crf import LinearChain
 from kerascrf.crf.compiling import exporting
 from kerascrf.crf.indexing import column, take
 from kerascrf.crf.lattice import right_padded
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.crf import CRF
-from kerascrf.overriding import overriding
-from kerascrf.scan import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")

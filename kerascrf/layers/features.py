@@ -14,7 +14,7 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.indexing import column, peak, take
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
 from kerascrf.text.vocabulary import Vocabulary
 

@@ -10,9 +10,9 @@ from keras.src.backend.common.masking import get_keras_mask
 
 from kerascrf.crf.indexing import following, previous
 from kerascrf.crf.lattice import Layout, lay_out
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.constraints import read_labels
 from kerascrf.evaluation.scores import units
-from kerascrf.scan import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")

@@ -10,8 +10,8 @@ from itertools import accumulate
 from keras import ops
 
 from kerascrf.crf.gradients import custom_gradient
+from kerascrf.crf.scan import Tensor, Tensors, scan
 from kerascrf.layers.cells import Cell
-from kerascrf.scan import Tensor, Tensors, scan
 
 
 def recur(cell: Cell, x: Tensor, keep: Tensor, weights: Tensors, reverse: bool) -> Tensor:

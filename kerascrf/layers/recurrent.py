@@ -7,9 +7,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.layers import cells
 from kerascrf.layers.recurrence import recur
-from kerascrf.scan import Tensor, Tensors
 
 # An exporter sets this while it traces: (cell, x, mask, weights of each direction) -> what `_run` gives.
 native_recurrence: ContextVar[Callable[..., Tensor] | None] = ContextVar("native_recurrence", default=None)

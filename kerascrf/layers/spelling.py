@@ -8,7 +8,7 @@ from keras import ops
 
 from kerascrf.crf.gradients import custom_gradient
 from kerascrf.crf.indexing import column, take
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 SMALL_ALPHABET = 512  # up to here it is cheaper to filter the whole alphabet once, and look the results up
 

@@ -7,8 +7,8 @@ import keras
 from keras import ops
 
 from kerascrf.crf.indexing import take
+from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.layers.features import KeyLookup, bigrams, words
-from kerascrf.scan import Tensor, Tensors
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import keras
 import numpy as np
 
-from kerascrf.data.codepoints import code_points
-from kerascrf.data.examples import Numbered
-from kerascrf.data.packing import ranges
+from kerascrf.crf.scan import Tensor
 from kerascrf.layers.features import KeyLookup, TokenKeys
-from kerascrf.scan import Tensor
 from kerascrf.settings import Settings
 from kerascrf.text.alphabet import Alphabet, learn_alphabet
+from kerascrf.text.codepoints import code_points
+from kerascrf.text.encoded_corpus import EncodedCorpus
+from kerascrf.text.packing import ranges
 from kerascrf.text.vocabulary import index, most_frequent, whole
 
 BLOCK_TOKENS = 500_000  # a large text is worked on in parts of about this size, which bounds the memory
@@ -21,7 +21,7 @@ _CHUNK = 16384  # distinct tokens described at once, likewise
 
 @dataclass(frozen=True)
 class Text:
-    """The `lengths` and `forms` of `Numbered` sentences, with what each form is to the network."""
+    """The `lengths` and `forms` of `EncodedCorpus` sentences, with what each form is to the network."""
 
     lengths: np.ndarray
     forms: np.ndarray
@@ -55,7 +55,7 @@ class Lexicon:
 
     def __init__(
         self,
-        training: Numbered,
+        training: EncodedCorpus,
         settings: Settings,
         more: str = "",
         earlier: keras.Model = None,
@@ -94,7 +94,7 @@ class Lexicon:
         totals = np.bincount(places, counts.repeat(by_form.shape[1]))
         return keys[totals > 1], totals[totals > 1]
 
-    def describe(self, text: Numbered) -> Text:
+    def describe(self, text: EncodedCorpus) -> Text:
         keys, characters = [], []
         for first in range(0, len(text.spellings), _CHUNK):
             codes = code_points(text.spellings[first : first + _CHUNK], self.keys.max_chars)

@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from kerascrf.crf import LinearChain, without_xla
-from kerascrf.data import Sentence, packing
-from kerascrf.data.codepoints import pad
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
+from kerascrf.data import Sentence
+from kerascrf.text import packing
+from kerascrf.text.codepoints import pad
 
 BATCH_TOKENS = 2048
 

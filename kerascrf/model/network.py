@@ -7,13 +7,13 @@ from typing import Any
 import keras
 from keras import ops
 
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.decoder import Decoder, LengthMask
 from kerascrf.layers.recurrent import Bidirectional, Unidirectional
 from kerascrf.layers.spelling import Spelling
 from kerascrf.model.lexicon import Lexicon
 from kerascrf.model.pretrained import Pretrained
-from kerascrf.scan import Tensor
 from kerascrf.settings import Settings
 
 CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}

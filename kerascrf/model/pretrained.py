@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from kerascrf.data.examples import Numbered
+from kerascrf.crf.scan import Tensor
 from kerascrf.layers.features import bigrams
 from kerascrf.layers.word_vectors import WordVectors, spread
 from kerascrf.model.lexicon import Lexicon, Text
-from kerascrf.scan import Tensor
+from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.vectors import Run, Vectors
 from kerascrf.text.vocabulary import index, whole
 
@@ -73,6 +73,6 @@ class Pretrained:
 def _keys(listed: list[Run], size: int, lexicon: Lexicon) -> np.ndarray:
     if not listed:
         return np.zeros(0, np.int64)
-    text = lexicon.describe(Numbered.of(listed))
+    text = lexicon.describe(EncodedCorpus.of(listed))
     words = text.keys[text.forms[1:], :1].reshape(-1, size, 1, 2)
     return whole(np.asarray(bigrams(words) if size == 2 else words)[:, 0, 0])

@@ -9,10 +9,10 @@ from pathlib import Path
 import keras
 
 import kerascrf.layers  # noqa: F401  # registers the layers
+from kerascrf._system.files import publish
+from kerascrf._system.terminal import first_line, printable
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import publish
-from kerascrf.metadata import check_version
-from kerascrf.terminal import first_line, printable
+from kerascrf.inference.metadata import check_version
 
 
 @contextmanager

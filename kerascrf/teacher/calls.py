@@ -10,12 +10,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
+from kerascrf._system.terminal import printable
 from kerascrf.data import Corpus
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 from kerascrf.teacher import child
 from kerascrf.teacher.folder import TeacherFolder
-from kerascrf.terminal import printable
 
 log = logging.getLogger(__name__)
 

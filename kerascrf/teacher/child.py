@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TextIO
 
-from kerascrf import children
+from kerascrf._system import children
 from kerascrf.errors import KerasCRFError
 
 LIBRARIES = ("torch", "transformers", "huggingface_hub", "safetensors")

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from kerascrf._system.files import DRAFT, expanded, publish
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import DRAFT, expanded, publish
-from kerascrf.metadata import FORMAT_VERSION, check_format
-from kerascrf.terminal import printable, quote
+from kerascrf.inference.metadata import FORMAT_VERSION, check_format
 
 
 @dataclass(frozen=True)

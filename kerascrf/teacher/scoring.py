@@ -8,8 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from kerascrf._system.files import digest
 from kerascrf.data.constraints import legal
-from kerascrf.files import digest
 from kerascrf.teacher import child
 from kerascrf.teacher.folder import TeacherFolder
 

@@ -6,10 +6,10 @@ PyTorch reads the pickle in its weights-only mode, which takes tensors and refus
 import argparse
 import sys
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import argument, printable, show
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
 from kerascrf.teacher import child
-from kerascrf.terminal import argument, printable, show
 
 
 def main() -> None:

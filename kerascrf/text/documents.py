@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.tokenise import is_unspaced
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import quote
 from kerascrf.text.normalization import Edit, Normalizer, given_spans
 from kerascrf.text.tokens import Tokens, edges, sizes
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.schemes import entities
-from kerascrf.terminal import quote
 from kerascrf.text.alignment import locate, raw_text
 from kerascrf.text.documents import Splitter
 

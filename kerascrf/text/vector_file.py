@@ -17,9 +17,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from kerascrf._system.terminal import printable, quote
 from kerascrf.data.draft import Fault
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable, quote
 
 MAX_DIM = 8192
 Batch = tuple[list[str], np.ndarray]  # words, and float32 [words, dim]

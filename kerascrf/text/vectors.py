@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kerascrf.data.examples import Numbered
+from kerascrf._system.terminal import printable
 from kerascrf.data.tokenise import UNSPACED
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import printable
 from kerascrf.text.alphabet import Folding
+from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.vector_file import read_vectors
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class _Choice:
     A run of n tokens takes n of the places.
     """
 
-    def __init__(self, text: Numbered, max_chars: int, fold: Folding) -> None:
+    def __init__(self, text: EncodedCorpus, max_chars: int, fold: Folding) -> None:
         self.fold = fold
         self.span, self.max_chars = 2 if text.of_characters else 1, max_chars
         self.folded = [fold(spelling[:max_chars]) for spelling in text.spellings]
@@ -61,7 +61,7 @@ class _Choice:
         return True
 
 
-def choose_vectors(paths: Sequence[Path], text: Numbered, max_chars: int, limit: int, fold: Folding) -> Vectors:
+def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, limit: int, fold: Folding) -> Vectors:
     """At most `limit` vectors from these files: for tokens, and in a text of characters, for bigrams too."""
     choice, parts = _Choice(text, max_chars, fold), list[np.ndarray]()
     for path in paths:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from kerascrf.scan import Tensor, Tensors
+from kerascrf.crf.scan import Tensor, Tensors
 
 BETAS, EPSILON = (0.9, 0.999), 1e-7
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kerascrf.data.examples import Examples, Numbered
 from kerascrf.data.tagset import Tagset
 from kerascrf.model.lexicon import Text
 from kerascrf.settings import Settings
+from kerascrf.text.encoded_corpus import EncodedCorpus, Examples
 from kerascrf.text.label_cues import FINAL_MARKS
 
 CASINGS = {str.lower: 0.6, str.upper: 0.2, str.title: 0.2}  # with their shares of the re-cased sentences
@@ -69,7 +69,7 @@ class Augmentation:
         self.expected_counts[forms(marks)] += max(self._mark_rate * len(text.lengths) / len(ADDED_MARKS), 2)
         self._find_places_for_marks(text, examples.tags, tagset)
 
-    def _find_places_for_marks(self, text: Numbered, tags: np.ndarray, tagset: Tagset) -> None:
+    def _find_places_for_marks(self, text: EncodedCorpus, tags: np.ndarray, tagset: Tagset) -> None:
         """List the token numbers of the final marks, of the ends that lack one, and of the places for a comma."""
         lasts = text.lengths.cumsum()
         # Tags beyond the states stand in sentences with unknown labels, which are left as they are.

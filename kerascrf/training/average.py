@@ -13,7 +13,7 @@ import numpy as np
 SPAN = 1 / 8  # about this share of the steps so far is averaged
 
 
-class Average:
+class WeightAverage:
     def __init__(self, weights: Sequence[keras.Variable]) -> None:
         self.weights, self.step = weights, 0
         self.values = [weight.numpy() for weight in weights]

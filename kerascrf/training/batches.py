@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kerascrf.data import packing
 from kerascrf.model.lexicon import Text
+from kerascrf.text import packing
 from kerascrf.training.replicas import Replicas
 
 STEPS_A_CALL = 32  # a call from Python costs a tenth of a step, so one call runs several

@@ -17,13 +17,13 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from kerascrf._system.terminal import printable
 from kerascrf.data import Corpus
 from kerascrf.data.constraints import legal
 from kerascrf.data.tagset import Tagset
 from kerascrf.evaluation.brackets import contrast
 from kerascrf.evaluation.scores import Scores, disagreements
 from kerascrf.settings import Settings
-from kerascrf.terminal import printable
 from kerascrf.training.batches import STEPS_A_CALL
 from kerascrf.training.heat_map import heat_map
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from kerascrf._system.files import publish
+from kerascrf._system.run_folder import RunFolder
+from kerascrf._system.terminal import printable
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import publish
-from kerascrf.metadata import FORMAT_VERSION, check_format
-from kerascrf.run_folder import RunFolder
-from kerascrf.terminal import printable
+from kerascrf.inference.metadata import FORMAT_VERSION, check_format
 
 log = logging.getLogger(__name__)
 Arrays = Mapping[str, list[np.ndarray]]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 NOISY = ("embedded", "seeds")  # these come with an axis for the two, after that of the tokens
 

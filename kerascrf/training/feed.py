@@ -5,12 +5,12 @@ from itertools import starmap
 
 import numpy as np
 
-from kerascrf.data import packing
-from kerascrf.data.examples import Examples, Numbered
 from kerascrf.data.tagset import Tagset
 from kerascrf.model.lexicon import Lexicon, Text
 from kerascrf.model.pretrained import Pretrained
 from kerascrf.settings import Settings
+from kerascrf.text import packing
+from kerascrf.text.encoded_corpus import EncodedCorpus, Examples
 from kerascrf.training.augmentation import ADDED, Augmentation, Punctuation
 from kerascrf.training.batches import Batcher, Chunk
 from kerascrf.training.noise import Noise
@@ -64,7 +64,7 @@ class Feed:
                 else:
                     yield self.batcher.chunk(text, group, columns)
 
-    def for_decoding(self, sentences: Numbered) -> list[Chunk]:
+    def for_decoding(self, sentences: EncodedCorpus) -> list[Chunk]:
         text = self.lexicon.describe(sentences)
         batcher = Batcher(packing.plan_decoding(text.lengths, self.replicas.packed), self.replicas, self.spelt, text)
         columns = self._columns(text)

@@ -10,19 +10,19 @@ import keras
 import numpy as np
 from tqdm import tqdm
 
-from kerascrf.data.examples import Numbered
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.evaluation.scores import Scores
 from kerascrf.model.inheriting import inherit
 from kerascrf.model.lexicon import Lexicon
 from kerascrf.model.network import Network
 from kerascrf.model.pretrained import Pretrained
 from kerascrf.model.storage import load_model
-from kerascrf.plan import Plan
-from kerascrf.run_folder import RunFolder
+from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.training.augmentation import Augmentation
 from kerascrf.training.balance import Tagging, balance
 from kerascrf.training.feed import Feed
 from kerascrf.training.losses import Loss
+from kerascrf.training.plan import Plan
 from kerascrf.training.records import Records
 from kerascrf.training.replicas import Replicas
 from kerascrf.training.schedule import Schedule
@@ -59,7 +59,7 @@ class Trainer:
         schedule = Schedule(settings.learning_rate, settings.epochs, settings.patience or 0)
         self.state = State(self.network, self.steps.adam, schedule, replicas.packed)
         self.feed = Feed(settings, plan.examples, plan.tagset, augmentation, lexicon, vectors, replicas)
-        self.dev_text = Numbered.of(plan.reference.sentences)
+        self.dev_text = EncodedCorpus.of(plan.reference.sentences)
         self.dev_chunks = self.feed.for_decoding(self.dev_text)
 
     def fit(self, records: Records, terminal: TextIO, stop: threading.Event) -> None:

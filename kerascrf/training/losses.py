@@ -4,9 +4,9 @@ import numpy as np
 import tensorflow as tf
 
 from kerascrf.crf import LinearChain
-from kerascrf.data.examples import Examples, Lesson
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
-from kerascrf.scan import Tensor
+from kerascrf.text.encoded_corpus import Examples, TeacherTargets
 
 
 class Loss:
@@ -27,7 +27,7 @@ class Loss:
         return loss + divergence(self.lesson, shard["lesson"], chain) if self.lesson else loss
 
 
-def divergence(lesson: Lesson, emissions: Tensor, student: LinearChain) -> Tensor:
+def divergence(lesson: TeacherTargets, emissions: Tensor, student: LinearChain) -> Tensor:
     """The Kullback-Leibler divergence of the student's distribution over paths from the teacher's.
 
     A path's score is linear in how often it uses each weight, and the teacher's marginals are those counts' means.

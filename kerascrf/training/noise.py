@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.data.packing import ranges
+from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
 from kerascrf.model.lexicon import Lexicon, Text
-from kerascrf.scan import Tensor
 from kerascrf.settings import BIGRAMS, Settings
+from kerascrf.text.packing import ranges
 
 
 class Noise:

@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.evaluation.scores import Scores
 from kerascrf.model.network import Network
 from kerascrf.model.storage import save_model
-from kerascrf.plan import Plan
-from kerascrf.run_folder import RunFolder
 from kerascrf.training.board import Board
 from kerascrf.training.checkpoints import Checkpoints
+from kerascrf.training.plan import Plan
 from kerascrf.training.state import State
 
 BEST_SECONDS = 30  # a better epoch becomes a model on disk no more often than this

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.cluster import Member
+from kerascrf._system.files import digest
+from kerascrf.crf.scan import Tensor
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import digest
-from kerascrf.scan import Tensor
+from kerascrf.training.cluster import Member
 from kerascrf.training.strategy import make_strategy
 
 _GROUP = 2**20  # a key of collective operators that the strategy does not use

@@ -7,7 +7,7 @@ import numpy as np
 
 from kerascrf.model.network import Network
 from kerascrf.training.adam import Adam
-from kerascrf.training.average import Average
+from kerascrf.training.average import WeightAverage
 from kerascrf.training.checkpoints import Arrays
 from kerascrf.training.schedule import Schedule
 
@@ -28,7 +28,7 @@ class Progress:
 class State:
     def __init__(self, network: Network, adam: Adam, schedule: Schedule, packed: bool) -> None:
         self.variables = [*(weight.value for weight in network.weights), *adam.moments]
-        self.progress, self.schedule, self.average = Progress(packed=packed), schedule, Average(network.weights)
+        self.progress, self.schedule, self.average = Progress(packed=packed), schedule, WeightAverage(network.weights)
         self.best: list[np.ndarray] = []  # the average at the best epoch
 
     def pack(self) -> tuple[dict[str, Any], Arrays]:

@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from kerascrf._system.overriding import overriding
 from kerascrf.crf import LinearChain, without_xla
 from kerascrf.crf.lattice import right_padded
+from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.model.network import Network
-from kerascrf.overriding import overriding
-from kerascrf.scan import Tensor, Tensors
 from kerascrf.settings import Settings
 from kerascrf.training.adam import Adam
 from kerascrf.training.batches import Chunk

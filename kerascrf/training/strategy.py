@@ -13,9 +13,9 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from kerascrf.cluster import JOIN_MINUTES, Member
+from kerascrf._system.terminal import first_line, printable
 from kerascrf.errors import KerasCRFError
-from kerascrf.terminal import first_line, printable
+from kerascrf.training.cluster import JOIN_MINUTES, Member
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from typing import TextIO
 
 import tensorflow as tf
 
-from kerascrf import stopping
-from kerascrf.children import Lost
-from kerascrf.cluster import Member
-from kerascrf.host import keras_defaults
+from kerascrf._system import stopping
+from kerascrf._system.children import Lost
+from kerascrf._system.run_folder import RunFolder
 from kerascrf.model.storage import disk_errors
-from kerascrf.plan import Outcome, Plan
-from kerascrf.run_folder import RunFolder
 from kerascrf.training.checkpoints import Checkpoints, parse
+from kerascrf.training.cluster import Member
+from kerascrf.training.host import keras_defaults
 from kerascrf.training.loop import Diverged, Trainer
+from kerascrf.training.plan import Outcome, Plan
 from kerascrf.training.records import ChiefRecords, Records
 from kerascrf.training.replicas import Replicas
 

@@ -2,7 +2,7 @@ import json
 
 from kerascrf.cli import main
 from kerascrf.data import read
-from kerascrf.job import DEMO
+from kerascrf.training.splits import DEMO
 
 
 def test_corrupted_sentences_lead_the_list_after_those_that_are_impossible(demo_run, tmp_path, capsys):

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import kerascrf
-from kerascrf.data.codepoints import pad
+from kerascrf.text.codepoints import pad
 
 REQUESTS = [
     [["Peter", "left"]],

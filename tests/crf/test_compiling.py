@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kerascrf.crf import without_xla
-from kerascrf.scan import native_scan, scan_tensorflow
+from kerascrf.crf.scan import native_scan, scan_tensorflow
 
 from .oracles import BACKEND, Case, random_case
 

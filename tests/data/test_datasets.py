@@ -8,8 +8,8 @@ import pytest
 
 from kerascrf.data import datasets, read
 from kerascrf.errors import KerasCRFError
-from kerascrf.job.splits import read_splits
 from kerascrf.settings import Settings
+from kerascrf.training.splits import read_splits
 
 CONTENT = b"Ada\tB-PER\n"
 

@@ -11,9 +11,9 @@ from onnx.reference import ReferenceEvaluator
 
 import kerascrf
 from kerascrf.data import read
-from kerascrf.data.codepoints import pad
 from kerascrf.export.quantize import quantize
-from kerascrf.job import DEMO
+from kerascrf.text.codepoints import pad
+from kerascrf.training.splits import DEMO
 
 OLD_PYTHON = os.environ.get("KERASCRF_OLD_RUNTIME_PYTHON")
 SENTENCES = [["Zoë", "🙂", "\0", "x" * 40, "𠮷"], ["a"], *(each.tokens for each in read(DEMO / "dev.txt").sentences)]

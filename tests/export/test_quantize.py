@@ -7,7 +7,7 @@ import kerascrf
 from kerascrf.data import read
 from kerascrf.evaluation.scores import score
 from kerascrf.export.quantize import quantize
-from kerascrf.job import DEMO
+from kerascrf.training.splits import DEMO
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from kerascrf.export.quantize import quantize
 from kerascrf.export.tagger import export_tagger
 from kerascrf.inference.batches import BATCH_TOKENS
 from kerascrf.inference.session import Session, _stages
-from kerascrf.job.preparing import prepare, with_vectors
 from kerascrf.settings import Settings
 from kerascrf.training.loop import Trainer
+from kerascrf.training.preparing import prepare, with_vectors
 from kerascrf.training.replicas import Replicas
 
 WORDS = ["北", "京", "大", "学", "生", "活", "Ada", "ada", "x" * 30, "x" * 31, "\0", ""]

@@ -15,12 +15,12 @@ import tensorflow as tf
 import kerascrf
 from kerascrf.cli import main
 from kerascrf.data import read
-from kerascrf.data.codepoints import pad
 from kerascrf.data.schemes import entities
 from kerascrf.export.native import ONNX_GATE_ORDER
-from kerascrf.job import DEMO
 from kerascrf.model.storage import load_model
+from kerascrf.text.codepoints import pad
 from kerascrf.training.calibration import calibrate
+from kerascrf.training.splits import DEMO
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 OUTPUTS = ["tags", "confidence", "span_confidence"]
@@ -117,7 +117,7 @@ def test_the_artifacts_hold_plain_operators_and_the_same_metadata(demo_run):
 def test_the_keras_model_reloads_in_a_fresh_process(demo_run, model):
     program = """if True:
         import sys, keras, kerascrf.layers
-        from kerascrf.data.codepoints import pad
+        from kerascrf.text.codepoints import pad
         model = keras.saving.load_model(sys.argv[1])
         assert isinstance(model.get_layer("recurrent_1"), keras.layers.Bidirectional)
         print(model.predict(pad([sys.argv[2:]], 24), verbose=0)["tags"].tolist())

@@ -3,7 +3,7 @@ import pytest
 
 import kerascrf
 from kerascrf.data import read
-from kerascrf.job import DEMO
+from kerascrf.training.splits import DEMO
 
 
 @pytest.fixture(scope="session")

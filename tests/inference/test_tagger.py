@@ -8,9 +8,9 @@ import pytest
 
 import kerascrf
 from kerascrf import KerasCRFError
-from kerascrf.data.codepoints import pad
 from kerascrf.data.schemes import entities, respell
 from kerascrf.inference.batches import BATCH_TOKENS, MOST_WORDS, run_batches
+from kerascrf.text.codepoints import pad
 from kerascrf.text.normalization import Normalizer
 from kerascrf.text.tokens import Tokens
 

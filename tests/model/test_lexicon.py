@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from kerascrf.data.codepoints import pad
-from kerascrf.data.examples import Numbered
 from kerascrf.model.lexicon import Lexicon
 from kerascrf.settings import FEATURES, Settings
+from kerascrf.text.codepoints import pad
+from kerascrf.text.encoded_corpus import EncodedCorpus
 
 TRAINING = [["Ada", "left", "London", "in", "1843", "."], ["北", "京", "left", "café", "🙂"], ["walking", "tail"]]
 
 
 def learn(sentences, features, max_chars, limit):
-    return Lexicon(Numbered.of(sentences), Settings(features=features, max_chars=max_chars, max_vocabulary=limit))
+    return Lexicon(EncodedCorpus.of(sentences), Settings(features=features, max_chars=max_chars, max_vocabulary=limit))
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def lexicon():
 
 
 def row(lexicon, feature, *tokens, at=0):
-    return lexicon.rows(lexicon.describe(Numbered.of([tokens])))[1 + at, FEATURES.index(feature)]
+    return lexicon.rows(lexicon.describe(EncodedCorpus.of([tokens])))[1 + at, FEATURES.index(feature)]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import kerascrf
-from kerascrf.job.export import export
+from kerascrf.training.exporting import export
 
 STORED = Path(__file__).parent / "format-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))

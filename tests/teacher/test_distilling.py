@@ -6,8 +6,8 @@ import pytest
 
 import kerascrf
 from kerascrf import KerasCRFError
-from kerascrf.job.preparing import prepare
 from kerascrf.settings import Settings
+from kerascrf.training.preparing import prepare
 
 
 @pytest.fixture

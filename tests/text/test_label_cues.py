@@ -1,8 +1,8 @@
 import pytest
 
 from kerascrf.data import read
-from kerascrf.job import DEMO
 from kerascrf.text.label_cues import case_dependence, punctuation_dependence
+from kerascrf.training.splits import DEMO
 
 
 def corpus(*lines):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from kerascrf import KerasCRFError
-from kerascrf.data.examples import Numbered
 from kerascrf.text.alphabet import Folding
+from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.vector_file import read_vectors
 from kerascrf.text.vectors import choose_vectors
 
@@ -29,7 +29,7 @@ def entries(tmp_path, content, name="vectors.txt"):
 
 def choose(tmp_path, words, sentences, limit=100):
     (tmp_path / "v.txt").write_text("".join(f"{word} {n}.0 {n % 2}.5\n" for n, word in enumerate(words)), "utf-8")
-    return choose_vectors([tmp_path / "v.txt"], Numbered.of(sentences), 24, limit, Folding())
+    return choose_vectors([tmp_path / "v.txt"], EncodedCorpus.of(sentences), 24, limit, Folding())
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from kerascrf.data import read
-from kerascrf.data.examples import Examples, Numbered
-from kerascrf.data.packing import cut
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.model.lexicon import Text
 from kerascrf.settings import Settings
+from kerascrf.text.encoded_corpus import EncodedCorpus, Examples
+from kerascrf.text.packing import cut
 from kerascrf.training.augmentation import ADDED, Augmentation
 
 PAIRS = [
@@ -19,7 +19,7 @@ PAIRS = [
 
 def augmenting(case=0, punctuation=0):
     corpus = read(PAIRS)
-    tagset, numbered = learn_tagset(corpus), Numbered.of([sentence.tokens for sentence in corpus.sentences])
+    tagset, numbered = learn_tagset(corpus), EncodedCorpus.of([sentence.tokens for sentence in corpus.sentences])
     tags = np.pad(tagset.encode(sentence.labels for sentence in corpus.sentences), (1, 0))
     settings = Settings(case_augmentation=case, punctuation_augmentation=punctuation)
     text = Text(numbered.lengths, numbered.forms, np.zeros(0), np.zeros(0))

@@ -2,12 +2,12 @@ import keras
 import numpy as np
 import pytest
 
-from kerascrf.training.average import Average
+from kerascrf.training.average import WeightAverage
 
 
 def test_it_follows_the_latest_eighth_and_leaves_the_weights_as_they_were():
     weight = keras.Variable(np.zeros(1, "float32"))
-    average = Average([weight])
+    average = WeightAverage([weight])
     for step in range(1, 801):
         weight.assign([step])
         average.update(step)

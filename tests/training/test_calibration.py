@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from kerascrf.data import read
-from kerascrf.data.codepoints import pad
-from kerascrf.job import DEMO
 from kerascrf.model.storage import load_model
+from kerascrf.text.codepoints import pad
 from kerascrf.training.calibration import calibrate
+from kerascrf.training.splits import DEMO
 
 
 @pytest.mark.parametrize("factor", [1.1**4, 1.1**-6])

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerascrf.data.codepoints import pad
-from kerascrf.job import DEMO
-from kerascrf.job.preparing import prepare, with_vectors
 from kerascrf.model import lexicon
 from kerascrf.settings import Settings
+from kerascrf.text.codepoints import pad
 from kerascrf.training.batches import Batcher
 from kerascrf.training.loop import Trainer
+from kerascrf.training.preparing import prepare, with_vectors
 from kerascrf.training.replicas import Replicas
+from kerascrf.training.splits import DEMO
 
 CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0, "swap_entities": 0}
 CALM |= {"case_augmentation": 0, "punctuation_augmentation": 0}

@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from kerascrf.crf import LinearChain
 from kerascrf.data import read
-from kerascrf.data.examples import Examples, Lesson
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.layers import CRF
+from kerascrf.text.encoded_corpus import Examples, TeacherTargets
 from kerascrf.training.losses import Loss, divergence
 
 CORPUS = read([(["a", "b", "c"], ["B-X", "?", "O"])])
@@ -41,7 +41,7 @@ def test_an_unknown_label_is_summed_over():
 
 def test_the_divergence_and_its_gradient_are_those_over_all_paths():
     teacher, student = chain(1), chain(2)
-    lesson = Lesson(None, *(np.asarray(x) for x in (teacher.transitions, teacher.start, teacher.end)))
+    lesson = TeacherTargets(None, *(np.asarray(x) for x in (teacher.transitions, teacher.start, teacher.end)))
     taught = log_probs(teacher).numpy()
     legal = np.isfinite(taught)
     with tf.GradientTape(persistent=True) as tape:

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault
 from kerascrf.data.formats.names import normalize_name
-from kerascrf.terminal import quote
 
 Range = tuple[int, int]  # a start, and an exclusive end
 

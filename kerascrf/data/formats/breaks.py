@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from unicodedata import normalize
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Row
 from kerascrf.data.formats.layout import Layout
 from kerascrf.data.formats.token_rows import Table
-from kerascrf.terminal import quote
 
 
 def cut_into_sentences(table: Table, layout: Layout, problems: list[Problem]) -> list[Row]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import compress
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats import names
@@ -13,7 +14,6 @@ from kerascrf.data.formats.sentence_rows import holds_lists, holds_sentences, re
 from kerascrf.data.formats.token_rows import RowReader, Table
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import is_span_label
-from kerascrf.terminal import quote
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A", "#DIV/0!", "#NUM!"}
 _LONGEST_LONE_SENTENCE = 500  # tokens

@@ -4,10 +4,10 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault, Row, left_out, pair
 from kerascrf.data.formats import names
-from kerascrf.terminal import quote
 
 SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
 _WORD = re.compile(r"[^ \t\n\x02]+")

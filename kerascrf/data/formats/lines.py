@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 from statistics import fmean
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.fields import split_words
@@ -14,7 +15,6 @@ from kerascrf.data.formats.text import first_lines
 from kerascrf.data.schemes import spell
 from kerascrf.data.spelling import is_span_label
 from kerascrf.data.tokenise import UNSPACED
-from kerascrf.terminal import quote
 
 # What may part a word from its tag, with the share of the words that must show it. spaCy's IOB files use the bar.
 _SEPARATORS = {"|": 0.9, "/": 0.7, "_": 0.9}

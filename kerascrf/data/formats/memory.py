@@ -6,6 +6,7 @@ The libraries' objects are known by their methods, so that none of the libraries
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, counted_in, left_out
 from kerascrf.data.formats import names
@@ -17,7 +18,6 @@ from kerascrf.data.formats.json_file import MAX_DEPTH, records_within
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
-from kerascrf.terminal import quote
 
 
 def read_objects(source: Any, options: ReadOptions, pattern: str) -> Draft:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, left_out
 from kerascrf.data.formats import names
@@ -26,7 +27,6 @@ from kerascrf.data.formats.record_formats import record_formats
 from kerascrf.data.formats.spans import label_tokens, read_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.tokenise import UNSPACED
-from kerascrf.terminal import quote
 
 _SAMPLE_RECORDS = 100  # what a key holds is judged from so many of its values
 _NUMBERING = re.compile(r"(?:sentence:? ?)?[0-9]+", re.IGNORECASE)

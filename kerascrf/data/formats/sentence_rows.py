@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.draft import Draft, Fault
 from kerascrf.data.formats import names
 from kerascrf.data.formats.fields import split_words
@@ -13,7 +14,6 @@ from kerascrf.data.formats.grid import JSON_CELL, Grid, trim
 from kerascrf.data.formats.layout import Layout
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
-from kerascrf.terminal import quote
 
 # An item of a list: the inside of a string without escapes, or else the item as it is written.
 _ITEM = re.compile(r"""'([^'\\\0\n]+)'|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+)""")

@@ -3,6 +3,7 @@
 import re
 from itertools import chain, pairwise
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row, pair
 from kerascrf.data.formats.annotations import Annotated, Span
@@ -11,7 +12,6 @@ from kerascrf.data.formats.offsets import place_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import TokenSpan, spell
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import quote
 
 _NOT_SPACE = re.compile(r"\S+")
 

@@ -6,12 +6,12 @@ from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from sys import intern
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault, blank_token
 from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, trim
 from kerascrf.data.formats.layout import Layout
 from kerascrf.data.spelling import UNKNOWN_MARK, is_prefixed_label, is_span_label
-from kerascrf.terminal import quote
 
 _SETTING = re.compile(r"# *[\w.]+(?: id)? += ")
 _NEW_DOCUMENT = re.compile(r"#\W*newdoc")

@@ -8,7 +8,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from kerascrf.files import publish
+from kerascrf._system.files import publish
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kerascrf.files import publish
+from kerascrf._system.files import publish
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.pretrained import load
 

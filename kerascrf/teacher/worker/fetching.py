@@ -9,10 +9,10 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm
 
+from kerascrf._system.files import expanded
+from kerascrf._system.terminal import first_line, quote
 from kerascrf.errors import KerasCRFError
-from kerascrf.files import expanded
 from kerascrf.teacher.worker.bars import Bars
-from kerascrf.terminal import first_line, quote
 
 EXAMPLE = "such as FacebookAI/roberta-base or google-bert/bert-base-chinese"
 CONFIG = ["config.json"]

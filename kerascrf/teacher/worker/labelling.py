@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kerascrf.files import publish
+from kerascrf._system.files import publish
 from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.network import Teacher

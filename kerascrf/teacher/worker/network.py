@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
+from kerascrf._system.files import publish
 from kerascrf.crf import LinearChain
-from kerascrf.data.packing import by_length
 from kerascrf.data.tagset import Tagset
-from kerascrf.files import publish
 from kerascrf.layers import CRF
 from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import pretrained
@@ -19,6 +18,7 @@ from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.encoding import encode, owned, token_numbers
 from kerascrf.teacher.worker.pieces import Text, split
 from kerascrf.teacher.worker.rows import Row, batches, rows
+from kerascrf.text.packing import by_length
 
 LABELLING_BATCH = 1024  # pieces
 DECODING_BATCH = 8192  # tokens

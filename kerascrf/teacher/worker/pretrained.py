@@ -10,10 +10,10 @@ import torch
 from transformers import CONFIG_MAPPING, AutoModel, AutoTokenizer
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
+from kerascrf._system.terminal import argument, first_line, quote
 from kerascrf.errors import KerasCRFError
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.fetching import CONFIG, EVERYTHING, EXAMPLE, PICKLES, fetch
-from kerascrf.terminal import argument, first_line, quote
 
 WIDTH = 256  # pieces in a row at most; attention's share of the time grows with it
 MIN_WIDTH = 16

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kerascrf.data.packing import by_length
 from kerascrf.teacher.worker.pieces import Text
+from kerascrf.text.packing import by_length
 
 MARGIN = 1 / 8  # of a window, on either side, is context only
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from kerascrf import stopping
+from kerascrf._system import stopping
+from kerascrf._system.files import digest
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import score
-from kerascrf.files import digest
 from kerascrf.teacher.folder import TeacherFolder, tagset_from
 from kerascrf.teacher.worker import pretrained, recipe
 from kerascrf.teacher.worker.bars import Bars

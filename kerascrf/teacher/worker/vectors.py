@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kerascrf.files import publish
+from kerascrf._system.files import publish
 from kerascrf.teacher.worker import pretrained
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.pieces import word_pieces

@@ -9,7 +9,7 @@ from keras import ops
 
 from kerascrf.compat.tfa.text.crf import crf_decode
 from kerascrf.crf import checks
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 # JAX has no 64-bit integers by default.
 _LENGTHS = "int32" if keras.backend.backend() == "jax" else "int64"

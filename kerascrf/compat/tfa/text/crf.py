@@ -8,7 +8,7 @@ from keras import ops
 
 from kerascrf.crf import LinearChain, checks
 from kerascrf.crf.indexing import pick
-from kerascrf.scan import Tensor
+from kerascrf.crf.scan import Tensor
 
 
 def crf_log_likelihood(

@@ -9,8 +9,8 @@ from keras.src.backend.common.masking import get_keras_mask
 
 from kerascrf.compat.tfa import layers
 from kerascrf.compat.tfa.text.crf import crf_log_likelihood
+from kerascrf.crf.scan import Tensor
 from kerascrf.layers.fit_checks import refuse_class_weight
-from kerascrf.scan import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerascrf.tfa")

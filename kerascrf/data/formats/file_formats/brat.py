@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault
 from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE, InputFile, read_text
-from kerascrf.terminal import quote
 
 _OFFSETS = r"[0-9]{1,12} [0-9]{1,12}"
 _TEXT_BOUND = re.compile(rf"T\S*[\t ]+(?P<type>\S[^\t]*?) (?P<offsets>{_OFFSETS}(?:; ?{_OFFSETS})*)(?:\s(?P<text>.*))?")

@@ -6,12 +6,12 @@ from itertools import islice, pairwise
 from operator import itemgetter
 from sys import intern
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats import names
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.text import SAMPLE_LINES, InputFile, first_lines, lines_of
 from kerascrf.data.spelling import UNKNOWN, is_prefixed_label
-from kerascrf.terminal import quote
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARATION = re.compile(r"# *global\.columns *= *(.*\S)")

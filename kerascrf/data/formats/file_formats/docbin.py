@@ -3,12 +3,12 @@
 import zlib
 from pathlib import Path
 
+from kerascrf._system.terminal import first_line
 from kerascrf.data.draft import Draft, Fault, counted_in
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE, InputFile
-from kerascrf.terminal import first_line
 
 
 def recognises(path: Path) -> bool:

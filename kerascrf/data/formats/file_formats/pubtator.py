@@ -2,12 +2,12 @@
 
 import re
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.draft import Draft, Fault
 from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import InputFile, lines_of
-from kerascrf.terminal import quote
 
 _PASSAGE = re.compile(r"(?P<id>[^\s|]+) ?\|(?P<kind>[ta])\|(?P<text>.*)")
 _MENTION = re.compile(r"(?P<id>\S+)\t(?P<start>[0-9]{1,12})\t(?P<end>[0-9]{1,12})\t(?P<text>[^\t]*)\t(?P<type>[^\t]+)")

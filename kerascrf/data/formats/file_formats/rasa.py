@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kerascrf._system.terminal import first_line, quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault
 from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile
-from kerascrf.terminal import first_line, quote
 
 _YAML_START = re.compile(r"nlu: *(?:#.*)?$", re.MULTILINE)
 _MARKDOWN_START = re.compile(r"^## *intent:", re.MULTILINE)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats import names
@@ -13,7 +14,6 @@ from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile, lines_of
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import quote
 
 _SIGNATURE = "#FORMAT=WebAnno TSV 3"
 _ROW = re.compile(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, left_out
 from kerascrf.data.formats.annotations import Annotated, parse_spans, token_ranges
@@ -9,7 +10,6 @@ from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, w
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
-from kerascrf.terminal import quote
 
 _ANSWERS = ("accept", "reject", "ignore")
 _BINARY_VIEW = "ner"

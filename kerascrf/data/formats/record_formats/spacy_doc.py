@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, left_out
 from kerascrf.data.formats import names
@@ -11,7 +12,6 @@ from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import quote
 
 
 def recognises(fields: dict[str, Any]) -> bool:

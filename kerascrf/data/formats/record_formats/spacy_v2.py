@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault
 from kerascrf.data.formats.fields import Record, first_has, label_key, token_row
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN
-from kerascrf.terminal import quote
 
 _MISSING = (None, "", "-")
 

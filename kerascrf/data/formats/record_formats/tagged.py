@@ -3,6 +3,7 @@
 from itertools import accumulate
 from typing import Any
 
+from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, Row
 from kerascrf.data.formats.annotations import Annotated, looks_like_spans, parse_spans, token_ranges
@@ -13,7 +14,6 @@ from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.schemes import entities
 from kerascrf.data.spelling import is_span_label
-from kerascrf.terminal import quote
 
 _WORD = "word"  # stands for the empty type of what a segmenter finds
 Mention = tuple[int, int, str]  # a start and an end that do not count white space, and a type

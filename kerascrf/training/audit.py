@@ -1,0 +1,59 @@
+"""The CRF as a judge of labels: which of a corpus's sentences are the least probable as they are labelled."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kerascrf._system.quiet import libraries_to
+from kerascrf._system.run_folder import RunFolder
+from kerascrf.data import ReadOptions, Sentence
+from kerascrf.evaluation.brackets import contrast
+from kerascrf.evaluation.labelled_file import read_for
+from kerascrf.evaluation.scores import disagreements
+from kerascrf.inference import load
+from kerascrf.text.resplitting import as_tagged
+
+
+@dataclass(frozen=True)
+class Suspect:
+    sentence: Sentence
+    log_probability: float  # minus infinity if the model has no such label, or forbids such a pair
+    suggested: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        finite = self.log_probability if math.isfinite(self.log_probability) else None
+        given = {"line": self.sentence.line, "tokens": self.sentence.tokens, "labels": self.sentence.labels}
+        return given | {"suggested": self.suggested, "log_probability": finite}
+
+    def text(self, unit: str, scheme: str) -> str:
+        known = math.isfinite(self.log_probability)
+        verdict = f"log-probability {self.log_probability:.1f}" if known else "impossible for this model"
+        given, suggested = contrast(self.sentence.tokens, self.sentence.labels, self.suggested, scheme)
+        return f"{unit} {self.sentence.line}: {verdict}\n  given  {given}\n  model  {suggested}\n"
+
+
+@dataclass(frozen=True)
+class Audit:
+    suspects: list[Suspect]  # every sentence that the model would label otherwise, least probable first
+    sentences: int
+    unit: str
+    scheme: str
+
+
+def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
+    folder = RunFolder.open(path)
+    tagger = load(folder.path)
+    corpus = read_for(tagger.metadata, file, options)
+    corpus.report()
+    corpus = as_tagged(corpus, tagger.metadata)
+    found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
+    disputed = disagreements(corpus.sentences, found)
+    with libraries_to(folder.library_log):
+        from kerascrf.model.likelihood import log_probabilities
+        from kerascrf.model.storage import load_model
+
+        scores = log_probabilities(load_model(folder.best), [sentence for sentence, _ in disputed])[0].tolist()
+    suspects = [Suspect(sentence, score, labels) for (sentence, labels), score in zip(disputed, scores, strict=True)]
+    suspects.sort(key=lambda suspect: suspect.log_probability)
+    return Audit(suspects, len(corpus.sentences), corpus.unit, tagger.scheme)

@@ -1,0 +1,64 @@
+"""Exporting a run again, and its smaller copy."""
+
+import logging
+from pathlib import Path
+
+from kerascrf._system.quiet import libraries_to
+from kerascrf._system.run_folder import RunFolder
+from kerascrf._system.terminal import printable, show
+from kerascrf.data import Corpus, read
+from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.report import score_tagger
+from kerascrf.inference import load
+from kerascrf.settings import stored_settings
+from kerascrf.text.resplitting import as_tagged
+from kerascrf.training.seen import SeenSentences
+from kerascrf.training.splits import DEMO, read_splits
+
+log = logging.getLogger(__name__)
+
+
+def export(path: Path, quantized: bool = False) -> None:
+    """Export a run folder's model. Of a run that was killed, that is its best epoch so far, calibrated here."""
+    folder = RunFolder.open(path)
+    source = folder.best
+    calibrated = source == folder.keras
+    dev = _read_dev(folder, calibrated)
+    with libraries_to(folder.library_log):
+        from kerascrf.export.artifacts import ONNX_FILE, QUANTIZED_FILE
+        from kerascrf.export.tagger import export_tagger
+        from kerascrf.model.storage import disk_errors, load_model
+        from kerascrf.training.calibration import calibrate
+
+        with disk_errors():
+            model = load_model(source)
+            checked = as_tagged(dev or read(DEMO / "dev.txt"), model.get_layer("crf").metadata)
+            if dev and not calibrated:
+                calibrate(model, checked.sentences)
+            export_tagger(model, folder.path, [sentence.tokens for sentence in checked.sentences], quantized)
+    whole, small = folder.path / ONNX_FILE, folder.path / QUANTIZED_FILE
+    show(printable(f"Exported {whole} and {folder.path / 'saved_model'}"))
+    if not small.exists():
+        return
+    before, after = whole.stat().st_size, small.stat().st_size
+    show(printable(f"Exported {small}: {after / 1e6:.2f} MB, {after / before:.0%} of {before / 1e6:.2f} MB"))
+    if dev:
+        exact, rounded = (100 * score_tagger(load(file), dev).f1 for file in (whole, small))
+        show(f"Dev F1 goes from {exact:.2f} to {rounded:.2f} ({rounded - exact:+.2f})")
+
+
+def _read_dev(folder: RunFolder, calibrated: bool) -> Corpus | None:
+    """Read the run's dev sentences, or else warn of what the export lacks without them."""
+    try:
+        seen = SeenSentences.load(folder.seen_sentences) if folder.seen_sentences.exists() else None
+        return read_splits(stored_settings(folder.config), {}, seen).scored["dev"]
+    except (KerasCRFError, OSError) as error:
+        lacking = "dev F1 is unknown" if calibrated else "the confidences are not calibrated"
+        log.warning(
+            "The run's data cannot be read: %s\nSo the export is checked on the demo corpus, and %s. If the data has "
+            "moved, mend its paths in %s and export again.",
+            error,
+            lacking,
+            printable(str(folder.config)),
+        )
+        return None

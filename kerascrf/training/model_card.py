@@ -1,0 +1,162 @@
+"""A run's model card: what its model learnt from, what it gives, how well, and how to load it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, Self
+
+from kerascrf._system.terminal import printable
+from kerascrf.data import Corpus
+from kerascrf.evaluation.scores import Counts, units
+from kerascrf.settings import SPLITS, Settings
+
+_FINDS = {"entities": "finds entities", "segmentation": "splits text into words", "tags": "labels each token"}
+_CARD = """\
+# Model card
+
+A kerascrf tagger that {finds}. {network}
+
+## Data
+
+{data}
+
+## Labels
+
+{labels}
+
+## Scores
+
+{scores}
+
+## How to load it
+
+In this folder:
+
+```sh
+kerascrf tag model.onnx texts.txt
+```
+
+```python
+import kerascrf
+
+tagger = kerascrf.load("model.onnx")
+tagger.entities(["Raw text."])
+tagger.tag([["Tokens", "."]])
+```
+
+`model.onnx` also runs on ONNX Runtime alone, and `saved_model/` on TensorFlow or TensorFlow Serving. Both take
+`tokens`, int32 [batch, tokens, chars] of code points padded with 0, and `lengths`, int32 [batch]. Both give `tags`,
+`confidence` and `span_confidence`, each [batch, tokens], and hold the labels and the patterns that split raw text.
+
+## Limits
+
+- **The artifacts contain the training vocabulary.** It is stored as numeric keys, which do not hide it: whoever has
+  the model can test whether a word or a name was in the training data, and recover short ones. Share the model only
+  with those who may know that, and mind the data's licence.
+- **The run folder holds text of the data.** `logs/` has dev sentences, in TensorBoard's list of mistakes. Any `.jsonl`
+  files are the data itself, and `sentences.npz` can confirm a guessed sentence. Share the artifacts, not the folder.
+- The scores hold for text like the data above. Expect lower ones in another domain or language.
+- Only the first {max_chars} characters of a token count.
+{segmented}
+## Settings
+
+Paths are shortened to their file names here. `kerascrf train --config config.toml` repeats the run.
+
+{settings}
+"""
+_SEGMENTED = "- It learnt from words of a script that has no spaces, so raw text needs spaces put between its words.\n"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the card tells of a corpus."""
+
+    name: str
+    sentences: int
+    tokens: int
+    description: str
+    types: Counter[str]
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        types = Counter(kind for sentence in corpus.sentences for *_, kind in units(sentence.labels, corpus.scheme))
+        return cls(corpus.name, len(corpus.sentences), corpus.token_count, corpus.description, types)
+
+
+def model_card(
+    settings: Settings, corpora: Mapping[str, Summary], metadata: Mapping[str, Any], metrics: Mapping[str, Any]
+) -> str:
+    """The card in Markdown. `corpora` holds "train" and any other splits; `metrics` is what metrics.json holds."""
+    return _CARD.format(
+        finds=_FINDS[metadata["task"]],
+        network=_network(settings, metrics),
+        data=_data(corpora, metrics.get("in_training", {})),
+        labels=_labels(corpora["train"], metadata),
+        scores=_scores(metrics),
+        max_chars=metadata["max_chars"],
+        segmented=_SEGMENTED * bool(metadata.get("unsegmented_pattern")),
+        settings=_settings(settings),
+    )
+
+
+def describe_overlap(split: str, count: int, sentences: int) -> str:
+    """Say how many of a scored split's sentences the model has learnt from."""
+    share = f"{count:,} of the {sentences:,} {split} sentences ({count / sentences:.1%})"
+    return f"{share} are also in the training data, which can make the {split} scores too high."
+
+
+def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
+    layers = f"{settings.layers} {'bidirectional ' * settings.bidirectional}{settings.cell.upper()} layer"
+    head = "a CRF" if settings.head == "crf" else "a softmax"
+    text = f"It has {layers}{'s' * (settings.layers > 1)} of {settings.units} units under {head}."
+    if settings.vectors or settings.teacher:
+        sources = [*(PurePath(path).name for path in settings.vectors), PurePath(settings.teacher).name]
+        text += f"\nIt also learnt from {_escape(' and '.join(filter(None, sources)))}, whose terms may apply to it."
+    if "best_epoch" in metrics:
+        text += f"\nThe weights are those of epoch {metrics['best_epoch']} of {metrics['epochs']}."
+    return text
+
+
+def _data(corpora: Mapping[str, Summary], overlaps: Mapping[str, int]) -> str:
+    rows = [
+        [split, PurePath(corpus.name).name, f"{corpus.sentences:,}", f"{corpus.tokens:,}", corpus.description]
+        for split, corpus in corpora.items()
+    ]
+    notes = [describe_overlap(split, count, corpora[split].sentences) for split, count in overlaps.items() if count]
+    is_held_out = "dev" not in corpora or corpora["dev"].name == f"{corpora['train'].name} (held out)"
+    if is_held_out and not overlaps.get("dev"):
+        notes.append("The dev scores are of sentences held out from the training file.")
+    return "\n\n".join([_table(["Split", "File", "Sentences", "Tokens", "Read as"], rows), *notes])
+
+
+def _labels(training: Summary, metadata: Mapping[str, Any]) -> str:
+    rows = [[kind or "(words)", f"{count:,}"] for kind, count in training.types.most_common()]
+    labels = ", ".join(map(_escape, metadata["labels"]))
+    return f"The scheme is {metadata['scheme']}: {labels}.\n\n{_table(['Type', 'In training'], rows)}"
+
+
+def _scores(metrics: Mapping[str, Any]) -> str:
+    rows = []
+    for split in filter(metrics.__contains__, SPLITS):
+        for kind, scores in [("overall", metrics[split]), *metrics[split]["types"].items()]:
+            if kind:
+                rows.append([split, kind, *Counts(scores["correct"], scores["found"], scores["support"]).cells()])
+    note = "Of the exported model, in percent. The dev data chose the epoch, so its scores lean high."
+    return f"{note}\n\n{_table(['Split', 'Type', 'Precision', 'Recall', 'F1', 'Support'], rows)}"
+
+
+def _settings(settings: Settings) -> str:
+    toml = settings.with_paths(lambda path: Path(path.name)).to_toml()
+    return "\n".join(f"    {printable(line)}" for line in toml.splitlines())  # no text can close an indented block
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([_escape(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _escape(text: str) -> str:
+    """Users' text, with nothing in it that Markdown or HTML would obey."""
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
