@@ -14,7 +14,7 @@ from pathlib import Path
 from measuring import KERASCRF
 
 from kerascrf.data import Sentence, read
-from kerascrf.data.schemes import entities, spell
+from kerascrf.data.schemes import entities, spans_to_labels
 from kerascrf.data.writing import write
 
 SHARE, TOP = 0.02, 100
@@ -32,7 +32,7 @@ def corrupt(sentence: Sentence, types: list[str], rng: random.Random) -> Sentenc
         slips += [[*others, (start, end, other)] for other in rng.sample(types, len(types)) if other != kind][:1]
         if end - start > 1 or end in free:
             slips.append([*others, (start, end + 1 if end in free else end - 1, kind)])
-    return replace(sentence, labels=spell(sorted(rng.choice(slips)), length, "BIO"))
+    return replace(sentence, labels=spans_to_labels(sorted(rng.choice(slips)), length, "BIO"))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kerascrf.data import Corpus, Sentence, read
-from kerascrf.data.schemes import entities, spell
+from kerascrf.data.schemes import entities, spans_to_labels
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.split import hold_out
 from kerascrf.data.writing import write
@@ -123,4 +123,4 @@ class Experiments:
 
 def _without(sentence: Sentence, kind: str) -> Sentence:
     kept = [entity for entity in entities(sentence.labels) if entity[2] != kind]
-    return replace(sentence, labels=spell(kept, len(sentence.tokens), "BIO"))
+    return replace(sentence, labels=spans_to_labels(kept, len(sentence.tokens), "BIO"))

@@ -37,14 +37,17 @@ def illegal_share(out: Path, sentences: list[list[str]]) -> float:
     """Of the sentences, if the model decodes as it was trained: a softmax takes each token's best state alone."""
     import keras
 
-    from kerascrf.data.constraints import legal
+    from kerascrf.data.constraints import allowed_transitions
     from kerascrf.model.storage import load_model
     from kerascrf.text.codepoints import pad
     from kerascrf.text.packing import by_length
 
     model = load_model(out / "model.keras")
     crf, illegal = model.get_layer("crf"), 0
-    encoder, rules = keras.Model(model.input, crf.input), legal(crf.tagset.states, crf.tagset.inner_scheme)
+    encoder, rules = (
+        keras.Model(model.input, crf.input),
+        allowed_transitions(crf.tagset.states, crf.tagset.inner_scheme),
+    )
     for members in by_length(np.array(list(map(len, sentences))), 16384):
         hidden, mask = encoder(inputs := pad([sentences[index] for index in members], 24))
         emissions = crf.emissions(hidden, mask)

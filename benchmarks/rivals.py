@@ -10,7 +10,7 @@ from typing import Any
 from environments import python_for
 
 from kerascrf.data import read
-from kerascrf.data.schemes import respell
+from kerascrf.data.schemes import convert_scheme
 
 NEURAL = ("tfa", "torch", "spacy")
 EPOCHS = {"tfa": 3, "torch": 15, "crfsuite": 1, "spacy": 10}
@@ -24,7 +24,7 @@ def as_peers_read_them(files: Mapping[str, Any], folder: Path) -> list[Path]:
             for sentence in read(path, like=training).sentences:
                 if training.scheme == "plain":
                     sentence = replace(sentence, labels=[f"B-{label}" for label in sentence.labels])
-                for token, label in zip(sentence.tokens, respell(sentence.labels, "BIO"), strict=True):
+                for token, label in zip(sentence.tokens, convert_scheme(sentence.labels, "BIO"), strict=True):
                     print("_".join(token.split()) or "_", f"{label}-WORD" if label in "BI" else label, file=file)
                 print(file=file)
     return [folder / split for split in files]

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from kerascrf.data import Sentence, read
-from kerascrf.data.schemes import entities, spell
+from kerascrf.data.schemes import entities, spans_to_labels
 from kerascrf.data.writing import write
 
 QUERY, DOCUMENT = 5, 5000  # tokens
@@ -65,7 +65,7 @@ def _retyped(sentence: Sentence, types: int) -> Sentence:
         return f"T{zlib.crc32(' '.join(sentence.tokens[start:end]).encode()) % types}" if types else own
 
     found = [(start, end, kind(start, end, own)) for start, end, own in entities(sentence.labels)]
-    return replace(sentence, labels=spell(found, len(sentence.tokens), "BIO"), document=0)
+    return replace(sentence, labels=spans_to_labels(found, len(sentence.tokens), "BIO"), document=0)
 
 
 def _joined(sentences: list[Sentence]) -> list[Sentence]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, chain
 
 from kerascrf.data.corpus import Corpus, Sentence
-from kerascrf.data.schemes import open_entities, output_scheme, spell
+from kerascrf.data.schemes import open_entities, output_scheme, spans_to_labels
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import CHARACTERS
 
@@ -31,7 +31,7 @@ def split_into_characters(corpus: Corpus) -> Corpus:
             )
             spans = [(places[a], places[b], kind) for a, b, kind in found if places[a] < places[b]]
             wholes = (label for label, word in zip(labels, words, strict=True) for _ in word)
-            spelt = zip(spell(spans, places[-1], scheme), wholes, strict=True)
+            spelt = zip(spans_to_labels(spans, places[-1], scheme), wholes, strict=True)
             return [UNKNOWN if whole == UNKNOWN else label for label, whole in spelt]
 
         strict = sentence.strict and spread(sentence.strict)

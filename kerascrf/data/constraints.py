@@ -19,7 +19,9 @@ class Legal(NamedTuple):
     last: np.ndarray  # bool [labels]
 
 
-def legal(labels: Sequence[str], scheme: str | None = None, forbid: Iterable[Sequence[str]] = ()) -> Legal:
+def allowed_transitions(
+    labels: Sequence[str], scheme: str | None = None, forbid: Iterable[Sequence[str]] = ()
+) -> Legal:
     """The constraints of a scheme, which is recognised from the names if not given, less the pairs in `forbid`."""
     labels = list(labels)
     if len(set(labels)) != len(labels):

@@ -12,7 +12,14 @@ from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
 from kerascrf.data.draft import Draft, Fault, Row, occurrences
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.schemes import closest_scheme, convert, legal_entities, output_scheme, respell, spell
+from kerascrf.data.schemes import (
+    closest_scheme,
+    convert,
+    convert_scheme,
+    legal_entities,
+    output_scheme,
+    spans_to_labels,
+)
 from kerascrf.data.spelling import UNKNOWN, canonical
 from kerascrf.data.trigrams import Trigram, Trigrams
 
@@ -61,7 +68,9 @@ def normalize_labels(
     for index, problem in _illegal(rows, trigrams, written, own):
         sound = legal_entities([names[label] for label in rows[index].labels], own)
         if UNKNOWN not in legal[index]:
-            sentences[index] = replace(sentences[index], strict=spell(sound, len(legal[index]), output_scheme(scheme)))
+            sentences[index] = replace(
+                sentences[index], strict=spans_to_labels(sound, len(legal[index]), output_scheme(scheme))
+            )
         problems.append(problem)
 
     known = set(names.values()) - {UNKNOWN}
@@ -124,7 +133,7 @@ def _are_plain_letters(names: dict[str, str], trigrams: Trigrams) -> bool:
     written = trigrams.renamed(names)
     scheme = closest_scheme(written, trigrams.counts)
     counted = [(trigram, count) for trigram, count in zip(written, trigrams.counts, strict=True) if trigram[1] != "O"]
-    illegal = sum(count for trigram, count in counted if respell(trigram, scheme)[1] != trigram[1])
+    illegal = sum(count for trigram, count in counted if convert_scheme(trigram, scheme)[1] != trigram[1])
     return illegal > _MOST_ILLEGAL_LETTERS * sum(count for _, count in counted)
 
 
@@ -166,7 +175,7 @@ def _decomposed(rows: list[Row]) -> list[Problem]:
 
 def _illegal(rows: list[Row], trigrams: Trigrams, written: list[Trigram], scheme: str) -> Iterator[tuple[int, Problem]]:
     """The index of each sentence that had to be repaired, with its problem."""
-    legal = [respell(trigram, scheme)[1] for trigram in written]
+    legal = [convert_scheme(trigram, scheme)[1] for trigram in written]
     wrong = trigrams.find([label != trigram[1] for label, trigram in zip(legal, written, strict=True)])
     for sentence, places in groupby(wrong, key=lambda place: place[0]):
         row, ((_, position, trigram), *more) = rows[sentence], places

@@ -41,11 +41,11 @@ def entities(labels: Sequence[str]) -> list[TokenSpan]:
 def legal_entities(labels: Sequence[str], scheme: str) -> list[TokenSpan]:
     """Only the entities that are spelt as the scheme asks."""
     found = entities(labels)
-    legal = respell(labels, scheme)
+    legal = convert_scheme(labels, scheme)
     return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
 
 
-def spell(entities: Iterable[TokenSpan], length: int, scheme: str) -> list[str]:
+def spans_to_labels(entities: Iterable[TokenSpan], length: int, scheme: str) -> list[str]:
     """The labels of `length` tokens that hold these entities, which are in order and do not overlap."""
     labels = ["O"] * length
     previous = None
@@ -56,13 +56,13 @@ def spell(entities: Iterable[TokenSpan], length: int, scheme: str) -> list[str]:
     return labels
 
 
-def respell(labels: Sequence[str], scheme: str) -> list[str]:
+def convert_scheme(labels: Sequence[str], scheme: str) -> list[str]:
     """The same entities in legal labels of `scheme`. One that may run on into an unknown label is left open there."""
     if scheme == "plain":
         return list(labels)
     if UNKNOWN not in labels:
-        return spell(entities(labels), len(labels), scheme)
-    spelt = spell(open_entities(labels), len(labels), scheme)
+        return spans_to_labels(entities(labels), len(labels), scheme)
+    spelt = spans_to_labels(open_entities(labels), len(labels), scheme)
     return [UNKNOWN if label == UNKNOWN else new for label, new in zip(labels, spelt, strict=True)]
 
 
@@ -76,8 +76,8 @@ def open_entities(labels: Sequence[str]) -> list[TokenSpan]:
 
 
 def convert(labels: Sequence[str], source: str, target: str) -> list[str]:
-    """`respell`, but a label is unknown if it would say whether its entity ends, and the source leaves that open."""
-    spelt = respell(labels, target)
+    """`convert_scheme`, but a label is unknown if it would say whether its entity ends, and the source leaves that open."""
+    spelt = convert_scheme(labels, target)
     if UNKNOWN not in labels or output_scheme(source) != "BIO" or output_scheme(target) in ("BIO", "plain"):
         return spelt
     return [UNKNOWN if after == UNKNOWN and x != "O" else x for x, after in zip(spelt, [*labels[1:], ""], strict=True)]
@@ -97,7 +97,7 @@ def closest_scheme(trigrams: list[Trigram], counts: list[int]) -> str:
         shapes[_shape(trigram)] += count
 
     def misspelt(scheme: str) -> int:
-        return sum(count for shape, count in shapes.items() if respell(shape, scheme)[1] != shape[1])
+        return sum(count for shape, count in shapes.items() if convert_scheme(shape, scheme)[1] != shape[1])
 
     scheme = min(PREFIXES, key=misspelt)
     untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in trigrams)

@@ -13,9 +13,9 @@ from itertools import chain, islice, pairwise, repeat
 import numpy as np
 
 from kerascrf._system.terminal import printable, quote
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.schemes import PREFIXES, entities, output_scheme, respell
+from kerascrf.data.schemes import PREFIXES, convert_scheme, entities, output_scheme
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
 
@@ -71,7 +71,7 @@ class Tagset:
             if UNKNOWN in given:
                 pairs = pairwise(["", *given])
                 return (kinds[x] if before == UNKNOWN and x in kinds else labels.get(x, -1) for before, x in pairs)
-            return map(states.get, respell(given, self.inner_scheme), repeat(-1))
+            return map(states.get, convert_scheme(given, self.inner_scheme), repeat(-1))
 
         return np.fromiter(chain.from_iterable(map(rows, sentences)), np.int32)
 
@@ -131,7 +131,7 @@ def learn_tagset(corpus: Corpus, forbid: Sequence[str] = (), earlier: Sequence[s
 
 
 def _check_gaps(corpus: Corpus, tagset: Tagset) -> None:
-    rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    rules = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
     partial = [sentence for sentence in corpus.sentences if UNKNOWN in sentence.labels]
     rows = iter(tagset.encode(sentence.labels for sentence in partial).tolist())
 
@@ -173,7 +173,7 @@ def _check_gold(corpus: Corpus, tagset: Tagset) -> None:
 
 
 def _check_every_length(tagset: Tagset) -> None:
-    rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    rules = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
     reached, history = rules.first, set()
     while reached.tobytes() not in history:
         history.add(reached.tobytes())

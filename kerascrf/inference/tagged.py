@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from kerascrf.data.schemes import entities, spell
+from kerascrf.data.schemes import entities, spans_to_labels
 from kerascrf.text.documents import Documents
 from kerascrf.text.packing import cut
 
@@ -87,7 +87,7 @@ class Tagged:
         kept = [number for number, token in enumerate(tokens) if not token.isspace()]
         moved = [(bisect_left(kept, first), bisect_left(kept, after), kind) for first, after, kind in entities(labels)]
         spans = [(first, after, kind) for first, after, kind in moved if first < after]
-        return [tokens[number] for number in kept], spell(spans, len(kept), self.labels.scheme)
+        return [tokens[number] for number in kept], spans_to_labels(spans, len(kept), self.labels.scheme)
 
     def _runs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first token of each entity or outside token, the one after its last, and its confidence."""

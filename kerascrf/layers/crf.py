@@ -10,7 +10,7 @@ from keras import ops
 
 from kerascrf.crf import LinearChain
 from kerascrf.crf.scan import Tensor
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.layers.fit_checks import refuse_training_without_transitions
 
 
@@ -47,7 +47,7 @@ class CRF(keras.layers.Layer):
         self.labels, names = _names(labels_or_count)
         self.units, self.padded, self.scheme, self.learn_transitions = len(names), padded, scheme, learn_transitions
         self.forbid = [pair if isinstance(pair, str) else [str(label) for label in pair] for pair in forbid]
-        self._pairs, self._first, self._last = legal(names, scheme, self.forbid)
+        self._pairs, self._first, self._last = allowed_transitions(names, scheme, self.forbid)
         self.supports_masking = True
         self.input_spec = keras.InputSpec(ndim=3)
 

@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from kerascrf._system.files import digest
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.teacher import child
 from kerascrf.teacher.folder import TeacherFolder
 
@@ -74,6 +74,6 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
 
 def _chain(teacher: TeacherFolder) -> dict[str, np.ndarray]:
     tagset, weights = teacher.tagset(), teacher.crf_weights()
-    rules = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    rules = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
     names = ("transitions", "start", "end")
     return {name: np.where(allowed, weights[name], -np.inf) for name, allowed in zip(names, rules, strict=True)}

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kerascrf.data.corpus import Sentence
-from kerascrf.data.schemes import TokenSpan, open_entities, spell
+from kerascrf.data.schemes import TokenSpan, open_entities, spans_to_labels
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import LETTER, UNSPACED
 from kerascrf.text.documents import Documents
@@ -103,7 +103,7 @@ def move_entities(found: Sequence[TokenSpan], source: Offsets, target: Offsets) 
 def move_labels(labels: Sequence[str], source: Offsets, target: Offsets, scheme: str) -> list[str]:
     """Give the `target` tokens the entity labels that the `source` tokens of the same text have."""
     entities = move_entities(open_entities(labels), source, target)
-    moved = spell(entities.values(), len(target.starts), scheme)
+    moved = spans_to_labels(entities.values(), len(target.starts), scheme)
     for number in (number for number, label in enumerate(labels) if label == UNKNOWN):
         # The gaps on either side are unknown too, in case spaces are tokens.
         start = source.ends[number - 1] if number else 0

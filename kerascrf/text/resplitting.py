@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from kerascrf.data.corpus import Corpus, Sentence
-from kerascrf.data.schemes import output_scheme, respell
+from kerascrf.data.schemes import convert_scheme, output_scheme
 from kerascrf.text.alignment import Offsets, SplitText, locate, move_labels, raw_text, split_texts
 from kerascrf.text.documents import Splitter
 from kerascrf.text.normalization import Normalizer
@@ -68,7 +68,7 @@ def _forms(
     labels = move_labels(record.labels, offsets, text.offsets, scheme)
 
     def sentence(tokens: list[str], labels: list[str]) -> Sentence:
-        return Sentence(tokens, respell(labels, scheme), record.line, record.document)
+        return Sentence(tokens, convert_scheme(labels, scheme), record.line, record.document)
 
     for part in text.sentences:
         part_offsets = text.offsets.part(part)

@@ -19,7 +19,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from kerascrf._system.terminal import printable
 from kerascrf.data import Corpus
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.tagset import Tagset
 from kerascrf.evaluation.brackets import contrast
 from kerascrf.evaluation.scores import Scores, disagreements
@@ -66,7 +66,7 @@ class Board:
         self._scalars(step, {"best/dev_f1": f1})
 
     def transitions(self, step: int, scores: np.ndarray, tagset: Tagset) -> None:
-        allowed = legal(tagset.states, tagset.inner_scheme, tagset.forbidden_states).pairs
+        allowed = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states).pairs
         image, legend = heat_map(scores, allowed, tagset.states)
         self._write(step=step, summary=_image_summary("transitions", image, _verbatim(legend)))
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import Corpus, Sentence
-from kerascrf.data.schemes import entities, output_scheme, spell
+from kerascrf.data.schemes import entities, output_scheme, spans_to_labels
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import load
 from kerascrf.inference.metadata import check_version
@@ -95,7 +95,7 @@ class WarmStart:
 
         def fill(sentence: Sentence, tagged: list[str]) -> Sentence:
             more = [x for x in entities(tagged) if x[2] in types and set(sentence.labels[x[0] : x[1]]) == {"O"}]
-            pairs = zip(spell(more, len(tagged), scheme), sentence.labels, strict=True)
+            pairs = zip(spans_to_labels(more, len(tagged), scheme), sentence.labels, strict=True)
             return replace(sentence, labels=[own if added == "O" else added for added, own in pairs], strict=None)
 
         return replace(corpus, sentences=list(map(fill, corpus.sentences, found)))

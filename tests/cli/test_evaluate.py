@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from kerascrf.cli import main
-from kerascrf.data.schemes import entities, respell
+from kerascrf.data.schemes import convert_scheme, entities
 from kerascrf.inference import load
 
 SENTENCES = [["Maria", "Chen", "flew", "to", "London", "."], list("王伟在北京工作。")]
@@ -16,7 +16,7 @@ SENTENCES = [["Maria", "Chen", "flew", "to", "London", "."], list("王伟在北�
 def agreed(demo_run, tmp_path):
     """A file whose gold labels are the model's own, in another scheme, and how many entities it holds."""
     found = load(demo_run).tag(SENTENCES)
-    records = [{"tokens": t, "labels": respell(g, "BILOU")} for t, g in zip(SENTENCES, found, strict=True)]
+    records = [{"tokens": t, "labels": convert_scheme(g, "BILOU")} for t, g in zip(SENTENCES, found, strict=True)]
     (tmp_path / "gold.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     return tmp_path / "gold.jsonl", sum(len(entities(labels)) for labels in found)
 

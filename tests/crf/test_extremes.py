@@ -7,7 +7,7 @@ from keras import ops
 from kerascrf.crf import LinearChain, without_xla
 from kerascrf.crf.forward_scaled import sweeps
 from kerascrf.crf.lattice import arrange
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 
 from .oracles import BACKEND, Case, numpy, random_case, tensorflow_only, twin
 
@@ -83,7 +83,7 @@ def test_the_loss_of_a_long_row_keeps_its_digits():
 
 
 def test_a_trained_taggers_scores_stay_on_the_fast_path():
-    pairs, first, last = legal(["O", *(f"{prefix}-{kind}" for kind in "XY" for prefix in "BIES")])
+    pairs, first, last = allowed_transitions(["O", *(f"{prefix}-{kind}" for kind in "XY" for prefix in "BIES")])
     random = np.random.default_rng(0)
     tags = np.tile([0, 1, 2, 3, 0, 8, 0, 0, 5, 7], (64, 6))
     favoured = np.where(random.random(tags.shape) < 0.05, random.integers(9, size=tags.shape), tags)

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from kerascrf.data.constraints import legal, read_labels
-from kerascrf.data.schemes import PREFIXES, respell
+from kerascrf.data.constraints import allowed_transitions, read_labels
+from kerascrf.data.schemes import PREFIXES, convert_scheme
 
 
 def labels_of(scheme, kinds):
@@ -15,12 +15,12 @@ def labels_of(scheme, kinds):
 @pytest.mark.parametrize("scheme", PREFIXES)
 def test_the_legal_paths_are_those_that_need_no_repair(scheme, kinds):
     labels = labels_of(scheme, kinds)
-    pairs, first, last = legal(labels, scheme)
+    pairs, first, last = allowed_transitions(labels, scheme)
     for length in (1, 2, 3):
         for path in itertools.product(range(len(labels)), repeat=length):
             names = [labels[tag] for tag in path]
             allowed = first[path[0]] and last[path[-1]] and all(pairs[step] for step in itertools.pairwise(path))
-            assert allowed == (respell(names, scheme) == names), names
+            assert allowed == (convert_scheme(names, scheme) == names), names
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_the_scheme_is_recognised_from_the_names(labels, scheme):
 
 
 def test_further_pairs_can_be_forbidden():
-    pairs, first, last = legal(["DET", "NOUN"], forbid=[("DET", "DET")])
+    pairs, first, last = allowed_transitions(["DET", "NOUN"], forbid=[("DET", "DET")])
     assert (pairs.tolist(), first.all(), last.all()) == ([[False, True], [True, True]], True, True)
 
 
@@ -63,4 +63,4 @@ def test_further_pairs_can_be_forbidden():
 )
 def test_a_mistake_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
-        legal(*arguments)
+        allowed_transitions(*arguments)

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from kerascrf.data.schemes import entities, recognise, spell
+from kerascrf.data.schemes import entities, recognise, spans_to_labels
 
 FOUND = [(0, 3, "PER"), (3, 4, "PER"), (5, 7, "LOC")]
 SPELT = {
@@ -18,7 +18,7 @@ SPELT = {
 @pytest.mark.parametrize("scheme", SPELT)
 def test_each_scheme_is_spelt_read_and_recognised(scheme):
     labels = SPELT[scheme].split()
-    assert spell(FOUND, 7, scheme) == labels
+    assert spans_to_labels(FOUND, 7, scheme) == labels
     assert entities(labels) == FOUND
     assert recognise([labels]) == scheme
 
@@ -29,7 +29,7 @@ def test_every_short_sequence_is_read_as_conlleval_reads_it():
 
 
 def test_words_have_no_type_and_no_dash():
-    assert spell([(0, 3, ""), (3, 4, "")], 4, "BMES") == list("BMES")
+    assert spans_to_labels([(0, 3, ""), (3, 4, "")], 4, "BMES") == list("BMES")
     assert entities(list("BIB")) == [(0, 2, ""), (2, 3, "")]
 
 

@@ -5,7 +5,7 @@ import pytest
 from kerascrf import KerasCRFError
 from kerascrf.data import ReadOptions, read
 from kerascrf.data.characters import split_into_characters
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.data.writing import write
@@ -23,7 +23,10 @@ def shown(sentence):
 def paths(corpus):
     """Every path of states that the first sentence allows."""
     tagset = learn_tagset(corpus)
-    rules, allowed = legal(tagset.states, tagset.inner_scheme), tagset.allowed([corpus.sentences[0].labels])
+    rules, allowed = (
+        allowed_transitions(tagset.states, tagset.inner_scheme),
+        tagset.allowed([corpus.sentences[0].labels]),
+    )
     return {
         " ".join(tagset.states[state] for state in path)
         for path in itertools.product(*(row.nonzero()[0] for row in allowed))

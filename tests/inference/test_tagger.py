@@ -8,7 +8,7 @@ import pytest
 
 import kerascrf
 from kerascrf import KerasCRFError
-from kerascrf.data.schemes import entities, respell
+from kerascrf.data.schemes import convert_scheme, entities
 from kerascrf.inference.batches import BATCH_TOKENS, MOST_WORDS, run_batches
 from kerascrf.text.codepoints import pad
 from kerascrf.text.normalization import Normalizer
@@ -74,7 +74,7 @@ def test_windows_give_the_tags_of_the_whole_sentence(tagger, sentences, with_met
     long = [token for tokens in sentences * 2 for token in tokens]
     before, windowed, after = kerascrf.load(with_metadata(max_tokens="1024")).tag([sentences[0], long, sentences[1]])
     assert [before, after] == tagger.tag(sentences[:2])
-    assert windowed == respell(windowed, "BIO")
+    assert windowed == convert_scheme(windowed, "BIO")
     assert len(entities(windowed)) > 30
     assert np.mean(np.array(windowed) == tagger.tag([long])[0]) > 0.995
 

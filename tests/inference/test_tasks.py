@@ -5,7 +5,7 @@ import random
 import pytest
 
 import kerascrf
-from kerascrf.data.schemes import spell
+from kerascrf.data.schemes import spans_to_labels
 from kerascrf.export.quantize import quantize
 
 WORDS = {"PRON": ["我", "他们"], "VERB": ["喜欢", "参观", "去"], "NOUN": ["图书馆", "北京", "山"], "PUNCT": ["。"]}
@@ -20,7 +20,10 @@ def train(folder, pairs, **settings):
 @pytest.fixture(scope="module")
 def segmenter(tmp_path_factory):
     pairs = [
-        ([*"".join(words)], [label for word in words for label in spell([(0, len(word), "")], len(word), "BMES")])
+        (
+            [*"".join(words)],
+            [label for word in words for label in spans_to_labels([(0, len(word), "")], len(word), "BMES")],
+        )
         for words in SENTENCES
     ]
     return train(tmp_path_factory.mktemp("words"), pairs, cell="gru", layers=2)

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from kerascrf import KerasCRFError
-from kerascrf.data.constraints import legal
+from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.writing import write
 from kerascrf.teacher import check, child, fine_tune, scores, scoring
 from kerascrf.teacher.folder import TeacherFolder
@@ -134,7 +134,7 @@ def test_every_token_is_scored_and_the_states_are_the_chains_best_path(lesson, t
     sentences, found = lesson
     assert found.emissions.shape == (sum(map(len, sentences)), len(tagset.states))
     assert np.isfinite(found.emissions).all() and found.emissions.dtype == found.transitions.dtype == np.float32
-    assert np.array_equal(np.isfinite(found.transitions), legal(tagset.states).pairs)
+    assert np.array_equal(np.isfinite(found.transitions), allowed_transitions(tagset.states).pairs)
     cuts = np.cumsum([len(tokens) for tokens in sentences if tokens])[:-1]
     for emissions, path in zip(np.split(found.emissions, cuts), np.split(found.states, cuts), strict=True):
         best = found.start + emissions[0]

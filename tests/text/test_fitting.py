@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from kerascrf.data import Corpus, Sentence
-from kerascrf.data.schemes import entities, spell
+from kerascrf.data.schemes import entities, spans_to_labels
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import WORDS
 from kerascrf.text.alignment import split_texts
@@ -26,7 +26,7 @@ def spans(*marked):
             words = re.findall(WORDS, part)
             found += [(len(tokens), len(tokens) + len(words), "X")] * (number % 2)
             tokens += words
-        sentences.append(Sentence(tokens, spell(found, len(tokens), "BIO"), 1, text=re.sub("[<>]", "", line)))
+        sentences.append(Sentence(tokens, spans_to_labels(found, len(tokens), "BIO"), 1, text=re.sub("[<>]", "", line)))
     return Corpus("spans", sentences, "BIO", "entities")
 
 

@@ -12,7 +12,7 @@ from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.fields import split_words
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import first_lines
-from kerascrf.data.schemes import spell
+from kerascrf.data.schemes import spans_to_labels
 from kerascrf.data.spelling import is_span_label
 from kerascrf.data.tokenise import UNSPACED
 
@@ -137,4 +137,4 @@ def read_segmented(text: str) -> Draft:
 
 @lru_cache(maxsize=64)
 def _word_labels(length: int) -> list[str]:
-    return spell([(0, length, "")], length, "BMES")
+    return spans_to_labels([(0, length, "")], length, "BMES")

@@ -10,7 +10,7 @@ from kerascrf.data.formats.annotations import Annotated, Span
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.offsets import place_spans
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.schemes import TokenSpan, spell
+from kerascrf.data.schemes import TokenSpan, spans_to_labels
 from kerascrf.data.spelling import UNKNOWN
 
 _NOT_SPACE = re.compile(r"\S+")
@@ -73,7 +73,7 @@ def _label_text(record: Annotated, splitter: re.Pattern[str], problems: list[Pro
 
 
 def _bio_labels(spans: list[TokenSpan], length: int) -> list[str]:
-    labels = spell(spans, length, "BIO")
+    labels = spans_to_labels(spans, length, "BIO")
     for start, end, kind in spans:
         if kind == UNKNOWN:
             labels[start:end] = [UNKNOWN] * (end - start)
