@@ -12,12 +12,38 @@ TokenSpan = tuple[int, int, str]  # start, exclusive end, type
 # The prefixes of an entity's first, inner and last token, and of an entity of one token.
 PREFIXES = {"BIO": "BIIB", "IO": "IIII", "IOB1": "IIII", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
 SCHEMES = (*PREFIXES, "plain")
+# What a prefix says of its token, in every scheme.
+OPENING_PREFIXES = "BSU"  # it is the first of an entity
+CONTINUING_PREFIXES = "IMEL"  # it goes on with the entity before it, if that is of its type and not closed
+CLOSING_PREFIXES = "ELSU"  # it is the last of an entity
 _NO_ENTITY = frozenset(("O", UNKNOWN))
 
 
 def output_scheme(scheme: str) -> str:
     """The scheme in which labels come back from a corpus or a model of this scheme."""
     return "BIO" if scheme in ("IO", "IOB1") else scheme
+
+
+def continues_entity(label: str, scheme: str) -> bool:
+    """Tell whether a label goes on with the entity of the token before it, in a legal sequence.
+
+    Args:
+        label: a canonical label.
+        scheme: one in which labels come back (see `output_scheme`). Plain labels continue nothing.
+    """
+    return scheme != "plain" and label[0] in CONTINUING_PREFIXES
+
+
+def entity_type(label: str, scheme: str) -> str | None:
+    """Give the type that a canonical label marks, or None if it marks no entity. A plain label is its own type."""
+    if scheme == "plain":
+        return None if label == UNKNOWN else label
+    return None if label in _NO_ENTITY else label[2:]
+
+
+def in_one_entity(before: str, label: str, scheme: str) -> bool:
+    """Tell whether two neighbouring canonical labels lie in one entity, also where the pair is illegal."""
+    return scheme != "plain" and entities([before, label]) == [(0, 2, label[2:])]
 
 
 def entities(labels: Sequence[str]) -> list[TokenSpan]:
@@ -28,11 +54,11 @@ def entities(labels: Sequence[str]) -> list[TokenSpan]:
         if label in _NO_ENTITY:
             continue
         prefix = label[0]
-        if closed or position != end or prefix in "BSU" or label[2:] != kind:
+        if closed or position != end or prefix in OPENING_PREFIXES or label[2:] != kind:
             if end:
                 found.append((start, end, kind))
             start, kind = position, label[2:]
-        end, closed = position + 1, prefix in "ELSU"
+        end, closed = position + 1, prefix in CLOSING_PREFIXES
     if end:
         found.append((start, end, kind))
     return found
@@ -68,15 +94,23 @@ def convert_scheme(labels: Sequence[str], scheme: str) -> list[str]:
 
 def open_entities(labels: Sequence[str]) -> list[TokenSpan]:
     """The entities, each with any unknown token beside it that its labels run on into."""
-    unknown = [label == UNKNOWN for label in labels] + [False]
-    return [
-        (a - (unknown[a - 1] and labels[a][0] in "IMEL"), b + (unknown[b] and labels[b - 1][0] in "BIM"), kind)
-        for a, b, kind in entities(labels)
-    ]
+    unknown = [label == UNKNOWN for label in labels] + [False]  # the last stands for both edges of the sentence
+    widened = []
+    for start, end, kind in entities(labels):
+        if unknown[start - 1] and labels[start][0] in CONTINUING_PREFIXES:
+            start -= 1
+        if unknown[end] and labels[end - 1][0] not in CLOSING_PREFIXES:
+            end += 1
+        widened.append((start, end, kind))
+    return widened
 
 
 def convert(labels: Sequence[str], source: str, target: str) -> list[str]:
-    """`convert_scheme`, but a label is unknown if it would say whether its entity ends, and the source leaves that open."""
+    """Convert labels from one scheme to another, without claiming what an unknown label leaves open.
+
+    BIO does not say whether an entity ends before an unknown label. So where the target marks the ends of entities,
+    the label before an unknown one becomes unknown too.
+    """
     spelt = convert_scheme(labels, target)
     if UNKNOWN not in labels or output_scheme(source) != "BIO" or output_scheme(target) in ("BIO", "plain"):
         return spelt

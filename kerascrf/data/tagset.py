@@ -5,17 +5,18 @@ of one run of states.
 """
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, islice, pairwise, repeat
+from typing import Any, Self
 
 import numpy as np
 
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.schemes import PREFIXES, convert_scheme, entities, output_scheme
+from kerascrf.data.schemes import PREFIXES, continues_entity, convert_scheme, entities, output_scheme
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
 
@@ -29,6 +30,22 @@ class Tagset:
     forbid: tuple[tuple[str, str], ...] = ()  # pairs of labels
     # In IO and IOB1 an entity's first known token does not say whether the unknown one before it belongs to it.
     open_starts: bool = field(default=False, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fields as a model or a teacher stores them."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a tagset from the result of `to_dict`, also after JSON or Keras has serialised it.
+
+        Raises:
+            LookupError, TypeError, ValueError: `stored` is no tagset.
+        """
+        states = _stored_tuple(stored["states"])
+        pairs = map(_stored_tuple, _stored_tuple(stored["forbid"]))
+        forbid = tuple((first, second) for first, second in pairs)
+        return cls(stored["scheme"], states, forbid, stored.get("open_starts", False))
 
     @property
     def inner_scheme(self) -> str:
@@ -49,7 +66,7 @@ class Tagset:
     @property
     def continues(self) -> list[bool]:
         """Whether each state goes on with the entity of the token before."""
-        return [self.scheme != "plain" and state[0] in "IE" for state in self.states]
+        return [continues_entity(state, self.inner_scheme) for state in self.states]
 
     @property
     def forbidden_states(self) -> list[tuple[str, str]]:
@@ -96,6 +113,11 @@ class Tagset:
         """bool [tokens, states]: what these sentences' labels leave possible, end to end."""
         rows = self.encode(sentences)
         return self.choices[rows] & (rows >= 0)[:, None]
+
+
+def _stored_tuple(value: Any) -> tuple[Any, ...]:
+    """Rebuild a tuple, which JSON holds as a list, and a .keras file as a list inside an object."""
+    return tuple(value["config"]["value"] if isinstance(value, Mapping) else value)
 
 
 def learn_tagset(corpus: Corpus, forbid: Sequence[str] = (), earlier: Sequence[str] = ()) -> Tagset:

@@ -6,7 +6,6 @@ In each, `log_file` takes what the libraries print, and `terminal` the progress 
 import logging
 import shutil
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
@@ -61,7 +60,7 @@ def fine_tune(
         log.info("The teacher in %s is fine-tuned already.", printable(str(earlier.path)))
         earlier.copy_to(folder)
     else:
-        arguments = {"name": name, "folder": str(folder), "tagset": asdict(tagset), "seed": seed, "epochs": epochs}
+        arguments = {"name": name, "folder": str(folder), "tagset": tagset.to_dict(), "seed": seed, "epochs": epochs}
         arguments |= {"train": _pairs(train), "dev": _pairs(dev), "checkpoint_seconds": CHECKPOINT_SECONDS}
         child.run("tuning", arguments, log_file, terminal)
     shutil.rmtree(teacher.unfinished, ignore_errors=True)

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,14 +54,14 @@ class TeacherFolder:
         return os.path.isfile(self.description)  # noqa: PTH113  # Path's own raises for an overlong name
 
     def describe(self, tagset: Tagset, **facts: Any) -> None:
-        fields = {"format_version": FORMAT_VERSION, "tagset": asdict(tagset)} | facts
+        fields = {"format_version": FORMAT_VERSION, "tagset": tagset.to_dict()} | facts
         self.description.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
     def tagset(self) -> Tagset:
         try:
             fields = json.loads(self.description.read_bytes())
             check_format(fields["format_version"], self.description)
-            return tagset_from(fields["tagset"])
+            return Tagset.from_dict(fields["tagset"])
         except KerasCRFError:
             raise
         except (OSError, ValueError, LookupError, TypeError):
@@ -101,15 +101,6 @@ class TeacherFolder:
         path.parent.mkdir(parents=True, exist_ok=True)
         with publish(path) as draft:
             shutil.copytree(self.path, draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"), copy_function=_link_or_copy)
-
-
-def tagset_from(fields: dict[str, Any]) -> Tagset:
-    return Tagset(
-        fields["scheme"],
-        tuple(fields["states"]),
-        tuple((a, b) for a, b in fields["forbid"]),
-        fields.get("open_starts", False),
-    )
 
 
 def _damaged(path: Path) -> KerasCRFError:

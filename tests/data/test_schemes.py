@@ -1,9 +1,9 @@
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from kerascrf.data.schemes import entities, recognise, spans_to_labels
+from kerascrf.data.schemes import continues_entity, entities, entity_type, in_one_entity, recognise, spans_to_labels
 
 FOUND = [(0, 3, "PER"), (3, 4, "PER"), (5, 7, "LOC")]
 SPELT = {
@@ -53,3 +53,18 @@ def test_words_have_no_type_and_no_dash():
 )
 def test_recognise(labels, scheme):
     assert recognise([labels.split()]) == scheme
+
+
+@pytest.mark.parametrize("scheme", ["BIO", "BIOES", "BMES", "BILOU"])
+def test_a_prefix_says_whether_its_token_continues_an_entity(scheme):
+    labels = spans_to_labels([(0, 3, "X"), (3, 4, "X"), (5, 7, "Y")], 7, scheme)
+    continues = [False, True, True, False, False, False, True]
+    assert [continues_entity(label, scheme) for label in labels] == continues
+    assert [in_one_entity(*pair, scheme) for pair in pairwise(["O", *labels])] == continues
+    assert [entity_type(label, scheme) for label in labels] == [*"XXXX", None, *"YY"]
+
+
+def test_an_illegal_pair_or_a_pair_of_plain_labels_is_not_one_entity():
+    assert not any(in_one_entity(before, "I-X", "BIOES") for before in ("O", "B-Y", "E-X", "S-X"))
+    assert not in_one_entity("IN", "IN", "plain") and not continues_entity("IN", "plain")
+    assert entity_type("O", "plain") == "O"

@@ -1,8 +1,12 @@
+import json
+import zipfile
+from pathlib import Path
+
 import pytest
 
 from kerascrf import KerasCRFError
 from kerascrf.data import read
-from kerascrf.data.tagset import learn_tagset
+from kerascrf.data.tagset import Tagset, learn_tagset
 
 
 def corpus(*sentences):
@@ -49,3 +53,28 @@ def test_a_forbidden_pair_covers_every_state_of_its_labels():
 def test_a_bad_forbid_is_refused(sentences, forbid, message):
     with pytest.raises(KerasCRFError, match=message):
         learn_tagset(corpus(*sentences), forbid)
+
+
+def test_a_tagset_comes_back_from_json_with_the_repr_that_a_run_digests():
+    tagset = learn_tagset(corpus("I-X I-X O I-Y"), ["I-X B-Y"])
+    back = Tagset.from_dict(json.loads(json.dumps(tagset.to_dict())))
+    assert back.open_starts
+    assert (
+        repr(back) == "Tagset(scheme='BIO', states=('O', 'B-X', 'I-X', 'E-X', 'S-X', 'S-Y'), forbid=(('I-X', 'B-Y'),))"
+    )
+
+
+def test_a_tagset_is_read_as_keras_wraps_it():
+    def wrapped(*items):
+        return {"class_name": "__tuple__", "config": {"value": list(items)}}
+
+    stored = {"scheme": "plain", "states": wrapped("N", "V"), "forbid": wrapped(wrapped("V", "V"))}
+    assert Tagset.from_dict(stored) == Tagset("plain", ("N", "V"), (("V", "V"),))
+
+
+def test_the_tagset_of_a_stored_model_is_read_without_keras():
+    model = next((Path(__file__).parents[1] / "stored" / "format-1").rglob("model.keras"))
+    with zipfile.ZipFile(model) as archive:
+        layers = json.loads(archive.read("config.json"))["config"]["layers"]
+    [head] = (layer["config"] for layer in layers if layer["name"] == "crf")
+    assert Tagset.from_dict(head["tagset"]).labels == head["metadata"]["labels"]

@@ -10,9 +10,10 @@ import torch
 
 from kerascrf._system import stopping
 from kerascrf._system.files import digest
+from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import score
-from kerascrf.teacher.folder import TeacherFolder, tagset_from
+from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import pretrained, recipe
 from kerascrf.teacher.worker.bars import Bars
 from kerascrf.teacher.worker.checkpoint import Checkpoint
@@ -37,7 +38,7 @@ def run(
     checkpoint_seconds: float,
 ) -> None:
     torch.manual_seed(seed)
-    teacher = Teacher(pretrained.load(name, bars), tagset_from(tagset))
+    teacher = Teacher(pretrained.load(name, bars), Tagset.from_dict(tagset))
     model = teacher.model
     text, allowed = teacher.split([tokens for tokens, _ in train]), teacher.tagset.allowed([x for _, x in train])
     epochs = epochs or recipe.default_epochs(len(text.ids))
