@@ -73,7 +73,7 @@ def test_a_tagset_is_read_as_keras_wraps_it():
 
 
 def test_the_tagset_of_a_stored_model_is_read_without_keras():
-    model = next((Path(__file__).parents[1] / "stored" / "format-1").rglob("model.keras"))
+    model = next((Path(__file__).parents[1] / "stored" / "format-1").rglob("*.keras"))
     with zipfile.ZipFile(model) as archive:
         layers = json.loads(archive.read("config.json"))["config"]["layers"]
     [head] = (layer["config"] for layer in layers if layer["name"] == "crf")
