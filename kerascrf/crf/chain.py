@@ -8,12 +8,13 @@ from keras import ops
 
 from kerascrf.crf import checks, likelihood, viterbi
 from kerascrf.crf.arrivals import find_routes
-from kerascrf.crf.compiling import exporting, without_autograph
+from kerascrf.crf.compiling import without_autograph
 from kerascrf.crf.entropy import entropy
 from kerascrf.crf.indexing import TENSORFLOW, column
 from kerascrf.crf.k_best import best_paths
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice, Layout, Scores, arrange, infinite
 from kerascrf.crf.marginals import Posterior, posterior
+from kerascrf.crf.mode import current_mode
 from kerascrf.crf.sampling import draw_paths
 from kerascrf.crf.scan import Tensor
 
@@ -96,7 +97,7 @@ class LinearChain:
     def decode(self) -> Tensor:
         """int32 [batch, tokens]: the best path, 0 where masked. A row with no legal path gets -1."""
         scores, mask, starts = self._tensors()
-        if bonus := viterbi.tie_breaker.get():
+        if bonus := current_mode().tie_breaker:
             emissions = scores.emissions
             scores = scores._replace(emissions=emissions + ops.cast(bonus(tuple(emissions.shape)), emissions.dtype))
         return viterbi.decode(Scores(*map(ops.stop_gradient, scores)), mask, starts, find_routes(self.legal))
@@ -148,11 +149,11 @@ class LinearChain:
 
     def _posterior(self, tails: bool = False) -> tuple[Posterior, Layout]:
         """An exported graph shares one. Elsewhere it might belong to another tape, or to weights since changed."""
-        if self._shared is not None and exporting() and not tails:
+        if self._shared is not None and current_mode().exporting and not tails:
             return self._shared
         lattice, layout = arrange(*self._tensors())
         found = posterior(lattice, tails), layout
-        self._shared = found if exporting() else None
+        self._shared = found if current_mode().exporting else None
         return found
 
     def _tensors(self) -> tuple[Scores, Tensor, Tensor | None]:

@@ -8,8 +8,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.compiling import exporting, in_place
+from kerascrf.crf.compiling import in_place
 from kerascrf.crf.indexing import TENSORFLOW
+from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
 if TENSORFLOW:
@@ -35,7 +36,7 @@ def shape(name: str, value: Tensor, emissions: Tensor, *axes: str) -> Tensor:
     expected = f"{name}: expected shape [{', '.join(axes)}] ="
     if any(a is not None and b is not None and a != b for a, b in zip(wanted, given, strict=True)):
         raise ValueError(f"{expected} {wanted}, but got {given}")
-    if None not in wanted + given or not TENSORFLOW or exporting():
+    if None not in wanted + given or not TENSORFLOW or not current_mode().xla:
         return value
     sizes, actual = tf.gather(tf.shape(emissions), places), tf.shape(value)
     if in_place():  # XLA learns the shapes as it compiles, and then refuses the negative size

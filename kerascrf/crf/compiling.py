@@ -2,21 +2,19 @@
 
 - with static shapes, a whole function is one XLA program;
 - with unknown shapes, and eagerly, only the loops are, padded to a few sizes, so that a new length costs no compiling;
-- inside a caller's own XLA program, and while exporting, functions are traced in place.
+- inside a caller's own XLA program, and in a mode without XLA, functions are traced in place.
 """
 
 import functools
 import inspect
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 import keras
 
-from kerascrf._system.overriding import overriding
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.crf.scan import Step, Tensor, Tensors, native_scan, scan, scan_tensorflow
+from kerascrf.crf.mode import current_mode
+from kerascrf.crf.scan import Step, Tensor, Tensors, scan, scan_tensorflow
 
 if TENSORFLOW:
     import tensorflow as tf
@@ -24,26 +22,15 @@ if TENSORFLOW:
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_xla_off = ContextVar("xla_off", default=False)
-
-
-def without_xla() -> AbstractContextManager[None]:
-    """Trace plain operators only, for a runtime that has no XLA, such as TensorFlow Serving."""
-    return overriding(_xla_off, True)
-
-
-def exporting() -> bool:
-    return _xla_off.get() or native_scan.get() is not None
-
 
 def in_place() -> bool:
     """Whether TensorFlow's operators must go into the caller's graph as they are."""
-    return exporting() or tf.__internal__.get_enclosing_xla_context() is not None
+    return not current_mode().xla or tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def fusing() -> bool:
     """Whether XLA will compile the loops that are being traced."""
-    return keras.backend.backend() != "torch" and not exporting()
+    return keras.backend.backend() != "torch" and current_mode().xla
 
 
 def without_autograph(cls: Class) -> Class:

@@ -19,7 +19,8 @@ from keras import ops
 from kerascrf.crf.compiling import loop
 from kerascrf.crf.indexing import TENSORFLOW, blank_like, column, following, peak, previous
 from kerascrf.crf.lattice import FORBIDDEN, POSSIBLE, Lattice
-from kerascrf.crf.scan import Tensor, Tensors, native_scan
+from kerascrf.crf.mode import current_mode
+from kerascrf.crf.scan import Tensor, Tensors
 
 HEADROOM = 39.0
 ONE = math.exp(HEADROOM)  # its square, summed over 40,000 labels, is a float32
@@ -92,7 +93,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     """Multiply two matrices in full precision. On a GPU, TensorFloat-32 would round the factors to ten bits."""
     if keras.backend.backend() == "jax":
         return left.dot(right, precision="highest")
-    if TENSORFLOW and _has_tensor_float_32() and not native_scan.get():
+    if TENSORFLOW and _has_tensor_float_32() and not current_mode().native_loops:
         # TensorFlow can turn it off only for the whole process, but it never applies to float64.
         return ops.cast(ops.cast(left, "float64") @ ops.cast(right, "float64"), left.dtype)
     return left @ right

@@ -8,9 +8,10 @@ from typing import Any
 
 import keras
 
-from kerascrf.crf.compiling import compiled, exporting
+from kerascrf.crf.compiling import compiled
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.crf.scan import Tensor, Tensors, native_scan
+from kerascrf.crf.mode import current_mode
+from kerascrf.crf.scan import Tensor, Tensors
 
 Forward = Callable[..., tuple[Tensor, Any]]
 Backward = Callable[[Any, Tensor], Tensors]
@@ -38,14 +39,17 @@ def custom_gradient(function: Callable[..., tuple[Tensor, Any]]) -> Callable[...
 def _for_an_artifact() -> bool:
     from tensorflow.python.eager.record import could_possibly_record
 
-    return bool(native_scan.get()) or (exporting() and not could_possibly_record())
+    mode = current_mode()
+    return bool(mode.native_loops) or (mode.exporting and not could_possibly_record())
 
 
 def _final(result: Tensor) -> Tensor:
     """A SavedModel would store the backward pass too, so it gets none, and says so to whoever asks."""
     import tensorflow as tf
 
-    return result if native_scan.get() else tf.raw_ops.PreventGradient(input=result, message="exported for inference")
+    if current_mode().native_loops:
+        return result
+    return tf.raw_ops.PreventGradient(input=result, message="exported for inference")
 
 
 def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:

@@ -5,19 +5,17 @@ that allows label 0 alone, at score 0, so it adds nothing to any sum or maximum.
 emissions of a sentence's first and last token.
 """
 
-from contextvars import ContextVar
 from typing import NamedTuple
 
 from keras import ops
 
 from kerascrf.crf.indexing import column, following, grid, pick, previous, take
+from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
 # Stands for minus infinity, so that differences are never NaN. Any score below POSSIBLE has a forbidden part.
 FORBIDDEN = -1e30
 POSSIBLE = -1e29
-# A caller that traces the chain into a graph of its own may promise that no mask has a hole, which saves the moves.
-right_padded = ContextVar("right_padded", default=False)
 
 
 class Scores(NamedTuple):
@@ -105,7 +103,7 @@ def infinite(scores: Tensor) -> Tensor:
 
 
 def lay_out(mask: Tensor, starts: Tensor | None) -> Layout:
-    slots, sources = (None, None) if right_padded.get() else _closing_holes(mask)
+    slots, sources = (None, None) if current_mode().right_padded else _closing_holes(mask)
     real = _move(mask, sources)
     joined = real & previous(real)
     if starts is not None:

@@ -1,17 +1,15 @@
 """The one loop over time, which the chain and the recurrent layers share."""
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import keras
 
+from kerascrf.crf.mode import current_mode
+
 Tensor = Any
 Tensors = Sequence[Tensor]
 Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
-
-# An exporter sets this while it traces, to write each loop as its own format's operator.
-native_scan: ContextVar[Callable[..., tuple[Tensors, Tensors]] | None] = ContextVar("native_scan", default=None)
 
 
 def scan(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
@@ -20,8 +18,8 @@ def scan(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bo
     Time comes first here alone, because a loop reads and writes whole slices of it. The outputs stand in the order
     of the inputs, in reverse too. `like` holds a tensor with the shape and dtype of each of one step's outputs.
     """
-    if native := native_scan.get():
-        return native(step, state, inputs, like, reverse)
+    if native := current_mode().native_loops:
+        return native.scan(step, state, inputs, like, reverse)
     if keras.backend.backend() == "tensorflow":
         return scan_tensorflow(step, state, inputs, like, reverse)
     if keras.backend.backend() == "jax":

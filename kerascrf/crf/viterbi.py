@@ -1,9 +1,5 @@
 """The best path: maxima forward, and an argmax only along the way back."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
-
-import numpy as np
 from keras import ops
 
 from kerascrf.crf.arrivals import Routes, best_arrivals
@@ -11,10 +7,6 @@ from kerascrf.crf.compiling import compiled, loop
 from kerascrf.crf.indexing import argmax, blank_like, column, following, peak, take
 from kerascrf.crf.lattice import POSSIBLE, Scores, arrange
 from kerascrf.crf.scan import Tensor, Tensors
-
-# The check of an export sets this to learn whether two paths are tied. Given the emissions' shape, it returns a small
-# bonus for each emission, which counts in decoding alone.
-tie_breaker: ContextVar[Callable[[tuple[int, ...]], np.ndarray] | None] = ContextVar("tie_breaker", default=None)
 
 
 @compiled

@@ -1,15 +1,14 @@
 """The check that an artifact computes what the Keras model computes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import tensorflow as tf
 
-from kerascrf._system.overriding import overriding
-from kerascrf.crf import without_xla
+from kerascrf.crf.mode import EXPORT, Mode, use_mode
 from kerascrf.crf.scan import Tensor
-from kerascrf.crf.viterbi import tie_breaker
 from kerascrf.errors import KerasCRFError
 
 Outputs = Mapping[str, Tensor]
@@ -32,7 +31,7 @@ class Reference:
 
     def __init__(self, run: Callable[[], Outputs], tag_of_state: np.ndarray | None = None) -> None:
         self._run, self._tag_of_state = run, tag_of_state
-        self.outputs = self._compute()
+        self.outputs = self._compute(EXPORT)
         for name, values in self.outputs.items():
             if values.dtype.kind == "f" and np.isnan(values).any():
                 raise KerasCRFError(
@@ -50,8 +49,7 @@ class Reference:
         for tags in decoded * TIE_TRIALS:
             if not any(rows.any() for rows in differing.values()):
                 break
-            with overriding(tie_breaker, partial(self._bonus, tags, rng)):
-                again = self._compute()
+            again = self._compute(replace(EXPORT, tie_breaker=partial(self._bonus, tags, rng)))
             for name, values in found.items():
                 differing[name] &= _differing_rows(values, again[name])
         for name, rows in differing.items():
@@ -62,9 +60,9 @@ class Reference:
                     "report it."
                 )
 
-    def _compute(self) -> dict[str, np.ndarray]:
+    def _compute(self, mode: Mode) -> dict[str, np.ndarray]:
         # The artifacts run on the CPU here, and a GPU would round the model's products to ten bits.
-        with without_xla(), tf.device("CPU"):
+        with use_mode(mode), tf.device("CPU"):
             return {name: np.asarray(values) for name, values in self._run().items()}
 
     def _bonus(self, tags: np.ndarray, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

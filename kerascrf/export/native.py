@@ -34,7 +34,7 @@ class Markers:
         self.operators: list[Operator] = []
 
     def recurrence(self, cell: Cell, x: Tensor, mask: Tensor, weights: Sequence[Tensors]) -> Tensor:
-        """For `kerascrf.layers.recurrent.native_recurrence`."""
+        """For `NativeLoops.recurrence`."""
         order, units = ONNX_GATE_ORDER[cell.name], weights[0][1].shape[0]
 
         def gates(weight: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class Markers:
     def scan(
         self, step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
     ) -> tuple[Tensors, Tensors]:
-        """For `kerascrf.crf.scan.native_scan`."""
+        """For `NativeLoops.scan`."""
         if reverse:  # `Scan` can run backwards itself, but not in every runtime
             state, outputs = self.scan(step, state, [x[::-1] for x in inputs], like, reverse=False)
             return state, [x[::-1] for x in outputs]

@@ -13,11 +13,9 @@ import tf2onnx
 from tf2onnx import optimizer
 from tf2onnx.onnx_opset.controlflow import Select
 
-from kerascrf._system.overriding import overriding
-from kerascrf.crf.scan import Tensor, native_scan
+from kerascrf.crf.scan import Tensor
 from kerascrf.export.native import MARKER, Markers
 from kerascrf.export.tracing import Signature, trace
-from kerascrf.layers.recurrent import native_recurrence
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
 TABLES, LARGE = ("embeddings", "table_"), 500_000  # how their names begin, and their values
@@ -45,8 +43,7 @@ def to_onnx(
             return serve(*inputs[:own])
 
     markers = Markers(lambda body: _convert(body.graph.as_graph_def(), body.inputs, body.outputs).make_graph(""))
-    with overriding(native_scan, markers.scan), overriding(native_recurrence, markers.recurrence):
-        function = trace(with_tables, signature)
+    function = trace(with_tables, signature, native_loops=markers)
     inputs, outputs = function.inputs[: len(signature)], function.structured_outputs
     outputs = dict(zip(sorted(outputs), function.outputs, strict=True))
     names = {x.name: spec.name for x, spec in zip(inputs, signature, strict=True)}

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.crf import without_xla
+from kerascrf.crf.mode import EXPORT, use_mode
 from kerascrf.export.tracing import Signature
 
 ROWS, TOKENS = 64, 9  # the sizes of the first axis and of the others, where the model leaves them open
@@ -46,7 +46,7 @@ def _takes(serve: Callable[..., Any], signature: Signature, probed: tf.TensorSpe
     """Whether the model runs with this value in one input. A lookup out of range raises, though only on the CPU."""
     inputs = [np.full(_shape(x, 1), value if x is probed else 1, x.dtype.as_numpy_dtype) for x in signature]
     try:
-        with without_xla(), tf.device("CPU"):
+        with use_mode(EXPORT), tf.device("CPU"):
             serve(*map(tf.constant, inputs))
     except tf.errors.InvalidArgumentError:
         return False

@@ -6,11 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf._system.overriding import overriding
 from kerascrf.crf import LinearChain
-from kerascrf.crf.compiling import exporting
 from kerascrf.crf.indexing import column, take
-from kerascrf.crf.lattice import right_padded
+from kerascrf.crf.mode import assume_right_padded
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
 from kerascrf.layers.crf import CRF
@@ -43,7 +41,7 @@ class Decoder(CRF):
         return super().call(inputs, mask)
 
     def call(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
-        with overriding(right_padded, exporting()):  # `LengthMask` has made the mask
+        with assume_right_padded():  # `LengthMask` has made the mask
             return self._outputs(self.chain(inputs @ self.kernel.value + self.bias, mask), mask)
 
     def _outputs(self, chain: LinearChain, mask: Tensor) -> dict[str, Tensor]:

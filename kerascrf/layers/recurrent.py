@@ -1,20 +1,15 @@
 """Keras' recurrent layers, made to keep the mask and to take the tuned path on a CPU."""
 
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
+from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.layers import cells
 from kerascrf.layers.recurrence import recur
-
-# An exporter sets this while it traces: (cell, x, mask, weights of each direction) -> what `_run` gives.
-native_recurrence: ContextVar[Callable[..., Tensor] | None] = ContextVar("native_recurrence", default=None)
-# False keeps cuDNN's operators out of a graph that must run anywhere.
-allow_cudnn: ContextVar[bool] = ContextVar("allow_cudnn", default=True)
 
 CELLS = {keras.layers.LSTM: cells.LSTM, keras.layers.GRU: cells.GRU, keras.layers.SimpleRNN: cells.RNN}
 
@@ -106,8 +101,8 @@ def _run(
     if mask is None:
         mask, right_padded = ops.ones_like(x[:, :, 0], "bool"), True
     mask = ops.cast(mask, "bool")
-    if right_padded and starts is None and (native := native_recurrence.get()):
-        return native(CELLS[type(layers[0])], x, mask, _weights(layers, x.dtype))
+    if right_padded and starts is None and (native := current_mode().native_loops):
+        return native.recurrence(CELLS[type(layers[0])], x, mask, _weights(layers, x.dtype))
     if right_padded or starts is not None:
         return ops.where(mask[..., None], ops.concatenate(_directions(layers, x, mask, starts), axis=2), 0)
     # A masked position is skipped, so move the real ones to the front, and their outputs back.
@@ -142,6 +137,6 @@ def _weights(layers: Sequence[keras.layers.Layer], dtype: Any) -> list[Tensors]:
 
 
 def _takes_cudnn() -> bool:
-    return allow_cudnn.get() and (
+    return current_mode().cudnn and (
         keras.backend.backend() != "tensorflow" or bool(keras.distribution.list_devices("gpu"))
     )

@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from kerascrf._system.overriding import overriding
-from kerascrf.crf import LinearChain, without_xla
-from kerascrf.crf.lattice import right_padded
+from kerascrf.crf import LinearChain
+from kerascrf.crf.mode import TRAINING_STEP, use_mode
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.model.network import Network
 from kerascrf.settings import Settings
@@ -60,7 +59,7 @@ class Steps:
             shard_work = tf.function(work, jit_compile=usual, autograph=False)
             loop = tf.function(partial(_each_step, partial(step, shard_work)), autograph=False)
             # No XLA of the chain's own: compiling for a few odd steps would not pay.
-            with without_xla(), overriding(right_padded, True), self.network.computing_in(policy):
+            with use_mode(TRAINING_STEP), self.network.computing_in(policy):
                 self._graphs[key] = loop.get_concrete_function(specs)
         return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
 

@@ -1,12 +1,15 @@
 """However TensorFlow runs the chain, it gives what it gives eagerly, which the other tests check."""
 
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from kerascrf.crf import without_xla
-from kerascrf.crf.scan import native_scan, scan_tensorflow
+from kerascrf.crf.mode import EXPORT, use_mode
+from kerascrf.crf.scan import scan_tensorflow
 
 from .oracles import BACKEND, Case, random_case
 
@@ -79,11 +82,8 @@ def test_an_exporter_sees_every_loop_and_one_forward_backward():
         loops.append(tf.compat.v1.get_default_graph())
         return scan_tensorflow(*arguments)
 
-    token = native_scan.set(record)
-    try:
+    with use_mode(replace(EXPORT, native_loops=SimpleNamespace(scan=record))):
         graph = tf.function(predict).get_concrete_function(*UNKNOWN).graph
-    finally:
-        native_scan.reset(token)
     assert loops.count(graph) == 4  # there and back, for Viterbi and for the marginals
     assert not any(word in str(graph.as_graph_def()) for word in ("Xla", "DT_DOUBLE", "Assert"))
 
