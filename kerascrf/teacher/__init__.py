@@ -1,4 +1,4 @@
-"""A transformer that is fine-tuned on the training text, to teach the tagger.
+"""Knowledge distillation: a transformer that is fine-tuned on the training text, to teach the tagger.
 
 This package imports no deep-learning library. `worker/` does, in a child process: Keras can have one backend a
 process, the encoder needs torch where the student needs TensorFlow, and the memory is free again afterwards.

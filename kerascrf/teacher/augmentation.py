@@ -1,4 +1,4 @@
-"""New sentences made from the training text, for the teacher to label.
+"""Data augmentation for distillation: new sentences made from the training text, for the teacher to label.
 
 On the sentences that it was fine-tuned on, a teacher says little more than their labels do. On these it shows how
 it weighs a name against its context.
@@ -12,60 +12,77 @@ from kerascrf.data import Corpus
 from kerascrf.data.schemes import TokenSpan
 from kerascrf.evaluation.scores import units
 
-SWAP = 0.6  # the share of entities that give way to another of their type
-SPLICE = 0.2  # of those, the share that go on with the end of a third, which makes a name that no text holds
-STRANGER = 0.1  # of those, the share that take any type, so that context and name disagree
-REPLACE = 0.1  # the share of other tokens that give way to a random one
-REWRITE = 0.2  # the same where all of a sentence is labelled, as in segmentation and plain tags
+ENTITY_SWAP_RATE = 0.6  # the share of entities that are replaced by another mention of their type
+DENSE_SWAP_RATE = 0.2  # the same where all of a sentence is labelled, as in segmentation and plain tags
+SPLICE_RATE = 0.2  # of the new mentions, the share that end as another does, which makes a name that no text holds
+ANY_TYPE_RATE = 0.1  # of the new mentions, the share that take any type, so that context and name disagree
+WORD_SWAP_RATE = 0.1  # the share of tokens outside entities that are replaced by a random one
 
 
 @dataclass(frozen=True)
-class _Stock:
-    names: dict[str, list[list[str]]]  # distinct, so that a rare one is drawn as often as a common one
-    words: list[str]  # the tokens outside them, as often as they occur
+class _Replacements:
+    """The mentions and words of a corpus, from which replacements are drawn."""
+
+    mentions: dict[str, list[list[str]]]  # by type; distinct, so that a rare one is drawn as often as a common one
+    words: list[str]  # the tokens outside entities, as often as they occur
+
+    def draw_mention(self, kind: str, rng: random.Random) -> list[str]:
+        """Draw the tokens that replace an entity of this type."""
+        if rng.random() < ANY_TYPE_RATE:
+            kind = rng.choice(list(self.mentions))
+        mention = rng.choice(self.mentions[kind])
+        if len(mention) > 1 and rng.random() < SPLICE_RATE:
+            other = rng.choice(self.mentions[kind])
+            return mention[: len(mention) // 2] + other[len(other) // 2 :]
+        return mention
+
+    def swap_words(self, words: list[str], rng: random.Random) -> list[str]:
+        """Replace a few of these words by random ones."""
+        return [rng.choice(self.words) if rng.random() < WORD_SWAP_RATE else word for word in words]
 
 
 def augment(corpus: Corpus, seed: int, copies: int = 1) -> list[list[str]]:
-    """Altered copies of the whole corpus, one after another. More copies begin with the same ones as fewer."""
+    """Make copies of a corpus's text in which many entities and a few other words are replaced.
+
+    Args:
+        corpus: the labelled training sentences.
+        seed: decides the replacements. With one seed, more copies begin with the same sentences as fewer.
+        copies: how many times to go through the corpus.
+
+    Returns:
+        The tokens of `copies * len(corpus.sentences)` sentences, one whole copy after another.
+    """
     spans = [units(sentence.labels, corpus.scheme) for sentence in corpus.sentences]
-    stock, rng = _stock(corpus, spans), random.Random(seed)
-    swap = SWAP if corpus.task == "entities" else REWRITE
+    replacements = _collect_replacements(corpus, spans)
+    swap_rate = ENTITY_SWAP_RATE if corpus.task == "entities" else DENSE_SWAP_RATE
+    rng = random.Random(seed)
     return [
-        _altered(sentence.tokens, found, stock, swap, rng)
+        _augment_sentence(sentence.tokens, entities, replacements, swap_rate, rng)
         for _ in range(copies)
-        for sentence, found in zip(corpus.sentences, spans, strict=True)
+        for sentence, entities in zip(corpus.sentences, spans, strict=True)
     ]
 
 
-def _stock(corpus: Corpus, spans: list[list[TokenSpan]]) -> _Stock:
-    names: dict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
+def _collect_replacements(corpus: Corpus, spans: list[list[TokenSpan]]) -> _Replacements:
+    mentions: dict[str, dict[tuple[str, ...], None]] = defaultdict(dict)  # the inner one is a set that keeps its order
     words: list[str] = []
-    for sentence, found in zip(corpus.sentences, spans, strict=True):
-        done = 0
-        for start, end, kind in found:
-            names[kind][tuple(sentence.tokens[start:end])] = None
-            words += sentence.tokens[done:start]
-            done = end
-        words += sentence.tokens[done:]
-    return _Stock({kind: [list(name) for name in distinct] for kind, distinct in names.items()}, words)
+    for sentence, entities in zip(corpus.sentences, spans, strict=True):
+        position = 0
+        for start, end, kind in entities:
+            mentions[kind][tuple(sentence.tokens[start:end])] = None
+            words += sentence.tokens[position:start]
+            position = end
+        words += sentence.tokens[position:]
+    return _Replacements({kind: list(map(list, distinct)) for kind, distinct in mentions.items()}, words)
 
 
-def _altered(tokens: list[str], spans: list[TokenSpan], stock: _Stock, swap: float, rng: random.Random) -> list[str]:
-    def noisy(words: list[str]) -> list[str]:
-        return [rng.choice(stock.words) if rng.random() < REPLACE else word for word in words]
-
-    altered, done = [], 0
-    for start, end, kind in spans:
-        altered += noisy(tokens[done:start])
-        altered += _name(kind, stock, rng) if rng.random() < swap else tokens[start:end]
-        done = end
-    return altered + noisy(tokens[done:])
-
-
-def _name(kind: str, stock: _Stock, rng: random.Random) -> list[str]:
-    names = stock.names[rng.choice(list(stock.names)) if rng.random() < STRANGER else kind]
-    name = rng.choice(names)
-    if len(name) > 1 and rng.random() < SPLICE:
-        other = rng.choice(names)
-        return name[: len(name) // 2] + other[len(other) // 2 :]
-    return name
+def _augment_sentence(
+    tokens: list[str], entities: list[TokenSpan], replacements: _Replacements, swap_rate: float, rng: random.Random
+) -> list[str]:
+    augmented = []
+    position = 0
+    for start, end, kind in entities:
+        augmented += replacements.swap_words(tokens[position:start], rng)
+        augmented += replacements.draw_mention(kind, rng) if rng.random() < swap_rate else tokens[start:end]
+        position = end
+    return augmented + replacements.swap_words(tokens[position:], rng)

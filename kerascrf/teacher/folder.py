@@ -1,4 +1,4 @@
-"""Where a fine-tuned teacher keeps its files. The encoder and its tokenizer lie there as Hugging Face lays them out."""
+"""The folder of a fine-tuned teacher."""
 
 import json
 import os
@@ -15,79 +15,92 @@ from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.metadata import FORMAT_VERSION, check_format
 
+_MOST_STATES_NAMED = 3  # in a message
+
 
 @dataclass(frozen=True)
 class TeacherFolder:
+    """The paths of a teacher's files. The encoder and its tokenizer lie there as Hugging Face lays them out."""
+
     path: Path
 
     @classmethod
     def find(cls, name: str) -> Self | None:
-        """The teacher of an earlier run, if `name` is that run's folder or the teacher's own."""
+        """Find the teacher of an earlier run, if `name` is that run's folder or the teacher's own."""
         path = expanded(name)
-        if found := next((x for x in (cls(path), cls(path / "teacher")) if x.finished), None):
-            return found
-        if cls(path / "teacher").unfinished.is_dir():
+        inside_run = cls(path / "teacher")
+        for candidate in (cls(path), inside_run):
+            if candidate.finished:
+                return candidate
+        if inside_run.checkpoint_folder.is_dir():
             raise KerasCRFError(printable(f"The teacher in {name} is not finished. Go on with that run's --resume."))
         if (path / "config.toml").is_file() and not (path / "config.json").exists():
             raise KerasCRFError(printable(f"The run in {name} has no teacher. Name one that was given --teacher."))
         return None
 
     @property
-    def description(self) -> Path:
+    def metadata_file(self) -> Path:
         return self.path / "teacher.json"
 
     @property
-    def crf(self) -> Path:
+    def crf_file(self) -> Path:
         return self.path / "crf.safetensors"
 
     @property
     def cache(self) -> Path:
+        """The folder of the scores that the teacher has given to text."""
         return self.path / "scores"
 
     @property
-    def unfinished(self) -> Path:
-        """Holds the checkpoint. It lies beside the folder, which appears only when it is whole."""
+    def checkpoint_folder(self) -> Path:
+        """Where an unfinished fine-tuning is kept: beside the teacher's folder, which appears only when it is whole."""
         return self.path.with_name(f"{self.path.name}.unfinished")
 
     @property
     def finished(self) -> bool:
-        return os.path.isfile(self.description)  # noqa: PTH113  # Path's own raises for an overlong name
+        return os.path.isfile(self.metadata_file)  # noqa: PTH113  # Path's own raises for an overlong name
 
-    def describe(self, tagset: Tagset, **facts: Any) -> None:
-        fields = {"format_version": FORMAT_VERSION, "tagset": tagset.to_dict()} | facts
-        self.description.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+    def write_metadata(self, tagset: Tagset, **metadata: Any) -> None:
+        """Write teacher.json, with the format version, the tagset and `metadata`."""
+        fields = {"format_version": FORMAT_VERSION, "tagset": tagset.to_dict()} | metadata
+        self.metadata_file.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
     def tagset(self) -> Tagset:
+        """Read the tagset that the teacher was fine-tuned with."""
         try:
-            fields = json.loads(self.description.read_bytes())
-            check_format(fields["format_version"], self.description)
+            fields = json.loads(self.metadata_file.read_bytes())
+            check_format(fields["format_version"], self.metadata_file)
             return Tagset.from_dict(fields["tagset"])
         except KerasCRFError:
             raise
         except (OSError, ValueError, LookupError, TypeError):
-            raise _damaged(self.description) from None
+            raise _damaged(self.metadata_file) from None
 
     def space_all(self) -> bool:
-        """Whether the teacher was fine-tuned with a space before Chinese tokens too, as one that does not say was."""
-        return bool(json.loads(self.description.read_bytes()).get("space_all", True))
+        """Tell whether the teacher reads a space before Chinese tokens too. One whose file does not say so does."""
+        return bool(json.loads(self.metadata_file.read_bytes()).get("space_all", True))
 
     def crf_weights(self) -> dict[str, np.ndarray]:
+        """Read the weights of the teacher's CRF, by name."""
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
         try:
-            return load_file(self.crf)
+            return load_file(self.crf_file)
         except (OSError, SafetensorError):
-            raise _damaged(self.crf) from None
+            raise _damaged(self.crf_file) from None
 
-    def require(self, tagset: Tagset) -> None:
+    def require_tagset(self, tagset: Tagset) -> None:
         """Refuse a teacher whose chain is not over the same paths as the student's."""
         own = self.tagset()
         if own.states != tagset.states:
-            only = sorted({*own.states} ^ {*tagset.states})
-            sides = (f"{quote(x)} is only in {'the teacher' if x in own.states else 'this run'}" for x in only[:3])
-            difference = f"other labels ({'; '.join(sides) or 'their order differs'})"
-        elif (own.inner_scheme, {*own.forbidden_states}) != (tagset.inner_scheme, {*tagset.forbidden_states}):
+            unshared = sorted(set(own.states) ^ set(tagset.states))
+            examples = [
+                f"{quote(state)} is only in {'the teacher' if state in own.states else 'this run'}"
+                for state in unshared[:_MOST_STATES_NAMED]
+            ]
+            difference = f"other labels ({'; '.join(examples) or 'their order differs'})"
+        elif own.inner_scheme != tagset.inner_scheme or set(own.forbidden_states) != set(tagset.forbidden_states):
             difference = "another scheme or other pairs in forbid"
         else:
             return
@@ -97,7 +110,7 @@ class TeacherFolder:
         )
 
     def copy_to(self, path: Path) -> None:
-        """With the cached scores. No file ever changes in place, so hard links serve where the disk has them."""
+        """Copy the teacher with its cached scores. No file changes in place, so hard links serve where possible."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with publish(path) as draft:
             shutil.copytree(self.path, draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"), copy_function=_link_or_copy)

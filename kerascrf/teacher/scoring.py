@@ -1,4 +1,4 @@
-"""The teacher's chain over any text, computed once and kept on disk."""
+"""Scoring text with a fine-tuned teacher, through a cache on disk."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,15 +10,15 @@ import numpy as np
 
 from kerascrf._system.files import digest
 from kerascrf.data.constraints import allowed_transitions
-from kerascrf.teacher import child
+from kerascrf.teacher import calls
 from kerascrf.teacher.folder import TeacherFolder
 
-PART = 10_000  # tokens in a file of the cache, which is the most that a kill loses
+SHARD_TOKENS = 10_000  # in a file of the cache, which is the most that a kill loses
 
 
 @dataclass(frozen=True)
 class TeacherScores:
-    """The arguments of a `LinearChain`, in which minus infinity forbids, and its best paths."""
+    """The arguments of the teacher's `LinearChain`, in which minus infinity forbids, and its best paths."""
 
     emissions: np.ndarray  # float32 [tokens, states], the sentences end to end
     transitions: np.ndarray  # float32 [states, states]
@@ -30,50 +30,69 @@ class TeacherScores:
 def scores(
     folder: Path, sentences: Sequence[Sequence[str]], log_file: Path | None = None, *, terminal: TextIO | None = None
 ) -> TeacherScores:
-    """Score sentences with the teacher in `folder`.
+    """Score sentences with a teacher, or read their scores from its cache.
 
     The teacher reads each beside its neighbours in the list. So keep a text in its order, and give each text a call
     of its own: that keeps test sentences out of the context of others, and lets the cache recognise the text.
+
+    Args:
+        folder: that of a fine-tuned teacher.
+        sentences: the tokens of each.
+        log_file, terminal: as for `calls.run_task`.
+
+    Returns:
+        The teacher's chain over all the tokens, end to end.
     """
-    child.require_extra()
+    calls.require_libraries()
     teacher = TeacherFolder(folder)
-    chain = _chain(teacher)
-    parts = [(teacher.cache / f"{digest(part)}.npz", part) for part in _parts(sentences)]
-    if missing := {str(path): part for path, part in parts if _read(path) is None}:
-        child.run("labelling", {"folder": str(folder), "parts": missing}, log_file, terminal)
-    count = sum(map(len, sentences))
-    emissions, states = np.empty((count, len(chain["start"])), np.float32), np.empty(count, np.int32)
+    transitions, start, end = _constrained_transitions(teacher)
+    shards = [(teacher.cache / f"{digest(shard)}.npz", shard) for shard in _shards(sentences)]
+    if missing := {path: shard for path, shard in shards if not _is_readable(path)}:
+        calls.run_task("network:fill_cache", {"folder": folder, "shards": missing}, log_file, terminal)
+
+    token_count = sum(map(len, sentences))
+    emissions = np.empty((token_count, len(start)), np.float32)
+    states = np.empty(token_count, np.int32)
     first = 0
-    for path, part in parts:
-        end = first + sum(map(len, part))
+    for path, shard in shards:
+        after = first + sum(map(len, shard))
         with np.load(path) as arrays:
-            emissions[first:end], states[first:end] = arrays["emissions"], arrays["states"]
-        first = end
-    return TeacherScores(emissions, **chain, states=states)
+            emissions[first:after] = arrays["emissions"]
+            states[first:after] = arrays["states"]
+        first = after
+    return TeacherScores(emissions, transitions, start, end, states)
 
 
-def _parts(sentences: Sequence[Sequence[str]]) -> Iterator[list[list[str]]]:
-    part, size = [], 0
+def _shards(sentences: Sequence[Sequence[str]]) -> Iterator[list[list[str]]]:
+    """Group the sentences that are not empty, about `SHARD_TOKENS` tokens at a time."""
+    shard = []
+    token_count = 0
     for tokens in filter(len, sentences):
-        part.append(list(tokens))
-        size += len(tokens)
-        if size >= PART:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
+        shard.append(list(tokens))
+        token_count += len(tokens)
+        if token_count >= SHARD_TOKENS:
+            yield shard
+            shard, token_count = [], 0
+    if shard:
+        yield shard
 
 
-def _read(path: Path) -> dict[str, np.ndarray] | None:
+def _is_readable(path: Path) -> bool:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
-            return dict(arrays)
+            dict(arrays)  # reading every array verifies its checksum
     except (OSError, EOFError, ValueError, BadZipFile):
-        return None
+        return False
+    return True
 
 
-def _chain(teacher: TeacherFolder) -> dict[str, np.ndarray]:
-    tagset, weights = teacher.tagset(), teacher.crf_weights()
-    rules = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
-    names = ("transitions", "start", "end")
-    return {name: np.where(allowed, weights[name], -np.inf) for name, allowed in zip(names, rules, strict=True)}
+def _constrained_transitions(teacher: TeacherFolder) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Load the scores of transitions, first states and last states, with minus infinity for the forbidden ones."""
+    tagset = teacher.tagset()
+    weights = teacher.crf_weights()
+    allowed = allowed_transitions(tagset.states, tagset.inner_scheme, tagset.forbidden_states)
+    return (
+        np.where(allowed.pairs, weights["transitions"], -np.inf),
+        np.where(allowed.first, weights["start"], -np.inf),
+        np.where(allowed.last, weights["end"], -np.inf),
+    )

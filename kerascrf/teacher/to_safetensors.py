@@ -9,7 +9,7 @@ import sys
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import argument, printable, show
 from kerascrf.errors import KerasCRFError
-from kerascrf.teacher import child
+from kerascrf.teacher import calls
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
         if folder.exists():
             raise KerasCRFError(printable(f"{folder} exists already. Name a new folder."))
         folder.parent.mkdir(parents=True, exist_ok=True)
-        child.run("converting", {"name": arguments.model, "folder": str(folder)}, None, None)
+        calls.run_task("pretrained:convert_to_safetensors", {"name": arguments.model, "folder": folder}, None, None)
     except (KerasCRFError, OSError) as error:
         sys.exit(f"kerascrf: {error}")
     show(f"Train with: --teacher {argument(folder)}")

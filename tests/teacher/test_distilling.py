@@ -15,6 +15,7 @@ def pairs(corpus):
     return [(sentence.tokens, sentence.labels) for sentence in corpus.sentences[:60]]
 
 
+@pytest.mark.slow
 def test_the_student_learns_from_the_teacher_and_is_reported_beside_it(tiny, pairs, tmp_path, capsys):
     (tmp_path / "more.txt").write_text("Grace saw Lima. Ada left Oslo and New York.\n")
     settings = {"teacher": tiny, "teacher_epochs": 40, "augmented_copies": 2, "units": 16, "epochs": 12}
@@ -43,6 +44,7 @@ def test_unlabelled_words_are_split_as_the_training_words_are(tmp_path):
     assert prepare(settings, {"train": pairs, "dev": pairs}).unlabeled == [list("上海很大")]
 
 
+@pytest.mark.slow
 def test_a_teacher_that_cannot_teach_is_refused_before_there_is_a_folder(tiny, pairs, tmp_path):
     with pytest.raises(KerasCRFError, match="is a file"):
         kerascrf.train(pairs, out=tmp_path / "run", teacher=tiny / "config.json")

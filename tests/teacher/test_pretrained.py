@@ -103,6 +103,7 @@ def test_pickled_weights_are_refused(folder, model, bars, sharded):
     assert "never loads a pickle" in refusal(folder, bars)
 
 
+@pytest.mark.slow
 def test_the_remedy_for_a_model_laid_out_as_deberta_v3_works(tmp_path, bars):
     """Its weights are a pickle, and its tokenizer is SentencePiece's own file alone."""
     sentencepiece = pytest.importorskip("sentencepiece")
@@ -170,6 +171,7 @@ def test_a_gated_model_says_how_to_get_in(bars, hub):
     assert "Accept its terms" in refusal("nobody/gated", bars)
 
 
+@pytest.mark.slow
 def test_check_brings_the_childs_refusal_and_none_of_its_noise(hub, capfd):
     with pytest.raises(KerasCRFError, match=r"^The teacher 'nobody/nothing' is neither a folder nor a model"):
         check("nobody/nothing")

@@ -3,8 +3,10 @@ import pytest
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
+from kerascrf.data.tagset import Tagset  # noqa: E402
 from kerascrf.teacher.worker import pretrained, recipe  # noqa: E402
-from kerascrf.teacher.worker.checkpoint import Checkpoint  # noqa: E402
+from kerascrf.teacher.worker.fine_tuning import Checkpoint, job_digest  # noqa: E402
+from kerascrf.teacher.worker.rows import EncoderRow  # noqa: E402
 
 
 def test_a_small_corpus_gets_more_epochs():
@@ -24,11 +26,11 @@ def start(tiny, bars, tmp_path):
     def start(job="job"):
         encoder = pretrained.load(str(tiny), bars).encoder
         recipe.freeze(encoder)
-        optimiser = recipe.adam(encoder, {})
+        optimiser = recipe.make_optimiser(encoder, {})
 
         def advance(steps):
             for step in steps:
-                recipe.set_rates(optimiser, step, 4)
+                recipe.set_learning_rates(optimiser, step, 4)
                 encoder(torch.tensor([[5 + step, 6]]))[0][..., 0].sum().backward()
                 optimiser.step()
                 optimiser.zero_grad()
@@ -53,3 +55,9 @@ def test_a_checkpoint_that_is_damaged_or_of_another_job_is_not_used(start):
     assert (checkpoint.restore(), start("other")[0].restore()) == (2, 0)
     checkpoint.path.write_bytes(checkpoint.path.read_bytes()[:-1])
     assert checkpoint.restore() == 0
+
+
+def test_the_digest_of_a_job_is_the_one_that_stored_checkpoints_hold():
+    tagset = Tagset("BIO", ("O", "S-X"), (("B-X", "B-X"),))
+    train, batches = [(["Ada", "left"], ["B-X", "O"])], [[EncoderRow((0, 2), (0, 2), 4)]]
+    assert job_digest("bert", tagset, train, batches, 0, [6e-5]) == "2e88b2e8ed948f2addb5a0f472a4e66b"

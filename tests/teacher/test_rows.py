@@ -4,36 +4,36 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerascrf.teacher.folder import TeacherFolder
-from kerascrf.teacher.worker.pieces import Text, split, word_pieces
-from kerascrf.teacher.worker.rows import rows
+from kerascrf.teacher.worker.pieces import WordPieces, split_into_pieces, word_pieces
+from kerascrf.teacher.worker.rows import make_rows
 
 
 def text_of(sentences):
     """Each sentence is a list of its tokens' numbers of pieces."""
     offsets = np.cumsum([0, *(size for sentence in sentences for size in sentence)])
-    return Text(np.zeros(offsets[-1], int), offsets, np.cumsum([0, *map(len, sentences)]))
+    return WordPieces(np.zeros(offsets[-1], int), offsets, np.cumsum([0, *map(len, sentences)]))
 
 
 @given(st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=40), min_size=1), st.integers(16, 40), st.booleans())
 def test_each_token_is_owned_once_in_a_row_that_fits(sentences, width, varied):
     text = text_of(sentences)
-    found = list(rows(text, width, np.random.default_rng(0) if varied else None))
-    assert [token for row in found for token in range(*row.own)] == list(range(text.bounds[-1]))
+    found = list(make_rows(text, width, np.random.default_rng(0) if varied else None))
+    assert [token for row in found for token in range(*row.labelled)] == list(range(text.sentence_bounds[-1]))
     for row in found:
         assert row.size <= width
-        assert set(row.cuts[1:-1]) <= set(text.bounds)
+        assert set(row.bounds[1:-1]) <= set(text.sentence_bounds)
         # At a cut inside a sentence stands a token whose label is left free.
-        assert row.cuts[0] < row.own[0] or row.cuts[0] == row.own[0] in text.bounds
-        assert row.cuts[-1] > row.own[1] or row.cuts[-1] == row.own[1] in text.bounds
+        assert row.bounds[0] < row.labelled[0] or row.bounds[0] == row.labelled[0] in text.sentence_bounds
+        assert row.bounds[-1] > row.labelled[1] or row.bounds[-1] == row.labelled[1] in text.sentence_bounds
 
 
 def test_neighbouring_sentences_share_a_row():
-    assert [row.cuts for row in rows(text_of([[1, 1, 1]] * 5), 16)] == [(0, 3, 6, 9), (9, 12, 15)]
+    assert [row.bounds for row in make_rows(text_of([[1, 1, 1]] * 5), 16)] == [(0, 3, 6, 9), (9, 12, 15)]
 
 
 def test_a_token_gets_at_least_one_piece_and_at_most_a_quarter_of_a_row(model):
-    text = split([["\u200b", " ", "\ud800", "a b " * 500, "Ada"]], model.tokenizer, model.width)
-    assert np.diff(text.offsets).tolist() == [1, 1, 1, model.width // 4, 1]
+    text = split_into_pieces([["\u200b", " ", "\ud800", "a b " * 500, "Ada"]], model.tokenizer, model.width)
+    assert np.diff(text.token_bounds).tolist() == [1, 1, 1, model.width // 4, 1]
 
 
 def test_a_token_that_spells_a_special_piece_is_plain_text(model):
@@ -56,18 +56,18 @@ def test_chinese_gets_no_space_pieces_unless_the_teacher_was_tuned_with_them(tmp
 
     assert spelt(False) == ["北", "他", "▁在", "。", "▁Ada", "▁ X"]
     stored = TeacherFolder(tmp_path)
-    stored.describe(tagset)
+    stored.write_metadata(tagset)
     assert spelt(stored.space_all()) == ["▁ 北", "▁他", "▁在", "▁ 。", "▁Ada", "▁ X"]
 
 
 def test_a_tokens_vector_is_the_mean_over_its_pieces_whatever_the_padding(model):
     import torch
 
-    from kerascrf.teacher.worker.encoding import encode
+    from kerascrf.teacher.worker.network import encode_tokens
 
-    text = split([["Ada", "xyz"], ["Oslo"], ["the"] * 20], model.tokenizer, model.width)
+    text = split_into_pieces([["Ada", "xyz"], ["Oslo"], ["the"] * 20], model.tokenizer, model.width)
     ids = model.tokenizer.convert_tokens_to_ids(["[CLS]", "Ada", "x", "##y", "##z", "[SEP]", "Oslo", "[SEP]"])
     hidden = model.encoder(torch.tensor([ids]))[0][0]
-    vectors = encode(model, text, list(rows(text, model.width)))
+    vectors = encode_tokens(model, text, list(make_rows(text, model.width)))
     assert len(vectors) == 23
     torch.testing.assert_close(vectors[:3], torch.stack([hidden[1], hidden[2:5].mean(0), hidden[6]]))

@@ -17,7 +17,7 @@ import pytest
 from kerascrf import KerasCRFError
 from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.writing import write
-from kerascrf.teacher import check, child, fine_tune, scores, scoring
+from kerascrf.teacher import calls, check, fine_tune, scores, scoring
 from kerascrf.teacher.folder import TeacherFolder
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -83,7 +83,7 @@ def lesson(story, corpus):
     """Sentences that fill several files of the cache, and their scores."""
     sentences = [sentence.tokens for sentence in corpus.sentences] + ODD
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scoring, "PART", 200)
+        patch.setattr(scoring, "SHARD_TOKENS", 200)
         yield sentences, scores(story.folder, sentences)
 
 
@@ -96,7 +96,7 @@ def no_child(monkeypatch, lesson):
         requests.append(arguments)
         raise ChildProcessError
 
-    monkeypatch.setattr(child, "run", run)
+    monkeypatch.setattr(calls, "run_task", run)
     return requests
 
 
@@ -104,32 +104,38 @@ def step(after, text):
     return int(re.search(rf"{after} step (\d+)", text)[1])
 
 
+@pytest.mark.slow
 def test_the_child_dies_with_a_killed_parent_and_leaves_no_half_teacher(story):
     assert story.after_kill == ["teacher.unfinished"]
     assert 0 < step("goes on from", story.second) < EPOCHS
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_the_step_that_the_next_call_goes_on_from(story):
     assert "Interrupted" in story.second
     assert step("goes on from", story.second) < step("saved at", story.second) == step("goes on from", story.third)
 
 
+@pytest.mark.slow
 def test_a_finished_teacher_has_no_checkpoint_and_no_pickle(story):
-    assert not TeacherFolder(story.folder).unfinished.exists()
+    assert not TeacherFolder(story.folder).checkpoint_folder.exists()
     assert {path.suffix for path in story.folder.glob("*.*")} == {".json", ".safetensors"}
 
 
+@pytest.mark.slow
 def test_the_user_sees_the_bar_and_the_log_gets_the_libraries_noise(story):
     assert "100%" in story.third and "on a sample of dev" in story.third
     assert "Loading weights" in (story.run / "noise.log").read_text() and "Loading weights" not in story.third
 
 
+@pytest.mark.slow
 def test_the_teacher_has_learnt_the_labels_of_long_sentences_too(lesson, corpus, tagset):
     allowed = tagset.allowed([sentence.labels for sentence in corpus.sentences])
     assert allowed[range(len(allowed)), lesson[1].states[: len(allowed)]].mean() > 0.98
     assert [tagset.states[x] for x in lesson[1].states[-150:]] == ["B-LOC", "E-LOC", "O"] * 50
 
 
+@pytest.mark.slow
 def test_every_token_is_scored_and_the_states_are_the_chains_best_path(lesson, tagset):
     sentences, found = lesson
     assert found.emissions.shape == (sum(map(len, sentences)), len(tagset.states))
@@ -144,6 +150,7 @@ def test_every_token_is_scored_and_the_states_are_the_chains_best_path(lesson, t
         assert found.start[path[0]] + along + found.end[path[-1]] == pytest.approx((best + found.end).max(), 1e-4)
 
 
+@pytest.mark.slow
 def test_an_earlier_run_teaches_again_with_no_work(story, lesson, corpus, tagset, tmp_path, no_child):
     for _ in range(2):
         fine_tune(str(story.run), tmp_path / "teacher", corpus, corpus, tagset, 0)
@@ -151,15 +158,17 @@ def test_an_earlier_run_teaches_again_with_no_work(story, lesson, corpus, tagset
     assert scores(tmp_path / "teacher", []).emissions.shape == (0, len(tagset.states))
 
 
+@pytest.mark.slow
 def test_only_a_damaged_part_of_the_cache_is_asked_for_again(story, lesson, tmp_path, no_child):
     folder = shutil.copytree(story.folder, tmp_path / "teacher")
     damaged, *others = (folder / "scores").iterdir()
     damaged.write_bytes(damaged.read_bytes()[:100])
     with pytest.raises(ChildProcessError):
         scores(folder, lesson[0])
-    assert others and list(no_child[0]["parts"]) == [str(damaged)]
+    assert others and list(no_child[0]["shards"]) == [damaged]
 
 
+@pytest.mark.slow
 def test_a_teacher_of_other_labels_or_constraints_is_refused(story, corpus, tagset, tmp_path):
     with pytest.raises(KerasCRFError, match="'S-ORG' is only in this run"):
         check(str(story.run), replace(tagset, states=(*tagset.states, "S-ORG")))
@@ -184,6 +193,7 @@ def test_a_run_without_a_usable_teacher_is_refused(tiny, tmp_path, file, text, m
         check(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_a_teacher_without_its_crf_is_refused_before_any_training(story, tmp_path):
     (shutil.copytree(story.folder, tmp_path / "teacher") / "crf.safetensors").write_bytes(b"")
     with pytest.raises(KerasCRFError, match=r"crf\.safetensors is missing or damaged"):

@@ -15,7 +15,7 @@ def test_whole_words_come_first_and_then_the_given_words_through_their_pieces(ti
     from kerascrf.teacher.worker import vectors
 
     monkeypatch.setattr(vectors, "DIMENSIONS", 20)
-    vectors.run(bars, str(tiny), ["xyz", "Ada", "xzy", "two words", "\ud800", "Ж"], str(tmp_path / "vectors.bin"))
+    vectors.write_vectors(tiny, ["xyz", "Ada", "xzy", "two words", "\ud800", "Ж"], tmp_path / "vectors.bin", bars)
     found = read_word2vec(tmp_path / "vectors.bin")
     assert list(found)[:2] == ["the", "saw"] and list(found)[-3:] == ["z", "xyz", "xzy"]
     assert "中" in found and not {"##a", "[CLS]"} & {*found}

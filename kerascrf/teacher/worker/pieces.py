@@ -1,4 +1,4 @@
-"""From our tokens to the encoder's pieces. Every token gets at least one, and at most a few."""
+"""Splitting tokens into the encoder's word pieces. Every token gets at least one, and at most a few."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -11,47 +11,64 @@ import numpy as np
 from kerascrf.data.tokenise import UNSPACED
 
 SPACE_MARK = "▁"  # SentencePiece puts it before any text
-MAX_CHARS = 100
-MAX_PIECES = 12
+MAX_TOKEN_CHARS = 100
+MAX_TOKEN_PIECES = 12
+_MIN_TOKENS_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
-class Text:
+class WordPieces:
+    """A text as the ids of its word pieces."""
+
     ids: np.ndarray  # [pieces], of all sentences end to end
-    offsets: np.ndarray  # [tokens + 1], where each token starts among the pieces
-    bounds: np.ndarray  # [sentences + 1], where each sentence starts among the tokens
+    token_bounds: np.ndarray  # [tokens + 1], where each token starts among the pieces
+    sentence_bounds: np.ndarray  # [sentences + 1], where each sentence starts among the tokens
 
 
-def split(sentences: Sequence[Sequence[str]], tokenizer: Any, width: int, space_all: bool = False) -> Text:
-    """Split sentences into pieces, as `word_pieces` does. No token takes more than a quarter of a row of `width`."""
+def split_into_pieces(
+    sentences: Sequence[Sequence[str]], tokenizer: Any, width: int, space_all: bool = False
+) -> WordPieces:
+    """Split the tokens of a text into word pieces.
+
+    Args:
+        sentences: the tokens of each.
+        tokenizer, space_all: as for `word_pieces`.
+        width: that of the encoder's rows, of which no token takes more than a quarter.
+    """
     tokens = list(chain.from_iterable(sentences))
     distinct = list(dict.fromkeys(tokens))
-    limit = min(MAX_PIECES, width // 4)
+    limit = min(MAX_TOKEN_PIECES, width // _MIN_TOKENS_IN_A_ROW)
     found = word_pieces(distinct, tokenizer, space_all)
-    known = {token: ids[:limit] for token, ids in zip(distinct, found, strict=True)}
-    pieces = [known[token] for token in tokens]
+    pieces_of = {token: ids[:limit] for token, ids in zip(distinct, found, strict=True)}
+    pieces = [pieces_of[token] for token in tokens]
     ids = np.fromiter(chain.from_iterable(pieces), np.int64)
-    return Text(ids, np.cumsum([0, *map(len, pieces)]), np.cumsum([0, *map(len, sentences)]))
+    token_bounds = np.cumsum([0, *map(len, pieces)])
+    sentence_bounds = np.cumsum([0, *map(len, sentences)])
+    return WordPieces(ids, token_bounds, sentence_bounds)
 
 
 def word_pieces(words: list[str], tokenizer: Any, space_all: bool = False) -> list[list[int]]:
-    """Find the pieces of each word, as it would stand in the middle of a sentence.
+    """Find the ids of each word's pieces, as the word would stand in the middle of a sentence.
 
-    That is after a space, except in Chinese and other scripts that have none. With `space_all` it always is.
+    Args:
+        words: the words.
+        tokenizer: the encoder's.
+        space_all: whether every word follows a space. Otherwise those of Chinese and other unspaced scripts do not.
     """
     unknown = tokenizer.unk_token_id if tokenizer.unk_token_id is not None else tokenizer.sep_token_id
-    words = [word[:MAX_CHARS].encode(errors="replace").decode() for word in words]  # half a surrogate pair would raise
-    pieces = _encode(words, tokenizer, space_all)
-    # Chinese BERT keeps case, and yet has no capital letters.
-    lost = [index for index, ids in enumerate(pieces) if unknown in ids]
-    folded = _encode([unicodedata.normalize("NFKC", words[index]).lower() for index in lost], tokenizer, space_all)
-    for index, ids in zip(lost, folded, strict=True):
+    # Half a surrogate pair would make the tokenizer raise.
+    words = [word[:MAX_TOKEN_CHARS].encode(errors="replace").decode() for word in words]
+    pieces = _tokenize(words, tokenizer, space_all)
+    # A word with unknown pieces is tried in lower case: Chinese BERT keeps case, and yet has no capital letters.
+    retried = [index for index, ids in enumerate(pieces) if unknown in ids]
+    lowered = [unicodedata.normalize("NFKC", words[index]).lower() for index in retried]
+    for index, ids in zip(retried, _tokenize(lowered, tokenizer, space_all), strict=True):
         if unknown not in ids:
             pieces[index] = ids
     return [ids or [unknown] for ids in pieces]
 
 
-def _encode(words: list[str], tokenizer: Any, space_all: bool) -> list[list[int]]:
+def _tokenize(words: list[str], tokenizer: Any, space_all: bool) -> list[list[int]]:
     if not words:
         return []
     texts = [f" {word}" if space_all or not UNSPACED.match(word) else word for word in words]

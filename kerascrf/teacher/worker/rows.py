@@ -1,65 +1,102 @@
-"""Which tokens the encoder reads together.
+"""Grouping tokens into the rows that the encoder reads.
 
 Neighbouring sentences share a row, with a separator between them, so each has the others as context. A sentence
 that is longer than a row is read in windows that overlap.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from kerascrf.teacher.worker.pieces import Text
+from kerascrf.teacher.worker.pieces import WordPieces
 from kerascrf.text.packing import by_length
 
-MARGIN = 1 / 8  # of a window, on either side, is context only
+WINDOW_MARGIN = 1 / 8  # of a window, on either side, is context only
+SHORTEST_RANDOM_ROW = 1 / 8  # of the width
+_WINDOW_MARKS = 2  # [CLS] and [SEP]
 
 
-class Row(NamedTuple):
-    cuts: tuple[int, ...]  # token numbers: the first, each further sentence's first, and the end
-    own: tuple[int, int]  # the range that this row answers for; each token is in one such range
-    size: int  # in pieces, with the opening mark and the separators
+class EncoderRow(NamedTuple):
+    """One input sequence of the encoder, as positions among the tokens of the whole text."""
+
+    bounds: tuple[int, ...]  # the first token, each further sentence's first, and the end
+    labelled: tuple[int, int]  # the range that takes its labels from this row; each token is in one such range
+    size: int  # in pieces, with [CLS] and each [SEP]
+
+    def token_indices(self) -> np.ndarray:
+        return np.arange(self.bounds[0], self.bounds[-1])
 
 
-def rows(text: Text, width: int, rng: np.random.Generator | None = None) -> Iterator[Row]:
-    """Rows of at most `width` pieces. With `rng` they end early at random, so that the context varies."""
-    cuts: list[int] = []
-    goal = width
-    for first, end in zip(text.bounds[:-1].tolist(), text.bounds[1:].tolist(), strict=True):
-        if cuts and _size(text, [*cuts, end]) > goal:
-            yield _row(text, cuts)
-            cuts = []
-        if _size(text, [first, end]) > width:
-            yield from _windows(text, first, end, width)
-        elif cuts:
-            cuts.append(end)
+def make_rows(pieces: WordPieces, width: int, rng: np.random.Generator | None = None) -> Iterator[EncoderRow]:
+    """Fill rows with the sentences of a text, in their order.
+
+    Args:
+        pieces: the text.
+        width: the most pieces that a row may hold.
+        rng: if given, rows end early at random, so that a sentence's context varies from epoch to epoch.
+    """
+    bounds: list[int] = []  # of the row that is being filled
+    target_size = width
+    for first, end in pairwise(pieces.sentence_bounds.tolist()):
+        if bounds and _row_size(pieces, [*bounds, end]) > target_size:
+            yield _row_of_sentences(pieces, bounds)
+            bounds = []
+        if _row_size(pieces, [first, end]) > width:
+            yield from _windows(pieces, first, end, width)
+        elif bounds:
+            bounds.append(end)
         else:
-            cuts, goal = [first, end], int(rng.integers(width // 8, width + 1)) if rng else width
-    if cuts:
-        yield _row(text, cuts)
+            bounds = [first, end]
+            if rng:
+                target_size = int(rng.integers(int(SHORTEST_RANDOM_ROW * width), width + 1))
+    if bounds:
+        yield _row_of_sentences(pieces, bounds)
 
 
-def batches(rows: list[Row], pieces: int) -> list[list[Row]]:
-    """Rows of like size together, about `pieces` to a batch."""
-    return [[rows[index] for index in members] for members in by_length(np.array([x.size for x in rows]), pieces)]
+def batch_rows(rows: list[EncoderRow], batch_pieces: int) -> list[list[EncoderRow]]:
+    """Batch rows of like size, with about `batch_pieces` pieces in each batch."""
+    sizes = np.array([row.size for row in rows])
+    return [[rows[index] for index in members] for members in by_length(sizes, batch_pieces)]
 
 
-def _windows(text: Text, first: int, end: int, width: int) -> Iterator[Row]:
-    offsets, margin = text.offsets, int(MARGIN * width)
-    done = first
-    while done < end:
-        # A window always has a token to spare at a cut, since a chain may not start or end inside an entity.
-        left = max(first, min(done - 1, int(np.searchsorted(offsets, offsets[done] - margin))))
-        right = min(end, int(np.searchsorted(offsets, offsets[left] + width - 2, "right")) - 1)
-        inner = int(np.searchsorted(offsets, offsets[right] - margin))
-        own_end = end if right == end else max(done + 1, min(right - 1, inner))
-        yield Row((left, right), (done, own_end), _size(text, [left, right]))
-        done = own_end
+def token_indices(batch: list[EncoderRow]) -> np.ndarray:
+    """Give the position in the text of each token of a batch: int [tokens], the rows end to end."""
+    return np.concatenate([row.token_indices() for row in batch])
 
 
-def _row(text: Text, cuts: list[int]) -> Row:
-    return Row(tuple(cuts), (cuts[0], cuts[-1]), _size(text, cuts))
+def is_labelled(batch: list[EncoderRow]) -> np.ndarray:
+    """Tell the tokens that a batch labels from those that it holds only as context: bool [tokens]."""
+    return np.concatenate([np.isin(row.token_indices(), range(*row.labelled)) for row in batch])
 
 
-def _size(text: Text, cuts: list[int]) -> int:
-    return int(text.offsets[cuts[-1]] - text.offsets[cuts[0]]) + len(cuts)
+def _windows(pieces: WordPieces, first: int, end: int, width: int) -> Iterator[EncoderRow]:
+    """Cover the tokens of one long sentence with overlapping rows.
+
+    A window always has a token of context at a cut, since a chain may not start or end inside an entity.
+    """
+    offsets = pieces.token_bounds
+    margin = int(WINDOW_MARGIN * width)
+    labelled_start = first
+    while labelled_start < end:
+        context_start = int(np.searchsorted(offsets, offsets[labelled_start] - margin))
+        left = max(first, min(labelled_start - 1, context_start))
+        last_that_fits = int(np.searchsorted(offsets, offsets[left] + width - _WINDOW_MARKS, "right")) - 1
+        right = min(end, last_that_fits)
+        if right == end:
+            labelled_end = end
+        else:
+            margin_start = int(np.searchsorted(offsets, offsets[right] - margin))
+            labelled_end = max(labelled_start + 1, min(right - 1, margin_start))
+        yield EncoderRow((left, right), (labelled_start, labelled_end), _row_size(pieces, [left, right]))
+        labelled_start = labelled_end
+
+
+def _row_of_sentences(pieces: WordPieces, bounds: list[int]) -> EncoderRow:
+    return EncoderRow(tuple(bounds), (bounds[0], bounds[-1]), _row_size(pieces, bounds))
+
+
+def _row_size(pieces: WordPieces, bounds: list[int]) -> int:
+    """Count the pieces between the outer bounds, and one mark, [CLS] or [SEP], for each bound."""
+    return int(pieces.token_bounds[bounds[-1]] - pieces.token_bounds[bounds[0]]) + len(bounds)
