@@ -1,4 +1,4 @@
-"""A tagged sentence on one line."""
+"""Showing a tagged sentence on one line, with its entities in brackets."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,14 +7,22 @@ from kerascrf._system.terminal import printable
 from kerascrf.data.schemes import TokenSpan
 from kerascrf.evaluation.scores import units
 
-CONTEXT, MOST_SHOWN = 8, 80  # tokens around what differs, and in all
+_CONTEXT_TOKENS = 8  # on either side of what differs
+_MOST_TOKENS_SHOWN = 80
+_LONGEST_TOKEN = 40  # characters
 _WIDE = r"[\u3000-\u9fff\uff00-\uffef]"
 _BETWEEN_CHARACTERS = re.compile(rf"(?<={_WIDE})(?<!{_WIDE}{_WIDE}) (?={_WIDE}(?!{_WIDE}))")
 
 
 def bracketed(tokens: Sequence[str], entities: Iterable[TokenSpan], shown: slice = slice(None)) -> str:
-    """Like `[Ada Byron]PER left [伦敦]LOC`: printable, with no spaces between single Chinese characters."""
-    words = [token if len(token) <= 40 else f"{token[:40]}…" for token in tokens]
+    """Write a sentence as `[Ada Byron]PER left [伦敦]LOC`: printable, with no spaces between Chinese characters.
+
+    Args:
+        tokens: the sentence.
+        entities: the spans to put in brackets.
+        shown: the tokens to keep.
+    """
+    words = [token if len(token) <= _LONGEST_TOKEN else f"{token[:_LONGEST_TOKEN]}…" for token in tokens]
     for start, end, kind in entities:
         words[start] = f"[{words[start]}"
         words[end - 1] += f"]{kind}"
@@ -22,11 +30,23 @@ def bracketed(tokens: Sequence[str], entities: Iterable[TokenSpan], shown: slice
 
 
 def contrast(tokens: Sequence[str], first: Sequence[str], second: Sequence[str], scheme: str) -> list[str]:
-    """The part of a sentence that two sets of labels differ on, under each. Of plain labels, only those that differ."""
-    places = [place for place, (one, other) in enumerate(zip(first, second, strict=True)) if one != other]
-    start = max(0, places[0] - CONTEXT)
-    shown, differing = slice(start, min(places[-1] + CONTEXT + 1, start + MOST_SHOWN)), set(places)
-    marked = (
-        [x for x in units(labels, scheme) if scheme != "plain" or x[0] in differing] for labels in (first, second)
-    )
-    return [bracketed(tokens, entities, shown) for entities in marked]
+    """Show the part of a sentence on which two sets of labels differ, once under each.
+
+    Args:
+        tokens: the sentence.
+        first, second: a label for each token. They must differ somewhere.
+        scheme: theirs. Of plain labels, only those that differ are shown.
+
+    Returns:
+        Two lines, as `bracketed` writes them.
+    """
+    differing = {position for position, (one, other) in enumerate(zip(first, second, strict=True)) if one != other}
+    start = max(0, min(differing) - _CONTEXT_TOKENS)
+    end = min(max(differing) + _CONTEXT_TOKENS + 1, start + _MOST_TOKENS_SHOWN)
+    lines = []
+    for labels in (first, second):
+        spans = units(labels, scheme)
+        if scheme == "plain":
+            spans = [span for span in spans if span[0] in differing]
+        lines.append(bracketed(tokens, spans, slice(start, end)))
+    return lines

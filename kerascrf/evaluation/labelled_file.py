@@ -1,4 +1,4 @@
-"""A labelled file as a given model sees it."""
+"""Reading a labelled file in the scheme and the tokens of a given model."""
 
 import logging
 from collections.abc import Mapping
@@ -17,15 +17,26 @@ log = logging.getLogger(__name__)
 
 
 def read_for(metadata: Mapping[str, Any], file: str | PathLike[str], options: ReadOptions | None = None) -> Corpus:
-    """Read a labelled file in a model's scheme. A model that was trained on split words gets them split."""
+    """Read a labelled file in a model's scheme. A model that was trained on split words gets them split.
+
+    Args:
+        metadata: the model's, as `tagger.metadata` gives it.
+        file: in any format that `kerascrf.data.read` takes.
+        options: the choices that an ambiguous file needs.
+
+    Raises:
+        KerasCRFError: the file cannot be read, or is labelled for another task than the model's.
+    """
     scheme = metadata.get("split_from") or metadata["scheme"]
     corpus = read(file, options or ReadOptions(), like=scheme)
-    corpus = split_into_characters(corpus) if metadata.get("split_from") else corpus
+    if metadata.get("split_from"):
+        corpus = split_into_characters(corpus)
     check_task(corpus, metadata["task"])
     return corpus
 
 
 def check_task(corpus: Corpus, task: str) -> None:
+    """Refuse a corpus that is labelled for another task than the model's."""
     if corpus.task != task:
         raise KerasCRFError(
             f"{printable(corpus.name)}: it is labelled for {corpus.task}, and the model for {task}. "
@@ -34,11 +45,13 @@ def check_task(corpus: Corpus, task: str) -> None:
 
 
 def training_corpus(model: Path, metadata: Mapping[str, Any]) -> Corpus | None:
-    """The file that a run's config.toml names. None for a lone .onnx file, and if that can no longer be read."""
+    """Read the training files that a run's config.toml names. None for a lone .onnx file, or if they are gone."""
     config = model / "config.toml"
+    if not config.is_file():
+        return None
     try:
-        settings = gather_settings(config, {}) if config.is_file() else None
-        if not settings or not settings.train:
+        settings = gather_settings(config, {})
+        if not settings.train:
             return None
         return join(read_for(metadata, Path(path), settings) for path in settings.train)
     except KerasCRFError as error:

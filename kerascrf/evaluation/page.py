@@ -1,4 +1,4 @@
-"""A report as one HTML page that needs no other file and runs no script."""
+"""Writing a report as one HTML page that needs no other file and runs no script."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,16 +10,18 @@ from kerascrf._system.files import write_text
 from kerascrf._system.terminal import printable
 from kerascrf.data.schemes import TokenSpan
 from kerascrf.data.tokenise import UNSPACED, is_unspaced
-from kerascrf.evaluation.confusion import confusion
-from kerascrf.evaluation.mistakes import Mistake
-from kerascrf.evaluation.report import UNITS, Comparison, Report
+from kerascrf.evaluation.mistakes import MISTAKE_KINDS, Mistake, SentenceResult, confusion_matrix
+from kerascrf.evaluation.report import UNITS, Report
 
 MOST_PASSAGES = 150  # of each kind of mistake
-_CONTEXT = 20  # tokens on either side of a mistake
-_LONGEST_PASSAGE = 120
+_CONTEXT_TOKENS = 20  # on either side of a mistake
+_LONGEST_PASSAGE = 120  # tokens from its first mistake to its last
+_LONGEST_TOKEN = 80  # characters
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
+    """A part of a passage that is shown in one style: an entity, or the text between two."""
+
     text: str
     style: str = ""  # "right" or "wrong" for an entity
     type: str = ""
@@ -30,7 +32,7 @@ class Piece(NamedTuple):
 class Passage:
     """A stretch of a sentence that holds mistakes."""
 
-    comparison: Comparison
+    result: SentenceResult
     start: int
     end: int
     mistakes: list[Mistake]
@@ -41,31 +43,47 @@ class Passage:
 
     @property
     def confidence(self) -> float:
-        return max((self.comparison.found[mistake.found] for mistake in self.mistakes if mistake.found), default=0)
+        """The highest confidence that the model had in one of these mistakes."""
+        return max((self.result.found[mistake.found] for mistake in self.mistakes if mistake.found), default=0)
 
-    def pieces(self, entities: Iterable[TokenSpan], with_confidence: bool = False) -> Iterator[Piece]:
-        tokens, correct, position = self.comparison.sentence.tokens, self.comparison.correct, self.start
-        join = "".join if is_unspaced(tokens) else _join
-        yield Piece("… " * (self.start > 0))
+    def fragments(self, entities: Iterable[TokenSpan], with_confidence: bool = False) -> Iterator[Fragment]:
+        """Cut the passage at the edges of these entities, which are the gold ones or the model's."""
+        tokens = self.result.sentence.tokens
+        correct = self.result.correct
+        join = "".join if is_unspaced(tokens) else _join_tokens
+        if self.start > 0:
+            yield Fragment("… ")
+        position = self.start
         for entity in entities:
-            start, end = max(entity[0], self.start), min(entity[1], self.end)
+            start, end, kind = entity
+            start, end = max(start, self.start), min(end, self.end)
             if start < end:
-                wrong = entity not in correct
-                confidence = self.comparison.found[entity] if wrong and with_confidence else None
-                yield Piece(join(tokens[position:start]))
-                yield Piece(join(tokens[start:end]), "wrong" if wrong else "right", entity[2], confidence)
+                is_wrong = entity not in correct
+                confidence = self.result.found[entity] if is_wrong and with_confidence else None
+                yield Fragment(join(tokens[position:start]))
+                yield Fragment(join(tokens[start:end]), "wrong" if is_wrong else "right", kind, confidence)
                 position = end
-        yield Piece(join(tokens[position : self.end]) + " …" * (self.end < len(tokens)))
+        yield Fragment(join(tokens[position : self.end]))
+        if self.end < len(tokens):
+            yield Fragment(" …")
 
 
 def write_page(report: Report, model: str, path: Path) -> None:
+    """Write a report's scores, calibration, confusion matrix and most confident mistakes as HTML.
+
+    Args:
+        report: from `evaluate`.
+        model: what the page calls the model.
+        path: the file to write.
+    """
     import jinja2
 
-    passages = [passage for comparison in report.comparisons for passage in _passages(comparison)]
+    passages = [passage for result in report.results for passage in _passages(result)]
     passages.sort(key=lambda passage: -passage.confidence)
     shown: set[int] = set()
-    for kind in report.errors:
-        shown.update([index for index, passage in enumerate(passages) if kind in passage.kinds][:MOST_PASSAGES])
+    for kind in MISTAKE_KINDS:
+        of_kind = [index for index, passage in enumerate(passages) if kind in passage.kinds]
+        shown.update(of_kind[:MOST_PASSAGES])
     environment = jinja2.Environment(
         autoescape=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
@@ -73,34 +91,37 @@ def write_page(report: Report, model: str, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(
         report=report,
         model=model,
         units=UNITS[report.corpus.task],
-        confusion=confusion(report),
+        confusion=confusion_matrix(report.results, report.corpus.task),
         passages=[passages[index] for index in sorted(shown)],
         passage_count=len(passages),
     )
     write_text(path, page)
 
 
-def _passages(comparison: Comparison) -> Iterator[Passage]:
+def _passages(result: SentenceResult) -> Iterator[Passage]:
+    """Group a sentence's mistakes into passages. Those whose contexts touch share one."""
     groups: list[list[Mistake]] = []
-    for mistake in comparison.mistakes:
-        start = mistake.extent[0]
-        near = groups and start - groups[-1][-1].extent[1] <= 2 * _CONTEXT
-        if near and start - groups[-1][0].extent[0] < _LONGEST_PASSAGE:
+    for mistake in result.mistakes:
+        is_near = groups and mistake.start - groups[-1][-1].end <= 2 * _CONTEXT_TOKENS
+        if is_near and mistake.start - groups[-1][0].start < _LONGEST_PASSAGE:
             groups[-1].append(mistake)
         else:
             groups.append([mistake])
     for group in groups:
-        end = max(mistake.extent[1] for mistake in group) + _CONTEXT
-        yield Passage(
-            comparison, max(group[0].extent[0] - _CONTEXT, 0), min(end, len(comparison.sentence.tokens)), group
-        )
+        start = group[0].start - _CONTEXT_TOKENS
+        end = max(mistake.end for mistake in group) + _CONTEXT_TOKENS
+        yield Passage(result, max(start, 0), min(end, len(result.sentence.tokens)), group)
 
 
-def _join(tokens: list[str]) -> str:
-    """Tokens between spaces, but Chinese characters side by side. A very long token is cut short."""
-    parts = [token if UNSPACED.fullmatch(token) else f" {token[:80]}{'…' * (len(token) > 80)} " for token in tokens]
+def _join_tokens(tokens: list[str]) -> str:
+    """Join tokens with spaces, but Chinese characters with none. A very long token is cut short."""
+    parts = []
+    for token in tokens:
+        shortened = token if len(token) <= _LONGEST_TOKEN else f"{token[:_LONGEST_TOKEN]}…"
+        parts.append(token if UNSPACED.fullmatch(token) else f" {shortened} ")
     return "".join(parts).replace("  ", " ")

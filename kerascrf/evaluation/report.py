@@ -1,26 +1,29 @@
-"""All that `kerascrf evaluate` tells of a model on a corpus."""
+"""Evaluating a model on a labelled corpus: all that `kerascrf evaluate` reports."""
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 from kerascrf._system.terminal import quote, table
-from kerascrf.data import Corpus, Sentence
-from kerascrf.data.schemes import TokenSpan, output_scheme
-from kerascrf.evaluation.calibration import Calibration, calibrate
-from kerascrf.evaluation.intervals import bootstrap
+from kerascrf.data import Corpus
+from kerascrf.data.schemes import output_scheme
 from kerascrf.evaluation.labelled_file import check_task
-from kerascrf.evaluation.mistakes import KINDS, Mistake, mistakes
+from kerascrf.evaluation.mistakes import MISTAKE_KINDS, SentenceResult, judge_sentence
 from kerascrf.evaluation.reference import Reference
-from kerascrf.evaluation.scores import Counts, Scores, score, units, where_known
+from kerascrf.evaluation.scores import Counts, Scores, percent, score, units
+from kerascrf.evaluation.uncertainty import Calibration, bootstrap_intervals, measure_calibration
 
 log = logging.getLogger(__name__)
 UNITS = {"entities": "entities", "segmentation": "words", "tags": "tokens"}  # what each task counts
+_MAIN_SCORE = {"entities": "F1", "segmentation": "Word F1", "tags": "Accuracy"}
+_MOST_TYPES_LISTED = 20  # in a warning
 
 
 class Prediction(Protocol):
+    """What evaluation needs of a tagger's result for one sentence."""
+
     @property
     def labels(self) -> Sequence[str]: ...
 
@@ -29,6 +32,8 @@ class Prediction(Protocol):
 
 
 class Tagger(Protocol):
+    """What evaluation needs of a tagger."""
+
     @property
     def labels(self) -> Sequence[str]: ...
 
@@ -44,36 +49,37 @@ class Tagger(Protocol):
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One sentence's gold entities beside the model's."""
-
-    sentence: Sentence
-    gold: list[TokenSpan]
-    found: dict[TokenSpan, float]  # with their confidences
-    mistakes: list[Mistake]
-
-    @property
-    def correct(self) -> set[TokenSpan]:
-        return self.found.keys() & self.gold
-
-
-@dataclass(frozen=True)
 class Report:
+    """A model's results on a labelled corpus. Scores are shares from 0 to 1.
+
+    Attributes:
+        corpus: the gold sentences.
+        results: the gold and found entities of each sentence.
+        scores: precision, recall and F1, overall and by type, as conlleval counts them.
+        strict: the same, counting only entities whose labels are legal in their scheme.
+        intervals: the 95% bootstrap intervals of "precision", "recall" and "f1".
+        calibration: how well the found entities' confidences hold.
+        unseen: the counts of gold entities whose text is no entity in training, if the training corpus was given.
+        unknown: the types that the corpus has and the model lacks, with their numbers of entities.
+    """
+
     corpus: Corpus
-    comparisons: list[Comparison]
+    results: list[SentenceResult]
     scores: Scores
     strict: Scores
     intervals: dict[str, tuple[float, float]]
     calibration: Calibration
-    unseen: Counts | None  # of the gold entities whose text is no entity of the training corpus
-    unknown: dict[str, int]  # the types that only the file has, with their counts
+    unseen: Counts | None
+    unknown: dict[str, int]
 
     @property
     def errors(self) -> dict[str, int]:
-        counts = Counter(mistake.kind for comparison in self.comparisons for mistake in comparison.mistakes)
-        return {kind: counts[kind] for kind in KINDS}
+        """The number of mistakes of each kind: boundary, type, missed and spurious."""
+        counts = Counter(mistake.kind for result in self.results for mistake in result.mistakes)
+        return {kind: counts[kind] for kind in MISTAKE_KINDS}
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the figures as `kerascrf evaluate --json` prints them."""
         return self.scores.to_dict() | {
             "task": self.corpus.task,
             "sentences": len(self.corpus.sentences),
@@ -87,21 +93,27 @@ class Report:
         }
 
     def facts(self) -> list[tuple[str, str]]:
-        """The figures beside the table of types, as names and values."""
-        task, (low, high) = self.corpus.task, self.intervals["f1"]
-        name = {"entities": "F1", "segmentation": "Word F1", "tags": "Accuracy"}[task]
-        facts = [(name, f"{100 * self.scores.f1:.2f}"), ("95% interval", f"{100 * low:.2f} to {100 * high:.2f}")]
+        """Give the figures that stand beside the table of types, as names and values in per cent."""
+        task = self.corpus.task
+        low, high = self.intervals["f1"]
+        facts = [
+            (_MAIN_SCORE[task], percent(self.scores.f1)),
+            ("95% interval", f"{percent(low)} to {percent(high)}"),
+        ]
         if task != "tags":
-            facts += [("Strict F1", f"{100 * self.strict.f1:.2f}")]
-            facts += [("Token accuracy", f"{100 * self.scores.accuracy:.2f}")]
+            facts.append(("Strict F1", percent(self.strict.f1)))
+            facts.append(("Token accuracy", percent(self.scores.accuracy)))
         if self.unseen and self.unseen.support:
-            facts += [(f"Recall on {self.unseen.support:,} unseen {UNITS[task]}", f"{100 * self.unseen.recall:.2f}")]
-        return [*facts, ("Calibration error", f"{100 * self.calibration.error:.2f}")]
+            facts.append((f"Recall on {self.unseen.support:,} unseen {UNITS[task]}", percent(self.unseen.recall)))
+        facts.append(("Calibration error", percent(self.calibration.error)))
+        return facts
 
     def text(self) -> str:
+        """Lay the report out as tables for a terminal."""
         parts = [self.scores.table(), table(self.facts())]
         if self.corpus.task == "entities":
-            parts.append(table([["mistakes", "count"], *([kind, f"{count:,}"] for kind, count in self.errors.items())]))
+            rows = [[kind, f"{count:,}"] for kind, count in self.errors.items()]
+            parts.append(table([["mistakes", "count"], *rows]))
         return "\n\n".join(parts)
 
 
@@ -112,57 +124,74 @@ def score_tagger(tagger: Tagger, corpus: Corpus) -> Scores:
 
 
 def evaluate(tagger: Tagger, corpus: Corpus, train: Corpus | None = None) -> Report:
-    """Tag a corpus, as `read_for` gives it, and judge the result."""
+    """Tag a labelled corpus, and report the scores, their intervals, the calibration and the mistakes.
+
+    Args:
+        tagger: a model, as `kerascrf.load` gives it.
+        corpus: the gold sentences, as `read_for` gives them.
+        train: the model's training corpus. With it, the report has the recall on unseen entities.
+
+    Raises:
+        KerasCRFError: the corpus is labelled for another task than the model's.
+    """
     check_task(corpus, tagger.task)
     scheme = output_scheme(corpus.scheme)
     reference = Reference(corpus, tagger.metadata)
+    gold = reference.corpus.sentences
+
     predictions = tagger.predict(reference.sentences)
     labels = [prediction.labels for prediction in predictions]
-    corpus, found = reference.corpus, reference.align(labels)
+    found = reference.align(labels)
     confidences = reference.align_confidences(labels, [prediction.span_confidence for prediction in predictions])
-    comparisons = [_comparison(*each, scheme) for each in zip(corpus.sentences, found, confidences, strict=True)]
+    results = [judge_sentence(*each, scheme) for each in zip(gold, found, confidences, strict=True)]
+
     scores = reference.score(found)
-    known = {label if scheme == "plain" else label[2:] for label in tagger.labels}
-    unknown = {kind: counts.support for kind, counts in scores.types.items() if kind not in known}
-    if unknown:
-        listed = ", ".join(f"{quote(kind)} ({count:,})" for kind, count in list(unknown.items())[:20])
-        log.warning(
-            "The model never learnt these types, and they count as missed: %s", listed + ", …" * (len(unknown) > 20)
-        )
+    unrepaired_labels = [sentence.strict or sentence.labels for sentence in gold]
+    sentence_counts = [Counts(len(result.correct), len(result.found), len(result.gold)) for result in results]
     return Report(
-        corpus,
-        comparisons,
-        scores,
-        score([sentence.strict or sentence.labels for sentence in corpus.sentences], found, scheme, strict=True),
-        bootstrap(Counts(len(each.correct), len(each.found), len(each.gold)) for each in comparisons),
-        calibrate(pair for comparison in comparisons for pair in _confidences(comparison)),
-        _unseen(comparisons, train) if train else None,
-        unknown,
+        corpus=reference.corpus,
+        results=results,
+        scores=scores,
+        strict=score(unrepaired_labels, found, scheme, strict=True),
+        intervals=bootstrap_intervals(sentence_counts),
+        calibration=measure_calibration(_outcomes(results)),
+        unseen=_count_unseen(results, train) if train else None,
+        unknown=_unknown_types(scores, tagger.labels, scheme),
     )
 
 
-def _comparison(sentence: Sentence, labels: list[str], by_token: Sequence[float], scheme: str) -> Comparison:
-    gold, found = units(sentence.labels, scheme), units(where_known(sentence.labels, labels), scheme)
-    confidences = {entity: float(by_token[entity[0]]) for entity in found}
-    return Comparison(sentence, gold, confidences, mistakes(gold, found))
+def _outcomes(results: list[SentenceResult]) -> Iterator[tuple[float, bool]]:
+    """Give the confidence of each found entity, and whether it is right."""
+    for result in results:
+        correct = result.correct
+        for entity, confidence in result.found.items():
+            yield confidence, entity in correct
 
 
-def _confidences(comparison: Comparison) -> list[tuple[float, bool]]:
-    correct = comparison.correct
-    return [(confidence, entity in correct) for entity, confidence in comparison.found.items()]
+def _unknown_types(scores: Scores, model_labels: Sequence[str], scheme: str) -> dict[str, int]:
+    """Count the gold entities of each type that the model lacks, and warn of them."""
+    known = {label if scheme == "plain" else label[2:] for label in model_labels}
+    unknown = {kind: counts.support for kind, counts in scores.types.items() if kind not in known}
+    if unknown:
+        listed = [f"{quote(kind)} ({count:,})" for kind, count in unknown.items()]
+        if len(listed) > _MOST_TYPES_LISTED:
+            listed[_MOST_TYPES_LISTED:] = ["…"]
+        log.warning("The model never learnt these types, and they count as missed: %s", ", ".join(listed))
+    return unknown
 
 
-def _unseen(comparisons: list[Comparison], train: Corpus) -> Counts:
+def _count_unseen(results: list[SentenceResult], train: Corpus) -> Counts:
+    """Count the gold entities whose text is no entity in training, and how many of them were found."""
     # Tokens are joined without spaces, so that two tokenisations of one name are the same name.
     seen = {
         "".join(sentence.tokens[start:end])
         for sentence in train.sentences
         for start, end, _ in units(sentence.labels, train.scheme)
     }
-    hits = [
-        entity in comparison.found
-        for comparison in comparisons
-        for entity in comparison.gold
-        if "".join(comparison.sentence.tokens[entity[0] : entity[1]]) not in seen
+    were_found = [
+        (start, end, kind) in result.found
+        for result in results
+        for start, end, kind in result.gold
+        if "".join(result.sentence.tokens[start:end]) not in seen
     ]
-    return Counts(sum(hits), sum(hits), len(hits))
+    return Counts(correct=sum(were_found), found=sum(were_found), support=len(were_found))

@@ -1,4 +1,4 @@
-"""A model's F1 on a labelled corpus when its text is changed in the ways that people type and paste it."""
+"""Scoring a model on a corpus whose text is perturbed in the ways that people type and paste it."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ from kerascrf.data import Corpus, Sentence
 from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import UNSPACED
 from kerascrf.evaluation.report import Tagger, score_tagger
+from kerascrf.evaluation.scores import percent
 from kerascrf.text.alignment import locate, raw_text
 
 WRAP_COLUMNS = 72
@@ -19,7 +20,7 @@ _FULL_WIDTH = {code: code - ord("!") + ord("！") for code in range(ord("!"), or
 _LONG_WORD = re.compile(r"([^\W\d_]{3})([^\W\d_]{3,})")
 
 
-class Typed(NamedTuple):
+class SpacedSentence(NamedTuple):
     """A sentence as its labelled tokens, and the white space before each."""
 
     gaps: list[str]
@@ -27,47 +28,51 @@ class Typed(NamedTuple):
     labels: list[str]
 
 
-Change = Callable[[Typed], Typed]
+Perturbation = Callable[[SpacedSentence], SpacedSentence]
 
 
-def _each_token(change: Callable[[str], str]) -> Change:
-    return lambda typed: typed._replace(tokens=list(map(change, typed.tokens)))
+def _each_token(change: Callable[[str], str]) -> Perturbation:
+    """Make a perturbation from a function of one token."""
+    return lambda spaced: spaced._replace(tokens=list(map(change, spaced.tokens)))
 
 
-def _title_case(typed: Typed) -> Typed:
-    starts_word = [number == 0 or bool(gap) for number, gap in enumerate(typed.gaps)]
-    pairs = zip(typed.tokens, starts_word, strict=True)
-    return typed._replace(tokens=[token.title() if starts else token.lower() for token, starts in pairs])
+def _title_case(spaced: SpacedSentence) -> SpacedSentence:
+    starts_word = [number == 0 or bool(gap) for number, gap in enumerate(spaced.gaps)]
+    pairs = zip(spaced.tokens, starts_word, strict=True)
+    return spaced._replace(tokens=[token.title() if starts else token.lower() for token, starts in pairs])
 
 
-def _question_mark(typed: Typed) -> Typed:
-    if typed.tokens[-1] in _FINAL_MARKS:
-        return typed
+def _question_mark(spaced: SpacedSentence) -> SpacedSentence:
+    """Add a question mark to a sentence that ends in no mark."""
+    if spaced.tokens[-1] in _FINAL_MARKS:
+        return spaced
     # Its label is left unknown, so that it counts neither way, unless the labels mark entities.
-    label = "O" if any(label == "O" or label[1:2] == "-" for label in typed.labels) else UNKNOWN
-    return Typed([*typed.gaps, ""], [*typed.tokens, "?"], [*typed.labels, label])
+    marks_entities = any(label == "O" or label[1:2] == "-" for label in spaced.labels)
+    label = "O" if marks_entities else UNKNOWN
+    return SpacedSentence([*spaced.gaps, ""], [*spaced.tokens, "?"], [*spaced.labels, label])
 
 
-def _curly_quotes(typed: Typed) -> Typed:
-    pairs = zip(typed.gaps, typed.tokens, strict=True)
+def _curly_quotes(spaced: SpacedSentence) -> SpacedSentence:
+    pairs = zip(spaced.gaps, spaced.tokens, strict=True)
     tokens = [token.replace("'", "’").replace('"', "“" if gap else "”") for gap, token in pairs]
-    return typed._replace(tokens=tokens)
+    return spaced._replace(tokens=tokens)
 
 
-def _wrapped(typed: Typed) -> Typed:
+def _wrapped(spaced: SpacedSentence) -> SpacedSentence:
+    """Break the lines as an email or a PDF does."""
     gaps, column = [], 0
-    for number, (gap, token) in enumerate(zip(typed.gaps, typed.tokens, strict=True)):
+    for number, (gap, token) in enumerate(zip(spaced.gaps, spaced.tokens, strict=True)):
         may_break = gap == " " or (number and not gap and UNSPACED.match(token))
         if may_break and column + len(gap + token) > WRAP_COLUMNS:
             gap = "\n"
         column = len(token) if "\n" in gap else column + len(gap + token)
         gaps.append(gap)
-    return typed._replace(gaps=gaps)
+    return spaced._replace(gaps=gaps)
 
 
 # By the key in the JSON: the name in the table, and the change.
-CHANGES: dict[str, tuple[str, Change]] = {
-    "unchanged": ("unchanged", lambda typed: typed),
+PERTURBATIONS: dict[str, tuple[str, Perturbation]] = {
+    "unchanged": ("unchanged", lambda spaced: spaced),
     "lower_case": ("lower case", _each_token(str.lower)),
     "upper_case": ("capitals", _each_token(str.upper)),
     "title_case": ("Title Case", _title_case),
@@ -83,15 +88,20 @@ CHANGES: dict[str, tuple[str, Change]] = {
 
 
 def robustness(tagger: Tagger, corpus: Corpus) -> dict[str, float]:
-    """Score the corpus under each of `CHANGES`, as raw text through the path of `tagger.entities`.
+    """Score a corpus under each of `PERTURBATIONS`, as raw text through the path of `tagger.entities`.
 
-    A file of tokens is first joined into running text. Plain labels belong to the file's own tokens, so there those
-    are changed and given.
+    Args:
+        tagger: the model.
+        corpus: as `read_for` gives it. Tokens are first joined into running text. Plain labels belong to the file's own
+            tokens, so there those are perturbed and given to the model.
+
+    Returns:
+        The F1 under each perturbation, by its key.
     """
-    typed = list(_as_typed(corpus, "unsegmented_pattern" in tagger.metadata))
+    spaced = list(_with_spacing(corpus, "unsegmented_pattern" in tagger.metadata))
     scores = {}
-    for key, (_, change) in CHANGES.items():
-        pairs = zip(corpus.sentences, map(change, typed), strict=True)
+    for key, (_, change) in PERTURBATIONS.items():
+        pairs = zip(corpus.sentences, map(change, spaced), strict=True)
         changed = [_as_sentence(sentence, new, raw=corpus.scheme != "plain") for sentence, new in pairs]
         scores[key] = score_tagger(tagger, replace(corpus, sentences=changed)).f1
     return scores
@@ -99,20 +109,22 @@ def robustness(tagger: Tagger, corpus: Corpus) -> dict[str, float]:
 
 def robustness_table(scores: dict[str, float]) -> str:
     """Show the result of `robustness` in per cent, with each change's difference from the unchanged text."""
-    rows = [
-        [CHANGES[key][0], f"{100 * f1:.2f}", f"{100 * (f1 - scores['unchanged']):+.2f}"] for key, f1 in scores.items()
-    ]
-    return table([["the text, as typed", "F1", "change"], *rows])
+    rows = [["the text, as typed", "F1", "change"]]
+    for key, f1 in scores.items():
+        name, _ = PERTURBATIONS[key]
+        difference = f1 - scores["unchanged"]
+        rows.append([name, percent(f1), f"{100 * difference:+.2f}"])
+    return table(rows)
 
 
-def _as_typed(corpus: Corpus, segmented: bool) -> Iterator[Typed]:
+def _with_spacing(corpus: Corpus, segmented: bool) -> Iterator[SpacedSentence]:
     for sentence in corpus.sentences:
         text = raw_text(sentence, segmented)
         starts, ends = locate(sentence.tokens, text)
         gaps = [text[end:start] for end, start in zip([0, *ends[:-1]], starts, strict=True)]
-        yield Typed(gaps, sentence.tokens, sentence.labels)
+        yield SpacedSentence(gaps, sentence.tokens, sentence.labels)
 
 
-def _as_sentence(sentence: Sentence, typed: Typed, raw: bool) -> Sentence:
-    text = "".join(gap + token for gap, token in zip(typed.gaps, typed.tokens, strict=True))
-    return replace(sentence, tokens=typed.tokens, labels=typed.labels, strict=None, text=text if raw else None)
+def _as_sentence(sentence: Sentence, spaced: SpacedSentence, raw: bool) -> Sentence:
+    text = "".join(gap + token for gap, token in zip(spaced.gaps, spaced.tokens, strict=True))
+    return replace(sentence, tokens=spaced.tokens, labels=spaced.labels, strict=None, text=text if raw else None)

@@ -14,11 +14,24 @@ from kerascrf.data.spelling import UNKNOWN
 Labels = Sequence[Sequence[str]]  # a list for each sentence
 
 
+def percent(share: float) -> str:
+    """Write a share from 0 to 1 in per cent, with two decimals and no sign."""
+    return f"{100 * share:.2f}"
+
+
 @dataclass(frozen=True)
 class Counts:
+    """The counts behind precision, recall and F1, which are shares from 0 to 1.
+
+    Attributes:
+        correct: the entities that were found and are gold.
+        found: all that were found.
+        support: all that the gold labels hold.
+    """
+
     correct: int
     found: int
-    support: int  # how many the gold labels hold
+    support: int
 
     @property
     def precision(self) -> float:
@@ -36,12 +49,20 @@ class Counts:
         return {name: getattr(self, name) for name in ("precision", "recall", "f1", "support", "found", "correct")}
 
     def cells(self) -> list[str]:
-        return [*(f"{100 * share:.2f}" for share in (self.precision, self.recall, self.f1)), f"{self.support:,}"]
+        """Format precision, recall, F1 and support as the cells of a table's row."""
+        return [percent(self.precision), percent(self.recall), percent(self.f1), f"{self.support:,}"]
 
 
 @dataclass(frozen=True)
 class Scores(Counts):
-    accuracy: float  # the share of tokens whose label is right
+    """Micro-averaged precision, recall and F1, with those of each type.
+
+    Attributes:
+        accuracy: the share of tokens whose label is right.
+        types: the counts of each entity type, or of each plain label.
+    """
+
+    accuracy: float
     types: dict[str, Counts]
 
     def to_dict(self) -> dict[str, Any]:
@@ -49,14 +70,21 @@ class Scores(Counts):
         return super().to_dict() | {"accuracy": self.accuracy, "types": types}
 
     def table(self) -> str:
+        """Lay the scores out for a terminal, with a row for each type."""
         types = [[kind, *counts.cells()] for kind, counts in self.types.items() if kind]
         return table([["", "precision", "recall", "F1", "support"], *types, ["overall", *self.cells()]])
 
 
 def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[TokenSpan]:
-    """What is counted in a sentence: its entities or words, or each token if the labels are plain.
+    """Find the spans that scoring counts in a sentence: its entities or words, or each token if the labels are plain.
 
-    conlleval counts whatever it can make of an illegal sequence. Strict counting leaves it out.
+    Args:
+        labels: one for each token.
+        scheme: theirs.
+        strict: whether to leave out an illegal sequence. conlleval counts whatever it can make of one.
+
+    Returns:
+        The start, exclusive end and type of each span, in order.
     """
     if scheme == "plain":
         return [(position, position + 1, label) for position, label in enumerate(labels) if label != UNKNOWN]
@@ -64,22 +92,34 @@ def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[Toke
 
 
 def where_known(gold: Sequence[str], found: Sequence[str]) -> list[str]:
-    """`found`, but unknown wherever `gold` is: there nothing counts as right or wrong."""
+    """Mask the found labels wherever the gold one is unknown, since there nothing counts as right or wrong."""
     if UNKNOWN not in gold:
         return list(found)
-    return [UNKNOWN if wanted == UNKNOWN else given for wanted, given in zip(gold, found, strict=True)]
+    return [UNKNOWN if gold_label == UNKNOWN else label for gold_label, label in zip(gold, found, strict=True)]
 
 
 def disagreements(sentences: Sequence[Sentence], found: Labels) -> list[tuple[Sentence, list[str]]]:
-    """The sentences whose known labels are not those found, each with the latter."""
-    pairs = (
-        (sentence, where_known(sentence.labels, labels)) for sentence, labels in zip(sentences, found, strict=True)
-    )
-    return [(sentence, labels) for sentence, labels in pairs if sentence.labels != labels]
+    """List the sentences whose known labels differ from the found ones, each with the latter."""
+    differing = []
+    for sentence, labels in zip(sentences, found, strict=True):
+        known = where_known(sentence.labels, labels)
+        if known != sentence.labels:
+            differing.append((sentence, known))
+    return differing
 
 
 def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Scores:
-    """Score labels against the gold ones. An entity is right if its start, end and type all are."""
+    """Compute precision, recall and F1 as conlleval does: an entity is right if its start, end and type all are.
+
+    Args:
+        gold: a list of labels for each sentence. Tokens whose label is unknown do not count.
+        found: the predicted labels, in the same shape.
+        scheme: that of both, such as "BIO" or "BIOES". Under "plain" each token counts, so F1 is the accuracy.
+        strict: whether to count only the entities whose labels are legal in the scheme.
+
+    Returns:
+        The scores, overall and by type.
+    """
     if scheme not in SCHEMES:
         raise ValueError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
     if any(isinstance(labels, str) for labels in (*gold[:1], *found[:1])):
@@ -87,24 +127,27 @@ def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Sco
     correct: list[TokenSpan] = []
     missed: list[TokenSpan] = []
     spurious: list[TokenSpan] = []
-    right = unknown = 0
-    for wanted, given in zip(gold, found, strict=True):
-        if len(wanted) != len(given):
-            raise ValueError(f"expected {len(wanted)} labels for a sentence, but got {len(given)}")
-        given, unknown = where_known(wanted, given), unknown + wanted.count(UNKNOWN)
-        if wanted == given:
-            correct += units(wanted, scheme, strict)
-            right += len(wanted)
+    equal_tokens = unknown_tokens = 0
+    for gold_labels, found_labels in zip(gold, found, strict=True):
+        if len(gold_labels) != len(found_labels):
+            raise ValueError(f"expected {len(gold_labels)} labels for a sentence, but got {len(found_labels)}")
+        found_labels = where_known(gold_labels, found_labels)
+        unknown_tokens += gold_labels.count(UNKNOWN)
+        if gold_labels == found_labels:
+            correct += units(gold_labels, scheme, strict)
+            equal_tokens += len(gold_labels)
         else:
-            wanted_units, given_units = set(units(wanted, scheme, strict)), set(units(given, scheme, strict))
-            correct += wanted_units & given_units
-            missed += wanted_units - given_units
-            spurious += given_units - wanted_units
-            right += sum(map(eq, wanted, given))
+            gold_units = set(units(gold_labels, scheme, strict))
+            found_units = set(units(found_labels, scheme, strict))
+            correct += gold_units & found_units
+            missed += gold_units - found_units
+            spurious += found_units - gold_units
+            equal_tokens += sum(map(eq, gold_labels, found_labels))
     hits, misses, extras = (Counter(kind for _, _, kind in group) for group in (correct, missed, spurious))
     types = {
         kind: Counts(hits[kind], hits[kind] + extras[kind], hits[kind] + misses[kind])
         for kind in sorted({*hits, *misses, *extras})
     }
-    accuracy = (right - unknown) / max(sum(map(len, gold)) - unknown, 1)
+    known_tokens = sum(map(len, gold)) - unknown_tokens
+    accuracy = (equal_tokens - unknown_tokens) / max(known_tokens, 1)
     return Scores(len(correct), len(correct) + len(spurious), len(correct) + len(missed), accuracy, types)

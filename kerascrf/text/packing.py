@@ -1,4 +1,4 @@
-"""Which tokens make up each step.
+"""Sequence packing: laying out the sentences of a corpus as the steps of an epoch.
 
 Sentences stand end to end in rows of one width, so that nearly every step has one shape and hardly any padding.
 The few that are longer than a row get steps of their own, one sentence a row. No sentence is cut.
@@ -7,6 +7,7 @@ A step is int32 [rows, width] of token numbers, counted through the corpus from 
 """
 
 import bisect
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,109 +18,167 @@ import numpy as np
 T = TypeVar("T")
 
 LONG_SHARE = 0.01  # of all tokens, about this many may stand in sentences longer than a row
+_MOST_ROWS_OF_A_SMALL_BATCH = 16  # a batch of more than twice as many sentences gets a row for every two
+_SAMPLE_SENTENCES = 500  # a width is tried out on so many
+_DECODING_WIDTH = 512
+_DECODING_TOKENS = 2048
+_UNPACKED_DECODING_TOKENS = 8192
 
 
 @dataclass(frozen=True)
 class Layout:
-    rows: int
+    """The shape of a packed step."""
+
+    rows: int  # even, since a CPU works on two halves at once
     width: int  # 0 packs nothing: every sentence has a row of its own
     tokens: int  # about how many a step holds
 
 
 def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
-    """The layout whose steps hold about `batch_size` sentences of these lengths."""
+    """Choose the shape of the training steps.
+
+    Args:
+        lengths: int [sentences], in tokens.
+        batch_size: about how many sentences a step should hold.
+        packed: whether sentences may share a row.
+    """
     tokens = round(min(batch_size, len(lengths)) * lengths.mean())
     if not packed:
         return Layout(0, 0, tokens)
     ordered = np.sort(lengths)
-    narrowest = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
-    narrowest = min(narrowest, max(tokens // 2, int(np.median(ordered))))  # a giant must not make every step huge
-    rows = min(max(32, batch_size) // 2, tokens // narrowest)
-    rows = max(2, rows // 2 * 2)  # even, since a CPU works on two halves at once
-    width = max(narrowest, -(-tokens // rows))
-    sample = np.random.default_rng(0).permutation(lengths[lengths <= narrowest])[:500]
+    longest_packed = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
+    cap = max(tokens // 2, int(np.median(ordered)))  # a giant must not make every step huge
+    longest_packed = min(longest_packed, cap)
+    most_rows = max(_MOST_ROWS_OF_A_SMALL_BATCH, batch_size // 2)
+    rows = min(most_rows, tokens // longest_packed)
+    rows = max(2, rows - rows % 2)
+    width = max(longest_packed, math.ceil(tokens / rows))
+
     # Sentences of nearly one length leave a gap in every row, unless the width is a multiple of it.
-    width = min(
-        (width, max(narrowest, width // narrowest * narrowest)),
-        key=lambda width: round(_best_fit(sample, width)[1] * width / sample.sum(), 1),
-    )
-    return Layout(rows, width, tokens)
+    multiple = width - width % longest_packed
+    sample = np.random.default_rng(0).permutation(lengths[lengths <= longest_packed])[:_SAMPLE_SENTENCES]
+
+    def slots_per_token(candidate: int) -> float:
+        _, used_rows = _best_fit(sample, candidate)
+        return round(used_rows * candidate / sample.sum(), 1)
+
+    return Layout(rows, min(width, multiple, key=slots_per_token), tokens)
 
 
 def plan_decoding(lengths: np.ndarray, packed: bool = True) -> Layout:
-    """A layout for decoding alone, where steps may be large enough to pack all but extreme sentences."""
-    width = min(int(lengths.max()), 512)
-    rows = 2 * -(-min(int(lengths.sum()), 2048) // (2 * width))
-    return Layout(rows, width, rows * width) if packed else Layout(0, 0, 8192)
+    """Choose the shape of steps that only decode, which may be large enough to pack all but extreme sentences."""
+    if not packed:
+        return Layout(0, 0, _UNPACKED_DECODING_TOKENS)
+    width = min(int(lengths.max()), _DECODING_WIDTH)
+    tokens = min(int(lengths.sum()), _DECODING_TOKENS)
+    rows = 2 * math.ceil(tokens / (2 * width))
+    return Layout(rows, width, rows * width)
 
 
 def pack(lengths: np.ndarray, load: np.ndarray, layout: Layout, rng: np.random.Generator) -> list[np.ndarray]:
-    """Every sentence once, as groups [steps, rows, width]: first the packed steps, if any, then one for each other.
+    """Shuffle the sentences into the steps of one epoch.
 
-    `load` is each token's number of characters, by token number. Packed steps get nearly equal loads.
+    Args:
+        lengths: int [sentences], in tokens.
+        load: [1 + tokens], each token's number of characters. Packed steps get nearly equal sums of it.
+        layout: the shape of a packed step.
+        rng: decides the order.
+
+    Returns:
+        Groups of steps, int32 [steps, rows, width]: first one of all the packed steps, if any, and then a group for
+        each step of longer sentences.
     """
-    firsts = 1 + lengths.cumsum() - lengths
+    firsts = 1 + lengths.cumsum() - lengths  # each sentence's first token number
     order = rng.permutation(len(lengths))
-    short, long = order[lengths[order] <= layout.width], order[lengths[order] > layout.width]
+    fits = lengths[order] <= layout.width
+    short, long = order[fits], order[~fits]
     groups = []
     if len(short):
-        places, used = _best_fit(lengths[short], layout.width)
-        rows = np.zeros((used + -used % layout.rows, layout.width), np.int32)
-        rows.flat[ranges(places, lengths[short])] = ranges(firsts[short], lengths[short])
-        strata = np.argsort(load[rows].sum(axis=1), kind="stable").reshape(layout.rows, -1)
+        first_slots, used_rows = _best_fit(lengths[short], layout.width)
+        step_count = math.ceil(used_rows / layout.rows)
+        rows = np.zeros((step_count * layout.rows, layout.width), np.int32)
+        rows.flat[ranges(first_slots, lengths[short])] = ranges(firsts[short], lengths[short])
+        # Each step takes one row from every stratum of load.
+        by_load = np.argsort(load[rows].sum(axis=1), kind="stable")
+        strata = by_load.reshape(layout.rows, step_count)
         groups.append(rows[rng.permuted(strata, axis=1).T])
     for members in by_length(lengths[long], layout.tokens):
         chosen = long[members]
-        position = np.arange(lengths[chosen[-1]])
-        groups.append(np.where(position < lengths[chosen, None], firsts[chosen, None] + position, 0)[None])
+        position = np.arange(lengths[chosen].max())
+        step = np.where(position < lengths[chosen, None], firsts[chosen, None] + position, 0)
+        groups.append(step[None])
     return [group.astype(np.int32) for group in groups]
 
 
 def by_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
-    """Indices of sentences from short to long, in batches of at most `tokens` with padding, or else of one sentence."""
+    """Batch sentences of like length, from short to long.
+
+    Args:
+        lengths: int [sentences].
+        tokens: the most that a batch may hold with its padding. A longer sentence is a batch of its own.
+
+    Yields:
+        The indices of each batch's sentences.
+    """
     order = np.argsort(lengths, kind="stable")
     while len(order):
-        sizes = lengths[order[:tokens]]
-        count = max(1, np.count_nonzero(sizes * np.arange(1, len(sizes) + 1) <= tokens))
+        widths = lengths[order[:tokens]]
+        padded_sizes = widths * np.arange(1, len(widths) + 1)  # of a batch that ends with each sentence
+        count = max(1, np.count_nonzero(padded_sizes <= tokens))
         yield order[:count]
         order = order[count:]
 
 
 def deal(steps: np.ndarray, shards: int) -> np.ndarray:
-    """Share out the rows of [steps, rows, width] as [steps, shards, rows, width], to and fro so that loads are even."""
+    """Share out the rows of each step among shards, to and fro so that their loads are even.
+
+    Args:
+        steps: [steps, rows, width], with the rows in order of load.
+        shards: how many parts to make. Empty rows are added until that divides them.
+
+    Returns:
+        [steps, shards, rows of a shard, width].
+    """
     count, rows, width = steps.shape
-    rounds = np.pad(steps, [(0, 0), (0, -rows % shards), (0, 0)]).reshape(count, -1, shards, width)
+    padded = np.pad(steps, [(0, 0), (0, -rows % shards), (0, 0)])
+    rounds = padded.reshape(count, -1, shards, width)
     rounds[:, 1::2] = rounds[:, 1::2, ::-1]
     return rounds.transpose(0, 2, 1, 3)
 
 
 def ranges(firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`range(first, first + size)` for each pair, end to end."""
+    """Concatenate `range(first, first + size)` for each pair of `firsts` and `sizes`."""
     return np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
 
 
 def cut(items: list[T], bounds: np.ndarray) -> list[list[T]]:
-    """The items from each bound up to the next."""
+    """Cut a list into the parts from each bound up to the next."""
     return [items[start:end] for start, end in pairwise(bounds.tolist())]
 
 
 def _best_fit(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
-    """Put each sentence in turn into the fullest row that has room. Gives its first slot, and the number of rows."""
+    """Pack by best fit: each sentence in turn goes into the fullest row that has room.
+
+    Returns:
+        Each sentence's first slot, counted through all rows, and the number of rows.
+    """
     gaps: list[int] = []  # the sizes of gap that some row has, in order
-    rows_with: list[list[int]] = [[] for _ in range(width + 1)]
-    places, used = [], 0
+    rows_with_gap: list[list[int]] = [[] for _ in range(width + 1)]
+    first_slots = []
+    used_rows = 0
     for length in lengths.tolist():
         fit = bisect.bisect_left(gaps, length)
         if fit == len(gaps):
-            room, row, used = width, used, used + 1
+            room, row = width, used_rows
+            used_rows += 1
         else:
             room = gaps[fit]
-            row = rows_with[room].pop()
-            if not rows_with[room]:
+            row = rows_with_gap[room].pop()
+            if not rows_with_gap[room]:
                 del gaps[fit]
-        places.append((row + 1) * width - room)
+        first_slots.append((row + 1) * width - room)
         if left := room - length:
-            if not rows_with[left]:
+            if not rows_with_gap[left]:
                 bisect.insort(gaps, left)
-            rows_with[left].append(row)
-    return np.array(places), used
+            rows_with_gap[left].append(row)
+    return np.array(first_slots), used_rows

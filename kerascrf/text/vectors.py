@@ -1,4 +1,4 @@
-"""Which pretrained vectors a model keeps: those that training uses, and the most frequent others."""
+"""Choosing the pretrained vectors that a model keeps: those that training uses, and the most frequent others."""
 
 import logging
 from collections.abc import Sequence
@@ -15,89 +15,130 @@ from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.vector_file import read_vectors
 
 log = logging.getLogger(__name__)
-Run = tuple[str, ...]  # of folded tokens
+Run = tuple[str, ...]  # an n-gram of folded tokens
 
 
 @dataclass(frozen=True)
 class Vectors:
-    runs: list[list[Run]]  # of one token, and perhaps of two
-    values: list[np.ndarray]  # for each size, float16 [1 + runs, dim], centred and of variance 1; row 0 is zero
+    """Pretrained vectors, with the n-grams that they stand for."""
+
+    runs: list[list[Run]]  # the unigrams, and perhaps the bigrams
+    values: list[np.ndarray]  # for each order, float16 [1 + n-grams, dim], centred and of variance 1; row 0 is zero
 
     @property
     def characters(self) -> str:
+        """Every character of the n-grams, once."""
         return "".join({character for runs in self.runs for run in runs for token in run for character in token})
 
 
-class _Choice:
-    """Takes a file's entries in its order, which by custom is that of frequency. Of those that fold alike, the first.
+class _Selector:
+    """Selects entries from files of vectors in their order, which by custom is that of frequency.
 
-    A run of n tokens takes n of the places.
+    Of the words that fold alike, the first is taken. An n-gram of n tokens takes n places of the budget.
     """
 
-    def __init__(self, text: EncodedCorpus, max_chars: int, fold: Folding) -> None:
-        self.fold = fold
-        self.span, self.max_chars = 2 if text.of_characters else 1, max_chars
-        self.folded = [fold(spelling[:max_chars]) for spelling in text.spellings]
-        self.tokens = set(self.folded[1:])
-        forms = text.forms[1 : len(text.forms) * (self.span > 1)]
-        pairs = np.unique(forms[:-1] * np.int64(len(self.folded)) + forms[1:]).tolist()
-        self.used = {self.folded[pair // len(self.folded)] + self.folded[pair % len(self.folded)] for pair in pairs}
-        self.taken: dict[str, Run] = {}
-        self.room = self.room_for_used = 0
+    def __init__(self, text: EncodedCorpus, max_chars: int, folding: Folding) -> None:
+        self.folding = folding
+        self.max_chars = max_chars
+        self.max_order = 2 if text.of_characters else 1
+        self.folded = [folding(spelling[:max_chars]) for spelling in text.spellings]
+        self.training_tokens = set(self.folded[1:])
+        self.training_bigrams = _bigrams(text, self.folded) if self.max_order > 1 else set()
+        self.selected: dict[str, Run] = {}  # by folded word
+        self.set_budget(0)
 
-    def wanted(self, word: str) -> bool:
-        word = self.fold(word[: self.max_chars]).replace("\0", "\ufffd")
-        run = (word,) if self.span == 1 or word in self.tokens else tuple(word)
-        used = word in self.tokens or word in self.used
-        if word in self.taken or not len(word) > 0 or len(run) > self.span:
+    def set_budget(self, places: int) -> None:
+        """Allow so many places for the next file. Words of the training text get as many again once those are full."""
+        self.places_left = places
+        self.places_left_for_training = places
+
+    def is_in_training(self, word: str) -> bool:
+        return word in self.training_tokens or word in self.training_bigrams
+
+    def select(self, word: str) -> bool:
+        """Take a file's next word if it is new and there is room for it, and tell whether it was taken."""
+        word = self.folding(word[: self.max_chars]).replace("\0", "\ufffd")
+        tokens = (word,) if self.max_order == 1 or word in self.training_tokens else tuple(word)
+        if not word or word in self.selected or len(tokens) > self.max_order:
             return False
-        if len(run) > 1 and not UNSPACED.search(word):  # letters of a spaced script would spell words by chance
+        if len(tokens) > 1 and not UNSPACED.search(word):  # letters of a spaced script would spell words by chance
             return False
-        if len(run) > (self.room_for_used if used else self.room):
+        in_training = self.is_in_training(word)
+        if len(tokens) > (self.places_left_for_training if in_training else self.places_left):
             return False
-        self.room_for_used -= len(run) * used
-        self.room -= len(run)
-        self.taken[word] = run
+        if in_training:
+            self.places_left_for_training -= len(tokens)
+        self.places_left -= len(tokens)
+        self.selected[word] = tokens
         return True
 
 
-def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, limit: int, fold: Folding) -> Vectors:
-    """At most `limit` vectors from these files: for tokens, and in a text of characters, for bigrams too."""
-    choice, parts = _Choice(text, max_chars, fold), list[np.ndarray]()
+def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, limit: int, folding: Folding) -> Vectors:
+    """Read the pretrained vectors that a model keeps: for tokens, and in a text of characters, for bigrams too.
+
+    Args:
+        paths: files of vectors of one width, which share the limit equally.
+        text: the training text. Its words are kept first, and then the most frequent others.
+        max_chars: how many characters of a token the model reads.
+        limit: the most vectors to keep, where a bigram counts as two.
+        folding: which characters are the same in a word's key.
+
+    Raises:
+        KerasCRFError: a file is broken, or no word of the text has a vector.
+    """
+    selector = _Selector(text, max_chars, folding)
+    batches: list[np.ndarray] = []
     for path in paths:
-        choice.room = choice.room_for_used = limit // len(paths)
-        found = [values for _, values in read_vectors(path, choice.wanted) if len(values)]
-        if found and parts and found[0].shape[1] != parts[0].shape[1]:
-            widths = f"{found[0].shape[1]:,} numbers, and those before it {parts[0].shape[1]:,}"
+        selector.set_budget(limit // len(paths))
+        found = [values for _, values in read_vectors(path, selector.select) if len(values)]
+        if found and batches and found[0].shape[1] != batches[0].shape[1]:
+            widths = f"{found[0].shape[1]:,} numbers, and those before it {batches[0].shape[1]:,}"
             raise KerasCRFError(printable(f"{path}: its vectors have {widths}. Give files of one width."))
-        parts += _standardised(found)
-    runs, counts = list(choice.taken.values()), text.counts
-    covered = np.array([word in choice.taken for word in choice.folded])
-    if not counts[covered].sum() and not choice.used & choice.taken.keys():
+        batches += _standardise(found)
+
+    counts = text.counts
+    has_vector = np.array([word in selector.selected for word in selector.folded])  # [spellings]
+    covered_tokens = counts[has_vector].sum()
+    if not covered_tokens and selector.training_bigrams.isdisjoint(selector.selected):
         names = printable(", ".join(map(str, paths)))
         raise KerasCRFError(f"{names}: none of its words is in the training text. Give UTF-8 vectors of its language.")
 
-    sizes = np.fromiter(map(len, runs), int)
-    unused = np.array([word not in choice.tokens and word not in choice.used for word in choice.taken])
-    order = np.argsort(unused, kind="stable")
-    kept = np.sort(order[sizes[order].cumsum() <= limit])
+    ngrams = list(selector.selected.values())
+    orders = np.fromiter(map(len, ngrams), int)
+    in_training = np.fromiter(map(selector.is_in_training, selector.selected), bool)
+    by_priority = np.argsort(~in_training, kind="stable")
+    kept = np.sort(by_priority[orders[by_priority].cumsum() <= limit])
+    bigram_count = np.count_nonzero(in_training & (orders > 1))
     log.info(
         "Vectors cover %.1f%% of the training tokens and %.1f%% of the distinct ones%s. The model keeps %s, of which "
         "training never sees %s.",
-        100 * counts[covered].sum() / counts.sum(),
-        100 * covered[1:].mean(),
-        f", and {np.count_nonzero(~unused & (sizes > 1)):,} bigrams" * (choice.span > 1),
-        *(f"{count:,}" for count in (len(kept), unused[kept].sum())),
+        100 * covered_tokens / counts.sum(),
+        100 * has_vector[1:].mean(),
+        f", and {bigram_count:,} bigrams" if selector.max_order > 1 else "",
+        f"{len(kept):,}",
+        f"{np.count_nonzero(~in_training[kept]):,}",
     )
-    values, by_size = np.concatenate(parts), [kept[sizes[kept] == n] for n in range(1, sizes[kept].max() + 1)]
+
+    values = np.concatenate(batches)
+    rows_by_order = [kept[orders[kept] == order] for order in range(1, orders[kept].max() + 1)]
     return Vectors(
-        [[runs[x] for x in rows] for rows in by_size], [np.pad(values[x], [(1, 0), (0, 0)]) for x in by_size]
+        runs=[[ngrams[row] for row in rows] for rows in rows_by_order],
+        values=[np.pad(values[rows], [(1, 0), (0, 0)]) for rows in rows_by_order],
     )
 
 
-def _standardised(parts: list[np.ndarray]) -> list[np.ndarray]:
-    """Files differ a hundredfold in scale."""
-    count = max(1, sum(map(len, parts)))
-    mean = sum(part.sum(axis=0, dtype=np.float64) for part in parts) / count
-    deviation = np.sqrt(sum(((part - mean) ** 2).mean(axis=1).sum() for part in parts) / count) or 1
-    return [((part - mean) / deviation).astype(np.float16) for part in parts]
+def _bigrams(text: EncodedCorpus, folded: list[str]) -> set[str]:
+    """Collect each pair of neighbouring tokens as one string, given the folded form of each spelling."""
+    forms = text.forms[1:]
+    pair_codes = np.unique(forms[:-1] * np.int64(len(folded)) + forms[1:])
+    firsts, seconds = np.divmod(pair_codes, len(folded))
+    return {folded[first] + folded[second] for first, second in zip(firsts.tolist(), seconds.tolist(), strict=True)}
+
+
+def _standardise(batches: list[np.ndarray]) -> list[np.ndarray]:
+    """Centre a file's vectors and scale them to unit variance, as float16, since files differ a hundredfold."""
+    count = max(1, sum(map(len, batches)))
+    mean = sum(batch.sum(axis=0, dtype=np.float64) for batch in batches) / count
+    variance = sum(((batch - mean) ** 2).mean(axis=1).sum() for batch in batches) / count
+    deviation = np.sqrt(variance) or 1
+    return [((batch - mean) / deviation).astype(np.float16) for batch in batches]

@@ -7,12 +7,11 @@ from seqeval.scheme import IOB2
 
 from kerascrf.data import read
 from kerascrf.errors import KerasCRFError
-from kerascrf.evaluation.calibration import calibrate
-from kerascrf.evaluation.confusion import BOUNDARY, NOTHING, OTHER, confusion
-from kerascrf.evaluation.intervals import bootstrap
+from kerascrf.evaluation.mistakes import BOUNDARY, NOTHING, OTHER, confusion_matrix
 from kerascrf.evaluation.page import write_page
 from kerascrf.evaluation.report import evaluate
 from kerascrf.evaluation.scores import Counts
+from kerascrf.evaluation.uncertainty import bootstrap_intervals, measure_calibration
 
 ROWS = [  # tokens, gold, found
     ("Ada left Oslo", "B-PER O B-LOC", "B-PER O B-PER"),
@@ -60,25 +59,27 @@ def test_segmentation_gets_word_f1_and_another_task_is_refused():
 
 
 def test_the_interval_is_that_of_a_binomial_share():
-    intervals = bootstrap([Counts(1, 1, 1)] * 800 + [Counts(0, 0, 1)] * 200)
+    intervals = bootstrap_intervals([Counts(1, 1, 1)] * 800 + [Counts(0, 0, 1)] * 200)
     margin = 1.96 * (0.8 * 0.2 / 1000) ** 0.5
     assert intervals["recall"] == pytest.approx((0.8 - margin, 0.8 + margin), abs=0.003)
     assert intervals["precision"] == (1, 1)
 
 
 def test_calibration_weighs_its_bins_by_their_counts():
-    calibration = calibrate([(1.0, True)] * 3 + [(0.25, False)])
+    calibration = measure_calibration([(1.0, True)] * 3 + [(0.25, False)])
     assert [(each.count, each.correct) for each in calibration.bins] == [(1, 0), (3, 1)]
     assert calibration.error == 0.25 / 4
 
 
 def test_the_confusion_matrix_counts_entities():
     cells = [("PER", "PER"), ("LOC", "LOC"), ("LOC", "PER"), ("PER", BOUNDARY), ("DATE", NOTHING), (NOTHING, "LOC")]
-    assert confusion(judge(ROWS)).counts == dict.fromkeys(cells, 1)
+    assert confusion_matrix(judge(ROWS).results, "entities").counts == dict.fromkeys(cells, 1)
 
 
 def test_the_confusion_matrix_folds_the_least_confused_of_many_types():
-    matrix = confusion(judge([("a", f"B-T{n}", "O" if n >= 10 else f"B-T{n}") for n in range(30)]))
+    matrix = confusion_matrix(
+        judge([("a", f"B-T{n}", "O" if n >= 10 else f"B-T{n}") for n in range(30)]).results, "entities"
+    )
     assert len(matrix.rows) == 22 and matrix.counts[OTHER, OTHER] == 10
 
 
