@@ -20,10 +20,11 @@ from kerascrf.data.schemes import (
     output_scheme,
     spans_to_labels,
 )
-from kerascrf.data.spelling import UNKNOWN, canonical
+from kerascrf.data.spelling import UNKNOWN, canonical, is_prefixed_label
 from kerascrf.data.trigrams import Trigram, Trigrams
 
 _MOST_ILLEGAL_LETTERS = 0.2  # as a share of the labels; letters that break a scheme more often follow none
+_LIST_PUNCTUATION = "'\"()[],;"
 
 
 def normalize_labels(
@@ -110,6 +111,11 @@ def _span_names(trigrams: Trigrams, chosen: str, expected: str | None) -> dict[s
                 "Give a file of the same task, or choose another --label-column, or --scheme plain."
             )
         return None
+    if names is None and chosen == "auto" and expected is None and _have_stray_punctuation(counts):
+        raise Fault(
+            f"its labels ({common}) have quotation marks or other punctuation around them. "
+            "Remove that, or keep the labels as they are with --scheme plain."
+        )
     if (
         names is None
         and chosen == "auto"
@@ -121,6 +127,18 @@ def _span_names(trigrams: Trigrams, chosen: str, expected: str | None) -> dict[s
             "--label-names, such as O,B-PER,I-PER, or keep them as they are with --scheme plain."
         )
     return names
+
+
+def _have_stray_punctuation(counts: Counter[str]) -> bool:
+    """Tell whether most labels have kept the syntax of a list or a table, as in `'NN'),` or `O;`."""
+    stray = 0
+    for label, count in counts.items():
+        bare = label.strip(_LIST_PUNCTUATION)
+        is_wrapped_span_label = bare != label and (bare == "O" or is_prefixed_label(bare))
+        is_list_item = bare.isalnum() and label.rstrip(")]").endswith(("'", '"', ","))
+        if is_wrapped_span_label or is_list_item:
+            stray += count
+    return 2 * stray > counts.total()
 
 
 def _are_plain_letters(names: dict[str, str], trigrams: Trigrams) -> bool:

@@ -56,6 +56,9 @@ def _doubts_about_tokens(corpus: Corpus) -> Iterator[_Doubt]:
     remedy = "Choose the column of the words with --token-column."
     if 2 * sum(token == "O" or is_prefixed_label(token) for token in tokens) > len(tokens):
         yield _Doubt("unlikely tokens", f"its tokens, such as {example}, look like labels", remedy, is_fatal=True)
+    if all(len(sentence.tokens) == 1 for sentence in corpus.sentences):
+        advice = "Leave blank lines only between sentences, unless each word is to be tagged alone."
+        yield _Doubt("one-token sentences", "each of its sentences is a single token", advice)
     if all(map(_NUMBER.fullmatch, tokens)):
         yield _Doubt("unlikely tokens", f"its tokens, such as {example}, are all numbers", remedy)
 

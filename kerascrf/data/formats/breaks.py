@@ -1,6 +1,7 @@
 """Where the sentences and documents of a column file start: at its marks, and where its columns say."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from unicodedata import normalize
@@ -11,20 +12,44 @@ from kerascrf.data.draft import Row
 from kerascrf.data.formats.layout import Layout
 from kerascrf.data.formats.token_rows import Table
 
+_MISSING_CELLS = frozenset(("NA", "<NA>", "#N/A", "nan", "NaN", "None", "NULL", "null"))  # as R, pandas and SQL write
+_LONGEST_MEAN_SENTENCE = 100  # tokens; wider gaps that are rarer than this are slips, and part no sentences
+
 
 def cut_into_sentences(table: Table, layout: Layout, problems: list[Problem]) -> list[Row]:
     tokens, labels, lines = table.tokens, table.labels, table.lines
     named = [] if layout.document is None else [index for index, _ in _changes(table.columns[layout.document])]
-    breaks = table.gaps
     if layout.sentence is not None:
-        breaks = list(_named_sentences(table, layout.sentence, named, problems)) or breaks
+        breaks = list(_named_sentences(table, layout.sentence, named, problems)) or _blank_row_breaks(table, problems)
     elif layout.position is not None:
-        breaks = breaks + _restarts(table.columns[layout.position])
+        breaks = _blank_row_breaks(table, problems) + _restarts(table.columns[layout.position])
+    else:
+        breaks = _blank_row_breaks(table, problems)
     documents = sorted(table.documents + named)
     return [
         Row(tokens[start:end], labels[start:end], lines[start:end], bisect_right(documents, start) or None)
         for start, end in pairwise(sorted({0, *breaks, *documents, len(tokens)}))
     ]
+
+
+def _blank_row_breaks(table: Table, problems: list[Problem]) -> list[int]:
+    """Find where blank rows start a sentence. In a file with one after every row, only the wider gaps do.
+
+    Python's `csv` writes such a file on Windows, where it ends each row with CR CR LF.
+    """
+    token_count = len(table.tokens)
+    if len(table.gaps) < token_count:
+        return table.gaps
+    blank_rows = Counter(gap for gap in table.gaps if 0 < gap < token_count)
+    if len(blank_rows) < token_count - 1:
+        return table.gaps
+    narrowest = min(blank_rows.values(), default=0)
+    wider = [gap for gap, count in blank_rows.items() if count > narrowest]
+    if not wider or token_count > _LONGEST_MEAN_SENTENCE * len(wider):
+        return table.gaps
+    message = "a blank line follows every token, so only the wider gaps are taken to part sentences."
+    problems.append(Problem(table.lines[0], "double spacing", message))
+    return wider
 
 
 def _named_sentences(table: Table, column: int, documents: list[int], problems: list[Problem]) -> Iterator[int]:
@@ -42,10 +67,10 @@ def _named_sentences(table: Table, column: int, documents: list[int], problems: 
 
 
 def _changes(column: list[str]) -> Iterator[tuple[int, str]]:
-    """Where the column takes a new name, and that name. An empty cell stands for the name above it."""
+    """Where the column takes a new name, and that name. An empty or missing cell stands for the name above it."""
     index, previous = 0, ""
     for cell, run in groupby(column):
-        if (name := _name(cell)) and name != previous:
+        if (name := _name(cell)) and name != previous and name not in _MISSING_CELLS:
             yield index, (previous := name)
         index += len(list(run))
 

@@ -16,8 +16,10 @@ from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import is_span_label
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A", "#DIV/0!", "#NUM!"}
-_LONGEST_LONE_SENTENCE = 500  # tokens
+LONGEST_LONE_SENTENCE = 500  # tokens
 _LONGEST_LONE_SENTENCE_IN_A_SHEET = 20
+_SEPARATOR_MARKS = ",:;"
+_LEAST_TOKENS_TO_SHOW_A_SEPARATOR = 3
 
 
 def read_columns(text: str, options: ReadOptions, pattern: str) -> Draft:
@@ -53,10 +55,12 @@ def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
     table = RowReader(grid, layout, problems).read()
     if grid.quoted:
         _check_cells(table, problems)
+    if grid.delimiter == " ":
+        table.tokens = _without_separator(table.tokens)
     sentences = cut_into_sentences(table, layout, problems)
     if table.blank_tokens:
         sentences = list(map(_without_blank_tokens, sentences))
-    longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and layout.sentence is None else _LONGEST_LONE_SENTENCE
+    longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and layout.sentence is None else LONGEST_LONE_SENTENCE
     if len(sentences) == 1 and len(sentences[0].tokens) > longest:
         message = "the whole file is one sentence. Part sentences with a blank line, or with a column 'sentence'."
         problems.append(Problem(sentences[0].line(0), "no sentence breaks", message))
@@ -66,6 +70,15 @@ def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
     )
     skipped_lines = table.skipped_lines + table.blank_tokens + (len(grid.titles()) + 1 if has_unusual_header else 0)
     return Draft(description, sentences, problems, skipped_lines=skipped_lines, guessed=True)
+
+
+def _without_separator(tokens: list[str]) -> list[str]:
+    """Take off the mark that ends every token of lines such as 'Oslo, B-LOC' or 'Oslo: B-LOC'."""
+    if len(tokens) >= _LEAST_TOKENS_TO_SHOW_A_SEPARATOR:
+        for mark in _SEPARATOR_MARKS:
+            if all(len(token) > 1 and token.endswith(mark) for token in tokens):
+                return [token.removesuffix(mark) for token in tokens]
+    return tokens
 
 
 def _without_blank_tokens(row: Row) -> Row:

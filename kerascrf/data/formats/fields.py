@@ -8,6 +8,7 @@ from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault, Row, left_out, pair
 from kerascrf.data.formats import names
+from kerascrf.data.spelling import is_span_label
 
 SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
 _WORD = re.compile(r"[^ \t\n\x02]+")
@@ -23,6 +24,15 @@ class Record(NamedTuple):
 def split_words(text: str) -> list[str]:
     """Split at spaces, tabs and PaddleNLP's U+0002. A no-break or ideographic space can be a token."""
     return _WORD.findall(text)
+
+
+def split_labels(text: str) -> list[str]:
+    """Split a sentence's labels at spaces, or at commas between labels such as B-PER. A comma can be a plain label."""
+    if "," in text:
+        labels = [label.strip() for label in text.split(",")]
+        if all(is_span_label(label) and " " not in label for label in set(labels)):
+            return labels
+    return split_words(text)
 
 
 def all_keys(records: Iterable[Record]) -> list[str]:
@@ -97,7 +107,7 @@ def token_row(
     if not isinstance(labels, list | str):
         raise Fault(f"the record has no list {quote(labels_key)}. {SHAPE}.", record.line)
     if isinstance(labels, str):
-        labels = split_words(labels)
+        labels = split_labels(labels)
     if isinstance(tokens, str):
         words = split_words(tokens)
         one_label_a_character = len(words) != len(labels) and len(labels) == len(tokens)

@@ -13,6 +13,8 @@ from kerascrf.data.spelling import UNKNOWN, canonical, is_span_label
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _ENTITIES, _ONLY_OUTSIDE, _OTHER_SPANS, _PLAIN, _FILLER = range(5)  # what a column holds, the likeliest labels first
 _UNLABELLED = "it looks like text without labels. Give a token and its label on each line, or choose a --format."
+_LEAST_NUMBERED_SENTENCES = 3  # with two, the column could be a flag
+_LONGEST_COUNT = 8  # digits
 
 Column = list[str]
 
@@ -62,7 +64,7 @@ def lay_out(grid: Grid, options: ReadOptions) -> Layout:
     if sentence is None:  # a column without a telling name counts only where it parts more sentences than blank rows do
         blocks = sum(filled for filled, _ in groupby(sample, bool))
         position = next((index for index in spare if _restarts(columns[index]) >= blocks), None)
-        runs = {index: _runs(columns[index]) for index in spare if index < token}
+        runs = {index: _runs(columns[index]) for index in spare if index < token or _counts_up(columns[index])}
         sentence = next((index for index, count in runs.items() if count > blocks or count == blocks == 1), None)
     labels = Counter(filter(None, columns[label]))
     sentence, blanks = sentence if position is None else None, {""} - {options.unknown_label}
@@ -148,11 +150,23 @@ def _reads_as_prose(column: Column) -> bool:
 
 def _restarts(column: Column) -> int:
     """How often it starts again, if it runs 1, 2, 3, 1, 2, ... or the same from 0. Else 0."""
-    if not all(cell.isdecimal() and len(cell) < 9 for cell in column):
+    if not all(map(_is_count, column)):
         return 0
     steps = [(int(above), int(below)) for above, below in pairwise(column)]
     restarts = [below for above, below in steps if below != above + 1]
     return len(restarts) if 0 < 2 * len(restarts) <= len(steps) and set(restarts) == {int(column[0])} else 0
+
+
+def _counts_up(column: Column) -> bool:
+    """Tell whether a column runs through several consecutive numbers, as in 1, 1, 2, 2, 2, 3."""
+    values = [value for value, _ in groupby(column)]
+    if len(values) < _LEAST_NUMBERED_SENTENCES or not all(map(_is_count, values)):
+        return False
+    return all(int(below) == int(above) + 1 for above, below in pairwise(values))
+
+
+def _is_count(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) <= _LONGEST_COUNT
 
 
 def _runs(column: Column) -> int:

@@ -11,12 +11,12 @@ from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Draft, Fault, counted_in, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.class_labels import name_class_labels
-from kerascrf.data.formats.columns import read_grid
+from kerascrf.data.formats.columns import LONGEST_LONE_SENTENCE, read_grid
 from kerascrf.data.formats.fields import Record, first_item, token_row
 from kerascrf.data.formats.grid import Grid
 from kerascrf.data.formats.json_file import MAX_DEPTH, records_within
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
-from kerascrf.data.formats.records import read_records
+from kerascrf.data.formats.records import are_tagged_words, read_records, unzip_tagged_words
 from kerascrf.data.options import ReadOptions
 
 
@@ -46,7 +46,7 @@ def _read_items(source: Any, options: ReadOptions, pattern: str) -> Draft:
         whole = _plain(source)
         items = records_within(whole) or [whole]
     elif isinstance(source, Iterable):
-        items = list(map(_plain, source))
+        items = _plain_sentences(source)
     else:
         raise Fault(f"{quote(source)} is neither a path nor a list. Give a path, or (tokens, labels) pairs.")
     features = getattr(source, "features", None)
@@ -55,6 +55,31 @@ def _read_items(source: Any, options: ReadOptions, pattern: str) -> Draft:
     if any(map(_is_record, items)):
         return read_records(enumerate(items, 1), "records", options, pattern)
     return _read_pairs(items)
+
+
+def _plain_sentences(source: Iterable[Any]) -> list[Any]:
+    """Convert each sentence to the types of JSON, and NLTK's tagged words to (tokens, labels) pairs."""
+    given = list(source)
+    items = list(map(_plain, given))
+    are_lists_of_tuples = all(isinstance(item, list) and isinstance(first_item(item), tuple) for item in given)
+    if are_tagged_words(items, if_ambiguous=are_lists_of_tuples):
+        return [None if item is None else unzip_tagged_words(item) for item in items]
+    # Strings of equal length, as in ('我们', 'BE'), are more likely a sentence with a label for each character.
+    if all(map(_is_tagged_word, items)) and any(len(item[0]) != len(item[-1]) for item in items):
+        if len(items) > LONGEST_LONE_SENTENCE:
+            raise Fault(
+                f"its {len(items):,} tagged words are not parted into sentences. "
+                "Give a list of them for each sentence, as NLTK's tagged_sents() does."
+            )
+        return [unzip_tagged_words(items)]
+    return items
+
+
+def _is_tagged_word(item: Any) -> bool:
+    match item:
+        case [str(word), str(tag)] | [str(word), str(), str(tag)]:
+            return " " not in word and " " not in tag
+    return False
 
 
 def _is_record(item: Any) -> bool:
@@ -78,7 +103,8 @@ def _read_pairs(items: list[Any]) -> Draft:
                     token_row(Record(number, {"tokens": tokens, "labels": labels}), "tokens", "labels", problems)
                 )
             case _:
-                raise Fault(f"{quote(item)} is not a pair of lists. Give (['Ada', 'left'], ['B-PER', 'O']).", number)
+                shapes = "(['Ada', 'left'], ['B-PER', 'O']), or all as [('Ada', 'B-PER'), ('left', 'O')]"
+                raise Fault(f"{quote(item)} is not a pair of lists. Give all sentences as {shapes}.", number)
     return Draft("pairs of tokens and labels", rows, problems)
 
 

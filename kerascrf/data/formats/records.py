@@ -1,7 +1,7 @@
 """Records from JSON, Parquet, tables or memory: a named format's if one claims them, and else read by their keys."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from kerascrf._system.terminal import quote
@@ -22,23 +22,31 @@ from kerascrf.data.formats.fields import (
     token_row,
     without_nulls,
 )
+from kerascrf.data.formats.list_cells import cell_value, is_list
 from kerascrf.data.formats.offsets import counts_tokens_inclusively
 from kerascrf.data.formats.record_formats import record_formats
 from kerascrf.data.formats.spans import label_tokens, read_spans
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.spelling import is_span_label
 from kerascrf.data.tokenise import UNSPACED
 
 _SAMPLE_RECORDS = 100  # what a key holds is judged from so many of its values
 _NUMBERING = re.compile(r"(?:sentence:? ?)?[0-9]+", re.IGNORECASE)
+_TAGGED_WORD_WIDTHS = (2, 3)
 _MOST_KEYS = 100  # whose values are looked at, where no key has a usual name
 
 
 def read_records(values: Iterable[tuple[int, Any]], container: str, options: ReadOptions, pattern: str) -> Draft:
     """Read values, each given with its line. `container` says what held them, such as "JSON Lines"."""
+    numbered = list(values)
+    by_word = are_tagged_words([value for _, value in numbered])
     records, nulls = [], []
-    for line, value in values:
+    for line, value in numbered:
         if _is_null_record(value):
             nulls.append(left_out("the record is null", line))
+        elif by_word:
+            tokens, labels = unzip_tagged_words(value)
+            records.append(Record(line, {"tokens": tokens, "labels": labels}))
         else:
             records.append(Record(line, _as_fields(value, line)))
     if not records:
@@ -53,6 +61,37 @@ def read_records(values: Iterable[tuple[int, Any]], container: str, options: Rea
         draft.description = f"{container}, {draft.description}"
     draft.problems += nulls
     return draft
+
+
+def are_tagged_words(sentences: Sequence[Any], if_ambiguous: bool = False) -> bool:
+    """Tell whether each sentence is a list of (word, tag) or of (word, POS, tag), as NLTK has them.
+
+    A sentence of two words has the shape of (tokens, labels) too. If all are such, it counts where labels such as
+    B-PER stand, and failing that the answer is `if_ambiguous`.
+    """
+    widths = set()
+    for sentence in sentences:
+        if sentence is None:
+            continue
+        if not isinstance(sentence, list):
+            return False
+        for word in sentence:
+            if not isinstance(word, list) or len(word) not in _TAGGED_WORD_WIDTHS or isinstance(word[-1], list | dict):
+                return False
+            widths.add(len(word))
+    if len(widths) != 1:
+        return False
+    filled = list(filter(None, sentences))
+    if any(len(sentence) != 2 for sentence in filled):
+        return True
+    fits_words = all(is_span_label(str(word[-1])) for sentence in filled for word in sentence)
+    fits_lists = all(is_span_label(str(label)) for _, labels in filled for label in labels)
+    return if_ambiguous if fits_words == fits_lists else fits_words
+
+
+def unzip_tagged_words(sentence: list[list[Any]]) -> list[list[Any]]:
+    """Turn a list of (word, tag) or of (word, POS, tag) into the tokens and the labels."""
+    return [[word[0] for word in sentence], [word[-1] for word in sentence]]
 
 
 def _is_null_record(value: Any) -> bool:
@@ -90,6 +129,9 @@ def _with_uniform_keys(records: list[Record]) -> list[Record]:
 def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
     labels_key = _labels_key(records, options)
     examples = _examples(records, labels_key)
+    if examples and all(isinstance(value, str) and is_list(value) for value in examples):
+        records = _with_lists_parsed(records, labels_key, options)
+        examples = _examples(records, labels_key)
     are_spans = not examples or any(map(_is_nested, examples))
     tokens_key = _tokens_key(records, options, are_spans)
     problems: list[Problem] = []
@@ -109,6 +151,16 @@ def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> 
         for record, document in zip(records, document_numbers(records), strict=True)
     ]
     return Draft(f"tokens in {quote(tokens_key)}, labels in {quote(labels_key)}", rows, problems)
+
+
+def _with_lists_parsed(records: list[Record], labels_key: str, options: ReadOptions) -> list[Record]:
+    """Parse the labels and tokens of records whose lists have become strings, as they do on a way through CSV."""
+    keys = (labels_key, _tokens_key(records, options, for_spans=False))
+    parsed = []
+    for line, fields in records:
+        lists = {key: cell_value(fields[key], key, line) for key in keys if isinstance(fields.get(key), str)}
+        parsed.append(Record(line, fields | lists))
+    return parsed
 
 
 def _texts_with_spans(records: list[Record], text_key: str, spans_key: str, problems: list[Problem]) -> list[Annotated]:
