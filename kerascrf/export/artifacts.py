@@ -11,13 +11,11 @@ import onnxruntime
 import tensorflow as tf
 
 from kerascrf._system.files import publish
-from kerascrf.crf.scan import Tensor
 from kerascrf.errors import KerasCRFError
 from kerascrf.export.agreement import Outputs, Reference
-from kerascrf.export.onnx_file import to_onnx
+from kerascrf.export.onnx_file import Serve, serialise, to_onnx
 from kerascrf.export.quantize import quantize
 from kerascrf.export.saved_model import save_and_reload
-from kerascrf.export.stages import serialise
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.inference.metadata import to_strings
 
@@ -26,7 +24,7 @@ ONNX_FILE, QUANTIZED_FILE = "model.onnx", "model.int8.onnx"
 
 def write_artifacts(
     model: keras.Model,
-    serve: Callable[..., dict[str, Tensor]],
+    serve: Serve,
     signature: Signature,
     example: Mapping[str, np.ndarray],
     folder: Path,
@@ -34,39 +32,51 @@ def write_artifacts(
     *,
     quantized: bool = False,
     more_signatures: Callable[[Any], dict[str, Any]] = lambda serving: {},
-    as_loaded: Callable[[Path], Outputs] | None = None,
+    serve_with_cuts: Serve | None = None,
+    run_in_stages: Callable[[Path], Outputs] | None = None,
     tag_of_state: np.ndarray | None = None,
 ) -> None:
-    """Write `serve`, which calls `model`, as model.onnx and as the next version under saved_model/.
+    """Write a model as model.onnx and as the next version under saved_model/, if both agree with it.
 
     Args:
+        model: the Keras model, whose weights the artifacts hold.
+        serve: calls `model`, and returns the artifacts' outputs by name.
+        signature: the names, shapes and dtypes of the inputs of `serve`.
         example: the inputs, by name, on which both artifacts must agree with the model.
+        folder: where to write.
+        metadata: what both artifacts say about themselves.
         quantized: write model.int8.onnx too. One that is there already is written again in any case.
         more_signatures: makes the SavedModel's further signatures from its default one.
-        as_loaded: gives the outputs for `example` from the ONNX file, run as this package runs it.
+        serve_with_cuts: for a tagger's ONNX file, `serve` with further results at which the graph can be cut.
+        run_in_stages: computes the outputs for `example` from that file, cut as this package runs it.
         tag_of_state: the tag that each of the chain's states is given out as, if several share one.
+
+    Raises:
+        KerasCRFError: a weight or an output holds NaN, or an artifact differs from the model. Nothing is written.
     """
     _refuse_nan_weights(model)
     tensors = {spec.name: tf.constant(example[spec.name]) for spec in signature}
     reference = Reference(lambda: serve(*tensors.values()), tag_of_state)
-    names = list(reference.outputs)
 
     folder.mkdir(parents=True, exist_ok=True)
     versions = folder / "saved_model"
-    version = 1 + max((int(path.name) for path in versions.glob("*") if path.name.isdecimal()), default=0)
+    numbers = [int(path.name) for path in versions.glob("*") if path.name.isdecimal()]
+    next_version = versions / str(1 + max(numbers, default=0))
     with ExitStack() as drafts:
         onnx_draft = drafts.enter_context(publish(folder / ONNX_FILE))
-        onnx_draft.write_bytes(serialise(to_onnx(serve, signature, to_strings(metadata), model.variables)))
-        session = onnxruntime.InferenceSession(onnx_draft.read_bytes(), providers=["CPUExecutionProvider"])
-        reference.check("ONNX file", dict(zip(names, session.run(names, example), strict=True)))
-        del session  # it holds the weights twice
-        if as_loaded:
-            reference.check("ONNX file, in stages,", as_loaded(onnx_draft))
+        with_cuts = serve_with_cuts is not None
+        onnx_model = to_onnx(serve_with_cuts or serve, signature, to_strings(metadata), model.variables, with_cuts)
+        onnx_draft.write_bytes(serialise(onnx_model))
+        del onnx_model  # it holds the weights once more
+        reference.check("ONNX file", _run_whole(onnx_draft, list(reference.outputs), example))
+        if run_in_stages:
+            reference.check("ONNX file, in stages,", run_in_stages(onnx_draft))
 
         # saved_model/ may be a link to another disk, and a failed export does not make it.
-        saved_draft = drafts.enter_context(publish(versions / str(version), versions if versions.exists() else folder))
+        saved_draft = drafts.enter_context(publish(next_version, versions if versions.exists() else folder))
         serving = trace(serve, signature)
-        loaded = save_and_reload(model, {"serving_default": serving} | more_signatures(serving), saved_draft, metadata)
+        signatures = {"serving_default": serving} | more_signatures(serving)
+        loaded = save_and_reload(model, signatures, saved_draft, metadata)
         with tf.device("CPU"):
             reference.check("SavedModel", loaded.signatures["serving_default"](**tensors))
 
@@ -74,8 +84,14 @@ def write_artifacts(
             quantize(onnx_draft, folder / QUANTIZED_FILE)
 
 
+def _run_whole(path: Path, outputs: list[str], inputs: Mapping[str, np.ndarray]) -> Outputs:
+    """Run an ONNX file as any client does."""
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    return dict(zip(outputs, session.run(outputs, inputs), strict=True))
+
+
 def _refuse_nan_weights(model: keras.Model) -> None:
-    """No sample of inputs reaches every weight, and tags do not show every NaN."""
+    """Raise if any weight holds NaN. No sample of inputs reaches every weight, and tags do not show every NaN."""
     for weight in model.weights:
         if keras.backend.is_float_dtype(weight.dtype) and np.isnan(weight.numpy()).any():
             raise KerasCRFError(

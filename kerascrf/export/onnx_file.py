@@ -1,7 +1,8 @@
-"""A TensorFlow function as an ONNX model, through tf2onnx."""
+"""Converting a TensorFlow function to an ONNX model through tf2onnx, and serialising it with its checksums."""
 
+import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -16,9 +17,16 @@ from tf2onnx.onnx_opset.controlflow import Select
 from kerascrf.crf.scan import Tensor
 from kerascrf.export.native import MARKER, Markers
 from kerascrf.export.tracing import Signature, trace
+from kerascrf.inference import onnx_graph
+from kerascrf.inference.integrity import checksums
+from kerascrf.inference.metadata import CHECKSUMS, STAGES
+from kerascrf.inference.session import CUTS, FEATURES, MASK
 
 OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
-TABLES, LARGE = ("embeddings", "table_"), 500_000  # how their names begin, and their values
+TABLE_PREFIXES = ("embeddings", "table_")  # of the names of variables that are lookup tables
+LARGE_TABLE_VALUES = 500_000
+TF2ONNX_OPEN_END = 10**9  # how tf2onnx writes the end of `x[1:]`
+SLICE_ENDS = 2  # among the inputs of a `Slice`
 OPTIMIZERS = {
     "constants": optimizer.ConstFoldOptimizer,
     "duplicates": optimizer.MergeDuplicatedNodesOptimizer,
@@ -26,35 +34,47 @@ OPTIMIZERS = {
     "pairs": optimizer.BackToBackOptimizer,
 }
 
+Serve = Callable[..., dict[str, Tensor]]  # from a model's inputs to its outputs, by name
+
 
 def to_onnx(
-    serve: Callable[..., dict[str, Tensor]],
+    serve: Serve,
     signature: Signature,
     metadata: Mapping[str, str],
     variables: Sequence[keras.Variable] = (),
+    with_cuts: bool = False,
 ) -> onnx.ModelProto:
-    """The converter makes thirty copies of a constant, so large tables among `variables` pass through it as inputs."""
-    tables = [x for x in variables if x.name.startswith(TABLES) and math.prod(x.shape) >= LARGE]
-    own = len(signature)
-    signature = [*signature, *(tf.TensorSpec(x.shape, x.dtype, f"kerascrf_table_{n}") for n, x in enumerate(tables))]
+    """Convert a function to an ONNX model that passes `onnx.checker`.
 
-    def with_tables(*inputs: Tensor) -> dict[str, Tensor]:
-        with keras.StatelessScope(list(zip(tables, inputs[own:], strict=True))) if tables else nullcontext():
-            return serve(*inputs[:own])
+    Args:
+        serve: the function.
+        signature: the names, shapes and dtypes of its inputs.
+        metadata: the model's `metadata_props`.
+        variables: those that `serve` reads.
+        with_cuts: name the tensors at which `inference.session` cuts a tagger, and list them in `value_info`. They
+            are the first recurrent layer's input and mask, and those results of `serve` whose names are in `CUTS`.
+    """
+    # The converter makes thirty copies of a constant, so large tables pass through it as inputs.
+    tables = [variable for variable in variables if _is_large_table(variable)]
+    table_specs = [tf.TensorSpec(table.shape, table.dtype, f"kerascrf_table_{n}") for n, table in enumerate(tables)]
+    markers = _RecordingMarkers(_convert_body)
 
-    markers = Markers(lambda body: _convert(body.graph.as_graph_def(), body.inputs, body.outputs).make_graph(""))
-    function = trace(with_tables, signature, native_loops=markers)
-    inputs, outputs = function.inputs[: len(signature)], function.structured_outputs
-    outputs = dict(zip(sorted(outputs), function.outputs, strict=True))
-    names = {x.name: spec.name for x, spec in zip(inputs, signature, strict=True)}
-    frozen = tf2onnx.tf_loader.from_function(function, list(names), [x.name for x in outputs.values()])
-    names |= {x.name: name for name, x in outputs.items()}
-    graph = _convert(frozen, inputs, [outputs[name] for name in function.structured_outputs], names).make_graph("")
+    def traced(*inputs: Tensor) -> dict[str, Tensor]:
+        table_inputs = list(zip(tables, inputs[len(signature) :], strict=True))
+        with keras.StatelessScope(table_inputs) if tables else nullcontext():
+            outputs = serve(*inputs[: len(signature)])
+        return outputs | markers.first_recurrent_inputs if with_cuts else outputs
+
+    full_signature = [*signature, *table_specs]
+    graph = _convert_function(trace(traced, full_signature, native_loops=markers), full_signature)
     markers.resolve(graph)
-    _open_slices(graph)
-    for table, spec in zip(tables, signature[own:], strict=True):
+    _widen_open_slices(graph)
+    for table, spec in zip(tables, table_specs, strict=True):
         graph.input.remove(next(value for value in graph.input if value.name == spec.name))
         graph.initializer.append(onnx.numpy_helper.from_array(table.numpy(), spec.name))
+    if with_cuts:
+        _make_inner(graph, CUTS)
+
     opsets = [onnx.helper.make_opsetid("", OPSET)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="kerascrf")
     onnx.helper.set_model_props(model, dict(metadata))
@@ -62,37 +82,95 @@ def to_onnx(
     return model
 
 
-def _convert(definition: Any, inputs: list[Tensor], outputs: list[Tensor], names: dict[str, str] | None = None) -> Any:
+def serialise(model: onnx.ModelProto) -> bytes:
+    """Serialise a model. A tagger first gets fresh checksums in its metadata, which loading it checks."""
+    content = model.SerializeToString()
+    metadata = onnx_graph.metadata_strings(model)
+    if "labels" not in metadata:  # a user's own model
+        return content
+    current = checksums(onnx_graph.ModelProto.FromString(content), len(content))
+    metadata[CHECKSUMS] = json.dumps(current)
+    metadata.pop(STAGES, None)
+    onnx.helper.set_model_props(model, metadata)
+    return model.SerializeToString()
+
+
+class _RecordingMarkers(Markers):
+    """Markers that also keep the input and the mask of the first recurrent layer, under the names of their cuts."""
+
+    def __init__(self, convert_body: Callable[[Any], onnx.GraphProto]) -> None:
+        super().__init__(convert_body)
+        self.first_recurrent_inputs: dict[str, Tensor] = {}
+
+    def recurrence(self, cell: Any, x: Tensor, mask: Tensor, weights: Sequence[Any]) -> Tensor:
+        if not self.first_recurrent_inputs:
+            self.first_recurrent_inputs = {FEATURES: x, MASK: mask}
+        return super().recurrence(cell, x, mask, weights)
+
+
+def _is_large_table(variable: keras.Variable) -> bool:
+    return variable.name.startswith(TABLE_PREFIXES) and math.prod(variable.shape) >= LARGE_TABLE_VALUES
+
+
+def _convert_function(function: Any, signature: Signature) -> onnx.GraphProto:
+    """Freeze a concrete function's variables and convert it, keeping the names of its inputs and outputs."""
+    inputs = function.inputs[: len(signature)]  # the rest are captured variables
+    input_names = {tensor.name: spec.name for tensor, spec in zip(inputs, signature, strict=True)}
+    output_of = dict(zip(sorted(function.structured_outputs), function.outputs, strict=True))  # flattened by key
+    output_names = {tensor.name: name for name, tensor in output_of.items()}
+    frozen = tf2onnx.tf_loader.from_function(function, list(input_names), list(output_names))
+    outputs = [output_of[name] for name in function.structured_outputs]
+    return _convert(frozen, inputs, outputs, input_names | output_names)
+
+
+def _convert_body(body: Any) -> onnx.GraphProto:
+    """Convert the concrete function that is the body of a loop."""
+    return _convert(body.graph.as_graph_def(), body.inputs, body.outputs)
+
+
+def _convert(
+    graph_def: Any, inputs: list[Tensor], outputs: list[Tensor], new_names: dict[str, str] | None = None
+) -> onnx.GraphProto:
     with tf.Graph().as_default() as source:
-        tf.import_graph_def(definition, name="")
+        tf.import_graph_def(graph_def, name="")
         graph = tf2onnx.tfonnx.process_tf_graph(
             source,
             opset=OPSET,
-            input_names=[x.name for x in inputs],
-            output_names=[x.name for x in outputs],
-            tensors_to_rename=names,
-            custom_op_handlers={MARKER: (_leave_marker, []), "SelectV2": (_select, [])},
+            input_names=[tensor.name for tensor in inputs],
+            output_names=[tensor.name for tensor in outputs],
+            tensors_to_rename=new_names,
+            custom_op_handlers={MARKER: (_keep_marker, []), "SelectV2": (_convert_select, [])},
         )
     # Without catch_errors, which copies the graph and its weights before every pass.
-    return optimizer.optimize_graph(graph, catch_errors=False, optimizers=OPTIMIZERS)
+    return optimizer.optimize_graph(graph, catch_errors=False, optimizers=OPTIMIZERS).make_graph("")
 
 
-def _open_slices(graph: onnx.GraphProto) -> None:
-    """tf2onnx writes an open end as a billion, from which OpenVINO infers wrong shapes. ONNX has the type's limit."""
-    ends = {node.input[2] for node in graph.node if node.op_type == "Slice"}
-    for tensor in (tensor for tensor in graph.initializer if tensor.name in ends):
-        values = onnx.numpy_helper.to_array(tensor)
-        limits = np.iinfo(values.dtype)
-        values = np.where(values >= 10**9, limits.max, np.where(values <= -(10**9), limits.min, values))
-        tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(limits.dtype), tensor.name))
+def _make_inner(graph: onnx.GraphProto, names: Collection[str]) -> None:
+    """Turn outputs of the graph into inner tensors, whose names and types stay in `value_info`."""
+    for value in [value for value in graph.output if value.name in names]:
+        graph.value_info.append(value)
+        graph.output.remove(value)
 
 
-def _leave_marker(graph: Any, node: Any, *_: Any) -> None:
+def _widen_open_slices(graph: onnx.GraphProto) -> None:
+    """Write the open end of each slice as its type's limit. From tf2onnx's billion, OpenVINO infers wrong shapes."""
+    names = {node.input[SLICE_ENDS] for node in graph.node if node.op_type == "Slice"}
+    for tensor in graph.initializer:
+        if tensor.name in names:
+            ends = onnx.numpy_helper.to_array(tensor)
+            limits = np.iinfo(ends.dtype)
+            ends = np.where(ends >= TF2ONNX_OPEN_END, limits.max, ends)
+            ends = np.where(ends <= -TF2ONNX_OPEN_END, limits.min, ends)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(ends.astype(limits.dtype), tensor.name))
+
+
+def _keep_marker(graph: Any, node: Any, *_: Any) -> None:
+    """Leave a marker in the converted graph, for `Markers.resolve`."""
     node.domain = "kerascrf"
 
 
-def _select(graph: Any, node: Any, *_: Any) -> None:
-    """tf2onnx selects by multiplying with 0 and 1, which turns a forbidden transition's infinity into NaN."""
+def _convert_select(graph: Any, node: Any, *_: Any) -> None:
+    """Convert a select to `Where`. tf2onnx multiplies by 0 and 1, which turns a forbidden transition's -inf to NaN."""
     if graph.get_dtype(node.output[0]) == onnx.TensorProto.BOOL:
         Select.version_9(graph, node)
     else:

@@ -1,12 +1,10 @@
-"""A smaller ONNX file that computes nearly the same.
+"""Weight-only quantization: a smaller ONNX file that computes nearly the same.
 
 Only the stored weights are narrowed, and operators widen them again, which a runtime does once as it loads the file.
 The arithmetic stays in float32. Quantized activations would take their scale from the whole batch, and so make a
 row depend on its batch-mates.
 """
 
-from collections import defaultdict
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +12,27 @@ import onnx
 from onnx import helper, numpy_helper
 
 from kerascrf._system.files import publish
-from kerascrf.export.stages import serialise
-from kerascrf.export.subgraphs import subgraphs
+from kerascrf.export.onnx_file import serialise
+from kerascrf.inference.onnx_graph import subgraphs
+from kerascrf.inference.session import CUTS
 
-SMALLEST = 1024  # values; fewer would save next to nothing
+MIN_VALUES = 1024  # a smaller tensor would save next to nothing
+INT8_MAX = 127
+INTEGER_TYPES = (np.uint8, np.int16, np.uint16, np.int32)  # from narrow to wide
+FLOAT16_TOLERANCE = 1e-2  # relative
 
 
 def quantize(source: Path, target: Path) -> None:
-    """Write the model `source` to `target`, with weights of 8 bits and lookup tables as narrow as they fit."""
+    """Write a copy of an ONNX model, with weights of 8 bits and lookup tables as narrow as they fit.
+
+    Args:
+        source: the model in float32.
+        target: the file to write.
+    """
     model = onnx.load_from_string(source.read_bytes())
     for graph in [model.graph, *subgraphs(model.graph.node)]:
-        widening = [node for tensor in list(graph.initializer) for node in _narrow(tensor, graph)]
-        for node in reversed(widening):
+        dequantizing = [node for tensor in list(graph.initializer) for node in _quantize_tensor(tensor, graph)]
+        for node in reversed(dequantizing):
             graph.node.insert(0, node)
     _shorten_names(model.graph)
     onnx.checker.check_model(model, full_check=True)
@@ -33,56 +40,70 @@ def quantize(source: Path, target: Path) -> None:
         draft.write_bytes(serialise(model))
 
 
-def _narrow(tensor: onnx.TensorProto, graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    """Store a tensor in fewer bytes if it allows, and give the operators that restore it."""
-    name, kind, values = tensor.name, tensor.data_type, numpy_helper.to_array(tensor)
-    if values.size < SMALLEST or values.dtype.kind not in "if":
+def _quantize_tensor(tensor: onnx.TensorProto, graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Store one of a graph's initializers in fewer bytes if it allows, and return the nodes that restore it."""
+    name, data_type, values = tensor.name, tensor.data_type, numpy_helper.to_array(tensor)
+    if values.size < MIN_VALUES or values.dtype.kind not in "if":
         return []
-    parts = _parts(values)
-    if parts[0].itemsize >= values.itemsize:
+    narrow, scales = _quantize_values(values)
+    if narrow.itemsize >= values.itemsize:
         return []
-    first, *rest = stored = [numpy_helper.from_array(part, f"{name}/stored{n}") for n, part in enumerate(parts)]
-    tensor.CopyFrom(first)
-    graph.initializer.extend(rest)
-    wide = [f"{part.name}/wide" for part in stored] if rest else [name]
-    casts = [
-        helper.make_node("Cast", [part.name], [output], to=kind) for part, output in zip(stored, wide, strict=True)
+    tensor.CopyFrom(numpy_helper.from_array(narrow, f"{name}/narrow"))
+    if scales is None:
+        return [helper.make_node("Cast", [f"{name}/narrow"], [name], to=data_type)]
+    graph.initializer.append(numpy_helper.from_array(scales, f"{name}/scales"))
+    return [
+        helper.make_node("Cast", [f"{name}/narrow"], [f"{name}/wide"], to=data_type),
+        helper.make_node("Cast", [f"{name}/scales"], [f"{name}/wide_scales"], to=data_type),
+        helper.make_node("Mul", [f"{name}/wide", f"{name}/wide_scales"], [name]),
     ]
-    return casts + [helper.make_node("Mul", wide, [name])] * len(rest)
 
 
-def _parts(values: np.ndarray) -> list[np.ndarray]:
-    """One narrower array, or 8-bit steps and the size of a step in each row."""
-    finite = np.isfinite(values).all()
-    if finite and (values == values.round()).all():  # a lookup table, which must stay exact
-        fitting = (kind for kind in (np.uint8, np.int16, np.uint16, np.int32) if _fits(values, kind))
-        return [values.astype(next(fitting, values.dtype))]
+def _quantize_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Narrow an array, and return it with the scale of each row if it has become 8-bit steps."""
+    is_finite = np.isfinite(values).all()
+    if is_finite and (values == values.round()).all():  # a lookup table, which must stay exact
+        return _as_narrowest_integers(values), None
     # Transitions are square, and their scores lie too far apart for 8 bits.
-    if not finite or values.ndim < 2 or values.shape == values.shape[:1] * 2:
-        return [_halved(values)]
-    step = _halved(np.maximum(np.abs(values).max(axis=-1, keepdims=True) / 127, np.finfo(np.float16).tiny))
-    return [(values / step).round().clip(-127, 127).astype(np.int8), step]
+    is_square = values.ndim == 2 and values.shape[0] == values.shape[1]
+    if not is_finite or values.ndim < 2 or is_square:
+        return _as_float16(values), None
+    scales = np.abs(values).max(axis=-1, keepdims=True) / INT8_MAX
+    scales = _as_float16(np.maximum(scales, np.finfo(np.float16).tiny))
+    steps = (values / scales).round().clip(-INT8_MAX, INT8_MAX)
+    return steps.astype(np.int8), scales
 
 
-def _fits(values: np.ndarray, kind: type[np.integer]) -> bool:
-    return bool(np.iinfo(kind).min <= values.min() and values.max() <= np.iinfo(kind).max)
+def _as_narrowest_integers(values: np.ndarray) -> np.ndarray:
+    """Cast whole numbers to the first of `INTEGER_TYPES` that holds them all, if any does."""
+    for dtype in INTEGER_TYPES:
+        if np.iinfo(dtype).min <= values.min() and values.max() <= np.iinfo(dtype).max:
+            return values.astype(dtype)
+    return values
 
 
-def _halved(values: np.ndarray) -> np.ndarray:
-    """As float16, unless a value would then overflow or vanish."""
+def _as_float16(values: np.ndarray) -> np.ndarray:
+    """Cast to float16, unless a value would then overflow or vanish."""
     with np.errstate(over="ignore"):
         half = values.astype(np.float16)
-    return half if np.allclose(half, values, rtol=1e-2, atol=0) else values
+    return half if np.allclose(half, values, rtol=FLOAT16_TOLERANCE, atol=0) else values
 
 
 def _shorten_names(top: onnx.GraphProto) -> None:
-    """Number the inner values: beside a small model's weights, their names are a large part of the file."""
-    names = defaultdict(map("{:x}_".format, count()).__next__, {"": ""})
-    names |= {value.name: value.name for value in [*top.input, *top.output]}
+    """Number the inner tensors but for the cuts. In a small model, their names are a large part of the file."""
+    kept = ["", *CUTS, *(value.name for value in [*top.input, *top.output])]
+    new_names = {name: name for name in kept}
+
+    def shorten(name: str) -> str:
+        return new_names.setdefault(name, f"{len(new_names):x}_")
+
     for graph in [top, *subgraphs(top.node)]:
+        cuts = [value for value in graph.value_info if value.name in CUTS]
         del graph.value_info[:]
+        graph.value_info.extend(cuts)
         for value in [*graph.input, *graph.output, *graph.initializer]:
-            value.name = names[value.name]
+            value.name = shorten(value.name)
         for node in graph.node:
-            node.name = names[node.output[0]]  # older runtimes name the nodes that they fuse after these
-            node.input[:], node.output[:] = ([names[name] for name in side] for side in (node.input, node.output))
+            node.input[:] = [shorten(name) for name in node.input]
+            node.output[:] = [shorten(name) for name in node.output]
+            node.name = node.output[0]  # older runtimes name the nodes that they fuse after these

@@ -21,12 +21,19 @@ GLOB_CHARACTERS = frozenset("*?[]\\") - {os.sep}
 
 
 def save_and_reload(model: keras.Model, signatures: dict[str, Any], path: Path, metadata: Mapping[str, Any]) -> Any:
-    """Write the signatures and the model's weights as a SavedModel at `path`, and return it as TensorFlow loads it."""
+    """Write a SavedModel, and return it as TensorFlow loads it.
+
+    Args:
+        model: the Keras model whose weights the signatures read.
+        signatures: concrete functions, by the names under which they are served.
+        path: the folder to write.
+        metadata: is written as assets.extra/kerascrf.json.
+    """
     if not _is_safe(path):
         with tempfile.TemporaryDirectory(dir=_safe_folder()) as folder:
-            staged = Path(folder, "model")
-            loaded = save_and_reload(model, signatures, staged, metadata)
-            shutil.copytree(staged, path, copy_function=shutil.copyfile)
+            safe_path = Path(folder, "model")
+            loaded = save_and_reload(model, signatures, safe_path, metadata)
+            shutil.copytree(safe_path, path, copy_function=shutil.copyfile)
         return loaded
     root = tf.Module()
     root.weights = [variable.value for variable in model.variables]
@@ -37,6 +44,7 @@ def save_and_reload(model: keras.Model, signatures: dict[str, Any], path: Path, 
 
 
 def _is_safe(path: Path) -> bool:
+    """Tell whether TensorFlow can write to a path and read from it."""
     text = str(path.absolute())
     return text.isascii() and GLOB_CHARACTERS.isdisjoint(text)
 

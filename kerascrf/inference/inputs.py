@@ -1,4 +1,4 @@
-"""Reading what is to be tagged, a block at a time, as it arrives."""
+"""Reading the input of `kerascrf tag` a block at a time, as it arrives."""
 
 import codecs
 import io
@@ -16,18 +16,48 @@ from typing import Any
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import ReadOptions, read
+from kerascrf.data.draft import Fault
 from kerascrf.data.formats.text import MAX_BYTES, NAME_THE_ENCODING
 from kerascrf.errors import KerasCRFError
-from kerascrf.inference.progress import Progress
 
-FIRST_BLOCK, BLOCK = 2**11, 2**18  # bytes; blocks grow, so that the first result comes soon
-BLOCK_SENTENCES = 2048
-_MORE_CELLS = re.compile(r'[ \t\r]|.[,;|]"?(?:O|[BI]-\w+)"?$')
+FIRST_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**11, 2**18  # blocks double in size, so that the first result comes soon
+BLOCK_SENTENCES = 2048  # of a labelled file
+PROGRESS_DELAY = 1.0  # seconds; a shorter job shows no progress bar
+_SEVERAL_CELLS = re.compile(r'[ \t\r]|.[,;|]"?(?:O|[BI]-\w+)"?$')  # white space in a line, or a label at its end
+
+Block = list[Any]  # raw texts, or else sentences as lists of tokens
+
+
+def decode_chunks(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Decode the consecutive chunks of a file as they come, without any byte order mark.
+
+    Raises:
+        Fault: there is no such encoding, or the bytes are not text in it.
+    """
+    line, is_first = 1, True
+    try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as hex
+        for text in codecs.iterdecode(chunks, encoding):
+            yield text.removeprefix("\ufeff") if is_first else text
+            line, is_first = line + text.count("\n"), False
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise Fault(f"this is not {encoding} text. {NAME_THE_ENCODING}", line) from None
+    except LookupError:
+        raise Fault(f"There is no encoding {quote(encoding)}. Try utf-8, gbk or cp1252.") from None
 
 
 @dataclass(frozen=True)
 class Input:
-    """An open file, or standard input. `on_read` is told of each number of bytes that comes."""
+    """An open file, or standard input.
+
+    Attributes:
+        stream: its bytes.
+        path: where it lies, or None for standard input.
+        options: its encoding, and how to read it if it is labelled.
+        on_read: is called with the size of each chunk of bytes that is read.
+    """
 
     stream: io.BufferedIOBase
     path: Path | None
@@ -39,128 +69,155 @@ class Input:
         return str(self.path or "standard input")
 
     def lines(self) -> Iterator[list[str]]:
-        """Blocks of whole lines. Only a line feed ends one, so that results match lines as `wc` counts them."""
-        encoding = self.options.encoding
+        """Yield blocks of whole lines. Only a line feed ends one, so that results match lines as `wc` counts them."""
+        unfinished: list[str] = []  # the pieces of a line whose end has not come yet
         try:
-            "".encode(encoding), b"  ".decode(encoding, "ignore")
-        except (LookupError, ValueError):
-            raise KerasCRFError(f"There is no encoding {quote(encoding)}. Try utf-8, gbk or cp1252.") from None
-        decoder, size, done = codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK, 0
-        unfinished: list[str] = []
-        while size:
-            content = self.stream.read1(size)
-            self.on_read(len(content))
-            size = min(2 * size, BLOCK) if content else 0
-            try:
-                unfinished.append(decoder.decode(content, final=not content))
-            except UnicodeError as error:
-                before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-                raise self.fault(done + before + 1, f"this is not {encoding} text. {NAME_THE_ENCODING}") from None
-            if "\n" in unfinished[-1] or not content:
-                *lines, rest = "".join(unfinished).removeprefix("" if done else "\ufeff").split("\n")
-                lines += [rest] if rest and not content else []
-                unfinished, done = [rest], done + len(lines)
-                yield [line.removesuffix("\r") for line in lines]
+            for text in decode_chunks(self._chunks(), self.options.encoding):
+                unfinished.append(text)
+                if "\n" in text:
+                    *lines, rest = "".join(unfinished).split("\n")
+                    unfinished = [rest]
+                    yield [line.removesuffix("\r") for line in lines]
+        except Fault as fault:
+            raise self.error(fault.line, str(fault)) from None
+        if last := "".join(unfinished):
+            yield [last.removesuffix("\r")]
 
-    def fault(self, line: int, message: str) -> KerasCRFError:
-        return KerasCRFError(printable(f"{self.name}, line {line}: {message}"))
-
-    def numbered(self) -> Iterator[Iterable[tuple[int, str]]]:
+    def numbered_lines(self) -> Iterator[Iterable[tuple[int, str]]]:
+        """Yield the blocks of `lines`, with each line's number."""
         first = 1
         for lines in self.lines():
             yield enumerate(lines, first)
             first += len(lines)
 
+    def error(self, line: int | None, message: str) -> KerasCRFError:
+        """Make an error whose message names this input and the line, if there is one."""
+        return KerasCRFError(printable(f"{self.name}, line {line}: {message}" if line else message))
+
+    def _chunks(self) -> Iterator[bytes]:
+        """Yield whatever bytes have arrived, without waiting for a full block."""
+        size = FIRST_BLOCK_BYTES
+        while chunk := self.stream.read1(size):
+            self.on_read(len(chunk))
+            yield chunk
+            size = min(2 * size, MAX_BLOCK_BYTES)
+
 
 @contextmanager
 def opened(path: Path | None, options: ReadOptions) -> Iterator[Input]:
-    """A file, or else standard input, with its progress shown unless the results go to the same terminal."""
+    """Open an input, and show how much of it is read, unless the text or the results are in the same terminal.
+
+    Args:
+        path: a file, or None for standard input.
+        options: how to read it.
+    """
     try:
         stream = expanded(path).open("rb") if path else io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
     except OSError as error:
+        reason = str(error.strerror).lower()
+        raise KerasCRFError(printable(f"{path} cannot be opened: {reason}. Check the path.")) from None
+    with stream:
+        if not sys.stderr.isatty() or sys.stdout.isatty() or stream.isatty():
+            yield Input(stream, path, options, lambda size: None)
+            return
+        from tqdm import tqdm  # here, so that a pipeline starts sooner
+
+        total = os.fstat(stream.fileno()).st_size or None
+        with tqdm(desc="Tagging", total=total, unit="B", unit_scale=True, delay=PROGRESS_DELAY) as bar:
+            yield Input(stream, path, options, bar.update)
+
+
+def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[Block]:
+    """Read an input as blocks, none of them empty.
+
+    Args:
+        source: the input.
+        form: one of `settings.INPUT_FORMS`.
+        metadata: that of the model which is to tag it.
+
+    Returns:
+        Blocks of raw texts if `form` is `raw` or the file has character spans, and else blocks of sentences.
+    """
+    if form != "labelled" and source.options != ReadOptions(encoding=source.options.encoding):
         raise KerasCRFError(
-            printable(f"{path} cannot be opened: {str(error.strerror).lower()}. Check the path.")
-        ) from None
-    shown = sys.stderr.isatty() and not (sys.stdout.isatty() or stream.isatty())
-    with stream, Progress(os.fstat(stream.fileno()).st_size or None, shown) as progress:
-        yield Input(stream, path, options, progress.advance)
+            "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
+        )
+    readers: dict[str, Callable[[Input], Iterator[Block]]] = {
+        "raw": Input.lines,
+        "spaced": _read_spaced,
+        "column": _read_column,
+        "json": _read_json_lines,
+        "labelled": _read_labelled,
+    }
+    found = filter(None, readers[form](source))
+    if "split_from" in metadata:  # the model has learnt from the characters of such tokens
+        return (block if is_raw(block) else _split_again(block, metadata["token_pattern"]) for block in found)
+    return found
 
 
-def spaced(source: Input) -> Iterator[list[list[str]]]:
-    """A sentence a line, with white space between its tokens."""
-    return ([line.split() for line in lines] for lines in source.lines())
+def is_raw(block: Block) -> bool:
+    """Tell whether a block holds raw texts, and not sentences of tokens."""
+    return bool(block) and isinstance(block[0], str)
 
 
-def column(source: Input) -> Iterator[list[list[str]]]:
-    """A token a line, and an empty line after each sentence."""
+def _split_again(sentences: list[list[str]], token_pattern: str) -> list[list[str]]:
+    return [re.findall(token_pattern, " ".join(tokens)) for tokens in sentences]
+
+
+def _read_spaced(source: Input) -> Iterator[Block]:
+    """Read a sentence a line, with white space between its tokens."""
+    for lines in source.lines():
+        yield [line.split() for line in lines]
+
+
+def _read_column(source: Input) -> Iterator[Block]:
+    """Read a token a line, with an empty line after each sentence."""
     sentence: list[str] = []
-    for lines in source.numbered():
+    for lines in source.numbered_lines():
         sentences = []
         for number, line in lines:
             token = line.strip()
-            if _MORE_CELLS.search(token):
+            if _SEVERAL_CELLS.search(token):
                 remedy = "If it has labels, give --input labelled; --input json takes any token."
-                raise source.fault(number, f"{quote(line)} is not one token. {remedy}")
+                raise source.error(number, f"{quote(line)} is not one token. {remedy}")
             if token:
                 sentence.append(token)
             elif sentence:
                 sentences.append(sentence)
                 sentence = []
         yield sentences
-    yield [sentence] if sentence else []
+    if sentence:
+        yield [sentence]
 
 
-def json_lines(source: Input) -> Iterator[list[list[str]]]:
-    """A sentence a line, as a list of tokens or as an object that holds one under "tokens"."""
+def _read_json_lines(source: Input) -> Iterator[Block]:
+    """Read a sentence a line, as a list of tokens or as an object that holds one under "tokens"."""
 
-    def tokens(number: int, line: str) -> list[str]:
+    def parse(number: int, line: str) -> list[str]:
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        found = record.get("tokens") if isinstance(record, dict) else record
-        if not (isinstance(found, list) and all(isinstance(token, str) for token in found)):
-            raise source.fault(number, f'expected JSON like {{"tokens": ["Ada", "left"]}}, but got {quote(line)}.')
-        return found
+        tokens = record.get("tokens") if isinstance(record, dict) else record
+        if not (isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)):
+            raise source.error(number, f'expected JSON like {{"tokens": ["Ada", "left"]}}, but got {quote(line)}.')
+        return tokens
 
-    return ([tokens(number, line) for number, line in lines if line.strip()] for lines in source.numbered())
+    for lines in source.numbered_lines():
+        yield [parse(number, line) for number, line in lines if line.strip()]
 
 
-def labelled(source: Input) -> Iterator[list[Any]]:
-    """Yield the sentences of any file that training reads, or its raw texts if it has character spans.
+def _read_labelled(source: Input) -> Iterator[Block]:
+    """Read the sentences of any file that training reads, or its raw texts if it has character spans.
 
-    Its layout is judged from the whole, so it is read at once.
+    Its format is judged from the whole, so it is read at once.
     """
     with ExitStack() as stack:
-        if not (path := source.path):
+        path = source.path
+        if path is None:
             path = Path(stack.enter_context(TemporaryDirectory()), "input")
             path.write_bytes(source.stream.read(MAX_BYTES + 1))
         sentences = read(path, source.options, name=source.name).sentences
-    given = [sentence.tokens if sentence.text is None else sentence.text for sentence in sentences]
-    for first in range(0, len(sentences), BLOCK_SENTENCES):
-        yield given[first : first + BLOCK_SENTENCES]
-
-
-def is_raw(block: list[Any]) -> bool:
-    """Tell whether a block holds raw texts, and not sentences of tokens."""
-    return bool(block) and isinstance(block[0], str)
-
-
-def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[list[Any]]:
-    """Texts if `form` is raw, and else sentences in the tokens of the model that has this metadata."""
-    if form != "labelled" and source.options != ReadOptions(encoding=source.options.encoding):
-        raise KerasCRFError(
-            "Reading options, but for --encoding, need --input labelled. --output chooses what is written."
-        )
-    pattern = metadata["token_pattern"]
-    readers: dict[str, Callable[[Input], Iterator[list[Any]]]] = {
-        "raw": Input.lines,
-        "spaced": spaced,
-        "column": column,
-        "json": json_lines,
-        "labelled": labelled,
-    }
-    found = filter(None, readers[form](source))
-    if form != "raw" and "split_from" in metadata:  # it learnt from the characters of such tokens
-        return (x if is_raw(x) else [re.findall(pattern, " ".join(tokens)) for tokens in x] for x in found)
-    return found
+    items = [sentence.tokens if sentence.text is None else sentence.text for sentence in sentences]
+    for first in range(0, len(items), BLOCK_SENTENCES):
+        yield items[first : first + BLOCK_SENTENCES]

@@ -1,4 +1,4 @@
-"""From the graph's outputs to entities, and to labelled sentences."""
+"""Turning a model's tags and confidences into entities, and into labelled sentences."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -8,24 +8,40 @@ from typing import TypedDict
 
 import numpy as np
 
-from kerascrf.data.schemes import entities, spans_to_labels
+from kerascrf.data.schemes import continues_entity, entities, entity_type, spans_to_labels
 from kerascrf.text.documents import Documents
 from kerascrf.text.packing import cut
 
+CONFIDENCE_DECIMALS = 6  # float32 holds no more of a probability
+
 
 class Entity(TypedDict):
-    """An entity, a word (whose label is empty) or a tagged token. Offsets count code points; the end is exclusive."""
+    """An entity, a word of a segmentation model, or a token with a plain label.
+
+    Attributes:
+        start: its offset in the text, in code points.
+        end: the offset after its last character.
+        label: its type, which is empty for a word.
+        text: its characters.
+        confidence: the probability of exactly this span with this label.
+    """
 
     start: int
     end: int
     label: str
     text: str
-    confidence: float  # the probability of exactly this span with this label
+    confidence: float
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """For each token of a sentence: its label, that label's probability, and that of the whole entity."""
+    """The labels of one sentence, with their probabilities.
+
+    Attributes:
+        labels: the label of each token.
+        confidence: the probability of each token's label.
+        span_confidence: the probability of the whole entity that holds each token; outside entities, `confidence`.
+    """
 
     labels: list[str]
     confidence: list[float]
@@ -33,64 +49,97 @@ class Prediction:
 
 
 class LabelTable:
-    """What each tag means, as arrays to look tags up in. Decoded paths are legal, so a prefix says it all."""
+    """What each of a model's tags means, as arrays that tags index.
+
+    Attributes:
+        scheme: the tagging scheme.
+        names: each tag's label.
+        types: its entity type, or None.
+        outside: whether it marks no entity.
+        continues: whether it goes on with the entity before it. Decoded paths are legal, so the label alone tells.
+    """
 
     def __init__(self, labels: Sequence[str], scheme: str) -> None:
-        self.scheme, spans = scheme, scheme != "plain"
+        self.scheme = scheme
         self.names = np.array(labels, object)
-        self.types = np.array([label[2:] if spans else label for label in labels], object)
-        self.outside = np.array([spans and label == "O" for label in labels])
-        self.continues = np.array([spans and label[0] in "IMEL" for label in labels])
+        self.types = np.array([entity_type(label, scheme) for label in labels], object)
+        self.outside = np.array([each is None for each in self.types])
+        self.continues = np.array([continues_entity(label, scheme) for label in labels])
 
 
 @dataclass(frozen=True)
 class Tagged:
-    """Documents with a tag and a span confidence for each token. Spans below `min_confidence` count as not found."""
+    """Documents with a model's outputs, to be read as entities or as labelled sentences.
+
+    Attributes:
+        documents: the texts and their tokens.
+        labels: what the tags mean.
+        tags: int [tokens].
+        span_confidence: float32 [tokens].
+        min_confidence: spans that are less probable count as not found.
+        is_space: bool [tokens]. Some models read spaces as tokens, but no entity starts or ends with one.
+    """
 
     documents: Documents
     labels: LabelTable
     tags: np.ndarray
     span_confidence: np.ndarray
     min_confidence: float
-    is_space: np.ndarray  # bool [tokens]; some models read spaces as tokens, but no entity starts or ends with one
+    is_space: np.ndarray
 
     def entities(self) -> list[list[Entity]]:
-        """Those of each document."""
-        documents, tokens = self.documents, self.documents.tokens
-        first, after, confidence = self._runs()
-        chosen = ~self.labels.outside[self.tags[first]] & (confidence >= self.min_confidence)
-        types = self.labels.types[self.tags[first]]
-        first, after = first + self.is_space[first], after - self.is_space[after - 1]
-        chosen &= first < after
-        first, after, types, confidence = first[chosen], after[chosen], types[chosen], confidence[chosen]
-        bounds = first.searchsorted(documents.firsts)
-        offsets = documents.offsets.repeat(np.diff(bounds))
-        starts, ends, text = tokens.starts[first] - offsets, tokens.ends[after - 1] - offsets, tokens.text
-        columns = (starts, ends, offsets, types, confidence)
+        """Return the entities of each document, from left to right."""
+        firsts, afters, confidences = self._spans()
+        first_tags = self.tags[firsts]
+        firsts = firsts + self.is_space[firsts]
+        afters = afters - self.is_space[afters - 1]
+        kept = ~self.labels.outside[first_tags] & (confidences >= self.min_confidence) & (firsts < afters)
+        firsts, afters, confidences = firsts[kept], afters[kept], confidences[kept]
+        types = self.labels.types[first_tags[kept]]
+
+        # Tokens count characters in all the texts joined, and entities in their own text.
+        tokens = self.documents.tokens
+        bounds = firsts.searchsorted(self.documents.firsts)  # [documents + 1], among the entities
+        offsets = self.documents.offsets.repeat(np.diff(bounds))
+        columns = (tokens.starts[firsts], tokens.ends[afters - 1], offsets, types, confidences)
         found: list[Entity] = [
-            {"start": start, "end": end, "label": label, "text": text[at + start : at + end], "confidence": chance}
-            for start, end, at, label, chance in zip(*(column.tolist() for column in columns), strict=True)
+            {
+                "start": start - offset,
+                "end": end - offset,
+                "label": label,
+                "text": tokens.text[start:end],
+                "confidence": confidence,
+            }
+            for start, end, offset, label, confidence in zip(*(column.tolist() for column in columns), strict=True)
         ]
         return cut(found, bounds)
 
     def sentences(self, whole_documents: bool = False) -> Iterator[tuple[list[str], list[str]]]:
-        """Yield the tokens and labels of each sentence, or of each document."""
-        tokens, labels = self.documents.tokens, self.labels.names[self.tags]
-        first, after, confidence = self._runs()
-        labels[(confidence < self.min_confidence).repeat(after - first)] = "O"
+        """Yield the tokens and labels of each sentence, or with `whole_documents` of each document."""
+        tokens = self.documents.tokens
+        labels = self.labels.names[self.tags]
+        firsts, afters, confidences = self._spans()
+        is_unsure = (confidences < self.min_confidence).repeat(afters - firsts)
+        labels[is_unsure] = "O"
         bounds = self.documents.firsts if whole_documents else tokens.bounds
         pairs = zip(cut(tokens.words(), bounds), cut(labels.tolist(), bounds), strict=True)
-        # Tokens that a caller has given all come back, whatever they hold.
-        return starmap(self._without_spaces, pairs) if self.documents.normalized and self.is_space.any() else pairs
+        is_raw_text = self.documents.normalized is not None  # a caller's own tokens all come back, whatever they hold
+        return starmap(self._without_spaces, pairs) if is_raw_text and self.is_space.any() else pairs
 
     def _without_spaces(self, tokens: list[str], labels: list[str]) -> tuple[list[str], list[str]]:
-        kept = [number for number, token in enumerate(tokens) if not token.isspace()]
+        """Drop the tokens that are spaces, and label the same entities on the rest."""
+        kept = [index for index, token in enumerate(tokens) if not token.isspace()]
         moved = [(bisect_left(kept, first), bisect_left(kept, after), kind) for first, after, kind in entities(labels)]
         spans = [(first, after, kind) for first, after, kind in moved if first < after]
-        return [tokens[number] for number in kept], spans_to_labels(spans, len(kept), self.labels.scheme)
+        return [tokens[index] for index in kept], spans_to_labels(spans, len(kept), self.labels.scheme)
 
-    def _runs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first token of each entity or outside token, the one after its last, and its confidence."""
-        bounds = np.append(np.flatnonzero(~self.labels.continues[self.tags]), len(self.tags))
-        # float32 holds no more than six decimals of a probability.
-        return bounds[:-1], bounds[1:], self.span_confidence[bounds[:-1]].astype(float).round(6)
+    def _spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Group the tokens into spans, each an entity or one outside token.
+
+        Returns:
+            For each span, the index of its first token, that of the token after its last, and its confidence.
+        """
+        starts_span = ~self.labels.continues[self.tags]
+        bounds = np.append(np.flatnonzero(starts_span), len(self.tags))
+        firsts, afters = bounds[:-1], bounds[1:]
+        return firsts, afters, self.span_confidence[firsts].astype(float).round(CONFIDENCE_DECIMALS)

@@ -10,41 +10,57 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Tokens:
-    """Token i is `text[starts[i]:ends[i]]`, and sentence j has the tokens from `bounds[j]` up to `bounds[j + 1]`."""
+    """The tokens of many sentences, as offsets into one text.
+
+    Attributes:
+        text: holds all the tokens.
+        starts: [tokens]. Token i is `text[starts[i]:ends[i]]`.
+        ends: [tokens].
+        bounds: [sentences + 1]. Sentence j has the tokens from `bounds[j]` up to `bounds[j + 1]`.
+        strings: the tokens as strings, if they came so.
+    """
 
     text: str
     starts: np.ndarray
     ends: np.ndarray
     bounds: np.ndarray
-    given: list[str] | None = None  # the tokens as strings, if they came so
+    strings: list[str] | None = None
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[str]]) -> Self:
+        """Lay the tokens of these sentences end to end."""
         flat = list(chain.from_iterable(sentences))
         widths = sizes(flat)
         ends = widths.cumsum()
         return cls("".join(flat), ends - widths, ends, edges(sizes(sentences)), flat)
 
     def words(self) -> list[str]:
-        if self.given is not None:
-            return self.given
+        """Return every token as a string."""
+        if self.strings is not None:
+            return self.strings
         return [self.text[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers of the tokens that come for the first time, from narrow to wide, and each token's place there."""
-        seen: dict[str, int] = {}
-        earliest = np.fromiter(map(seen.setdefault, self.words(), count()), np.int64, len(self.starts))
-        new = np.fromiter(seen.values(), np.int64, len(seen))
-        new = new[np.argsort((self.ends - self.starts)[new])]
-        places = np.empty_like(earliest)
-        places[new] = np.arange(len(new))
-        return new, places[earliest]
+        """Number the distinct words, from the narrowest to the widest.
+
+        Returns:
+            The index of each word's first token, [words], and the number of each token's word, [tokens].
+        """
+        first_of_word: dict[str, int] = {}
+        first_of_token = np.fromiter(map(first_of_word.setdefault, self.words(), count()), np.int64, len(self.starts))
+        firsts = np.fromiter(first_of_word.values(), np.int64, len(first_of_word))
+        widths = self.ends[firsts] - self.starts[firsts]
+        firsts = firsts[np.argsort(widths)]
+        word_at_first = np.empty_like(first_of_token)
+        word_at_first[firsts] = np.arange(len(firsts))
+        return firsts, word_at_first[first_of_token]
 
 
 def sizes(items: Sequence[Sequence[str]]) -> np.ndarray:
+    """Return the length of each item: int64 [items]."""
     return np.fromiter(map(len, items), np.int64, len(items))
 
 
 def edges(sizes: np.ndarray) -> np.ndarray:
-    """Where things of these sizes start when laid end to end, and where the last ends."""
+    """Return where items of these sizes start when laid end to end, and where the last ends: [items + 1]."""
     return np.concatenate([[0], sizes.cumsum()])

@@ -10,7 +10,7 @@ import pytest
 import kerascrf
 from kerascrf.cli import main
 from kerascrf.data import ReadOptions, read
-from kerascrf.inference import inputs, progress
+from kerascrf.inference import inputs
 from kerascrf.inference.inputs import Input
 from kerascrf.inference.stream import tag_stream
 
@@ -58,8 +58,8 @@ def test_each_line_gets_its_entities_as_json(tag):
 
 
 def test_awkward_lines_come_back_in_order_across_many_blocks(tag, demo_run, monkeypatch):
-    monkeypatch.setattr(inputs, "FIRST_BLOCK", 1)
-    monkeypatch.setattr(inputs, "BLOCK", 101)
+    monkeypatch.setattr(inputs, "FIRST_BLOCK_BYTES", 1)
+    monkeypatch.setattr(inputs, "MAX_BLOCK_BYTES", 101)
     lines = [line for number in range(40) for line in [f"{number} {TEXT}", *AWKWARD]]
     output = tag("\ufeff" + "\r\n".join(lines) + "\r\n")
     assert [record["text"] for record in records(output)] == lines
@@ -184,16 +184,18 @@ def test_a_closed_pipe_ends_it_quietly(start, tmp_path):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_a_long_job_shows_its_progress_in_a_terminal(tag, monkeypatch):
+@pytest.mark.parametrize(("delay", "is_shown"), [(0, True), (3600, False)])
+def test_only_a_long_job_shows_its_progress_in_a_terminal(tag, monkeypatch, delay, is_shown):
     pty, termios = map(pytest.importorskip, ("pty", "termios"))
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
-    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(inputs, "PROGRESS_DELAY", delay)
     with os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)
         assert len(records(tag(f"{TEXT}\n" * 200))) == 200
+        print("the end", file=stderr, flush=True)
         shown = b""
-        while b"\n" not in shown:
+        while b"the end" not in shown:
             shown += os.read(screen, 4096)
     os.close(screen)
-    assert b"Tagging: 100%" in shown
+    assert b"Tagging: 100%" in shown if is_shown else shown.strip() == b"the end"

@@ -9,6 +9,8 @@ import pytest
 webdriver = pytest.importorskip("selenium.webdriver")
 WebDriverWait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
 
+pytestmark = pytest.mark.slow
+
 FLAGS = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
 # ChromeDriver cannot type characters beyond the basic plane, so these arrive as a paste does.
 PASTE = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))"

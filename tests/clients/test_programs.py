@@ -41,6 +41,7 @@ def test_a_client_says_what_it_cannot_do(program, models, kind, message, run_cli
     assert run_client([*program, models[kind]], ["Peter flew to London"]).splitlines()[-1] == message
 
 
+@pytest.mark.slow
 def test_the_saved_model_client_gives_what_the_command_gives(demo_run, clients, texts, run_client, expected):
     program = [sys.executable, "-c", WITHOUT, "kerascrf onnxruntime onnx", clients / "python" / "tag_saved_model.py"]
     assert run_client([*program, demo_run / "saved_model" / "1"], texts) == expected(demo_run, texts)

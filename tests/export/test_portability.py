@@ -33,7 +33,7 @@ print(json.dumps([output.tolist() for output in model(inputs).values()]))
 """
 
 
-@pytest.fixture(scope="module", params=["full", "quantized", "many labels"])
+@pytest.fixture(scope="module", params=["full", "quantized", pytest.param("many labels", marks=pytest.mark.slow)])
 def file(request, demo_run, tmp_path_factory):
     if request.param == "full":
         return demo_run / "model.onnx"

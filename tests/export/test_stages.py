@@ -8,7 +8,7 @@ import kerascrf
 from kerascrf.export.quantize import quantize
 from kerascrf.export.tagger import export_tagger
 from kerascrf.inference.batches import BATCH_TOKENS
-from kerascrf.inference.session import Session, _stages
+from kerascrf.inference.session import CUTS, Session, _read_stages
 from kerascrf.settings import Settings
 from kerascrf.training.loop import Trainer
 from kerascrf.training.preparing import prepare, with_vectors
@@ -19,6 +19,7 @@ RANDOM = random.Random(0)
 SENTENCES = [RANDOM.choices(WORDS, k=RANDOM.randrange(12)) for _ in range(BATCH_TOKENS // 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("features", "vectors", "neighbours"),
     [(["word", "shape"], "", 0), (["word", "left", "right"], "", 1), (["word"], "北 1 0\n北京 0 1\n大学 1 1\n", 1)],
@@ -36,11 +37,14 @@ def test_the_stages_give_what_the_whole_graph_gives(tmp_path, features, vectors,
         weight.assign(rng.normal(0, 0.3, weight.shape))
     export_tagger(model, tmp_path, SENTENCES)
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-    onnx.save(onnx.load(tmp_path / "model.onnx"), tmp_path / "again.onnx")
+    uncut = onnx.load(tmp_path / "model.onnx")
+    del uncut.graph.value_info[:]
+    onnx.save(uncut, tmp_path / "uncut.onnx")
 
-    staged, whole = kerascrf.load(tmp_path), kerascrf.load(tmp_path / "again.onnx")
+    staged, whole = kerascrf.load(tmp_path), kerascrf.load(tmp_path / "uncut.onnx")
     assert staged.metadata == whole.metadata and staged.metadata["neighbours"] == neighbours
-    assert (Session(staged.path).by_word, Session(whole.path).by_word) == (not neighbours, False)
+    assert (Session(staged.path).is_cut, Session(whole.path).is_cut) == (True, False)
+    assert (Session(staged.path).has_word_features, Session(whole.path).has_word_features) == (not neighbours, False)
     assert staged.tag(SENTENCES) == whole.tag(SENTENCES)
     found, expected = (np.concatenate([x.span_confidence for x in one.predict(SENTENCES)]) for one in (staged, whole))
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -57,9 +61,19 @@ def test_each_stage_holds_only_its_own_work_in_a_quantized_file_too(demo_run, tm
     quantize(demo_run / "model.onnx", tmp_path / "small.onnx")
     for path in (demo_run / "model.onnx", tmp_path / "small.onnx"):
         onnx.checker.check_model(path, full_check=True)
-        stages = {name: onnx.load_from_string(x).graph for name, x in _stages(path.read_bytes()).items()}
+        _, models = _read_stages(path)
+        stages = {name: onnx.load_from_string(model.content).graph for name, model in models.items()}
         counts = {
             name: [[node.op_type for node in graph.node].count(kind) for kind in ("NonZero", "LSTM", "Scan")]
             for name, graph in stages.items()
         }
         assert counts == {"features": [1, 0, 0], "tags": [0, 1, 2], "all": [0, 1, 4]}
+
+
+def test_the_file_is_what_onnx_itself_writes_so_saving_it_again_keeps_the_stages(demo_run, tmp_path):
+    model = onnx.load(demo_run / "model.onnx")
+    assert model.SerializeToString() == (demo_run / "model.onnx").read_bytes()
+    assert {value.name for value in model.graph.value_info} >= set(CUTS)
+    model.doc_string = "saved again"
+    onnx.save(model, tmp_path / "again.onnx")
+    assert Session(tmp_path / "again.onnx").is_cut

@@ -107,13 +107,13 @@ def test_the_artifacts_hold_plain_operators_and_the_same_metadata(demo_run):
     strings = {entry.key: entry.value for entry in graph.metadata_props}
     metadata = json.loads((version / "assets.extra" / "kerascrf.json").read_text())
     assert json.loads(strings["labels"]) == metadata["labels"]
-    assert (
-        set(strings) - {"stages"} == set(metadata) >= {"format_version", "task", "scheme", "max_chars", "token_pattern"}
-    )
+    assert set(strings) - {"checksums"} == set(metadata)
+    assert set(metadata) >= {"format_version", "task", "scheme", "max_chars", "token_pattern"}
     definition = (version / "saved_model.pb").read_bytes()
     assert not [name for name in (b"_XlaMustCompile", b"CudnnRNNV3", b"PyFunc") if name in definition]
 
 
+@pytest.mark.slow
 def test_the_keras_model_reloads_in_a_fresh_process(demo_run, model):
     program = """if True:
         import sys, keras, kerascrf.layers
@@ -127,6 +127,7 @@ def test_the_keras_model_reloads_in_a_fresh_process(demo_run, model):
     assert json.loads(printed) == np.asarray(model(pad([words], 24))["tags"]).tolist()
 
 
+@pytest.mark.slow
 def test_export_adds_a_version_and_publishes_nothing_that_disagrees(demo_run, tmp_path, monkeypatch, capsys):
     folder = shutil.copytree(demo_run, tmp_path / "张三 lr[0.1]")  # TensorFlow would take it for a glob pattern
     (folder / "model.onnx").unlink()
@@ -140,6 +141,7 @@ def test_export_adds_a_version_and_publishes_nothing_that_disagrees(demo_run, tm
     assert kerascrf.load(folder).tag(SENTENCES) == kerascrf.load(demo_run).tag(SENTENCES)
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_calibrated_and_checked_on_its_dev_and_leaves_no_stale_copy(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED, tmp_path / "run")
     shutil.copy(folder / "model.onnx", folder / "model.int8.onnx")

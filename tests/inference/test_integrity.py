@@ -29,6 +29,10 @@ def saved_again(path):
     return model
 
 
+def metadata_size(path):
+    return onnx.ModelProto(metadata_props=onnx.load(path).metadata_props).ByteSize()
+
+
 def load(content, folder):
     (folder / "model.onnx").write_bytes(content)
     return kerascrf.load(folder)
@@ -37,8 +41,11 @@ def load(content, folder):
 @pytest.mark.parametrize("kind", ["released", "new", "quantized"])
 def test_any_changed_bit_of_the_model_is_refused(files, tmp_path, kind):
     content, rng = files[kind].read_bytes(), random.Random(0)
-    size = content.rindex(b"stages")
-    for place in [*rng.sample(range(size), 40), *range(8), size]:
+    # The metadata comes last. A released file has it first, under the checksum, and ends with the entry `stages`.
+    size = content.rindex(b"stages") if kind == "released" else len(content) - metadata_size(files[kind])
+    nodes = sum(node.ByteSize() for node in onnx.load(files[kind]).graph.node)  # they stand before the weights
+    last = size if kind == "released" else size - 1
+    for place in [*rng.sample(range(size), 40), *rng.sample(range(nodes), 40), *range(8), last]:
         damaged = bytearray(content)
         damaged[place] ^= 1 << rng.randrange(8)
         with pytest.raises(KerasCRFError, match="is damaged"):
@@ -60,6 +67,27 @@ def test_a_damaged_weight_is_refused_after_saving_again_too(files, tmp_path, kin
     weight.raw_data = weight.raw_data[:-1] + bytes([weight.raw_data[-1] ^ 1])
     with pytest.raises(KerasCRFError, match="is damaged"):
         load(model.SerializeToString(), tmp_path)
+
+
+def test_weights_in_another_order_are_no_damage_though_the_size_is_the_same(files, sentences, tmp_path):
+    model = onnx.load(files["new"])
+    model.graph.initializer.reverse()
+    assert load(model.SerializeToString(), tmp_path).tag(sentences) == kerascrf.load(files["new"]).tag(sentences)
+
+
+def test_weights_that_were_changed_on_purpose_load_after_the_named_remedy(files, sentences, tmp_path):
+    model = onnx.load(files["new"])
+    weight = max(model.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    weight.raw_data = bytes(len(weight.raw_data))
+    with pytest.raises(KerasCRFError, match="remove the entry 'checksums'"):
+        load(model.SerializeToString(), tmp_path)
+    onnx.helper.set_model_props(model, {x.key: x.value for x in model.metadata_props if x.key != "checksums"})
+    assert load(model.SerializeToString(), tmp_path).tag(sentences) != kerascrf.load(files["new"]).tag(sentences)
+
+
+def test_a_released_file_can_be_quantized(tmp_path):
+    quantize(RELEASED, tmp_path / "model.onnx")
+    assert kerascrf.load(tmp_path).metadata == kerascrf.load(RELEASED).metadata
 
 
 def test_a_file_whose_weights_an_optimiser_has_rewritten_loads(files, sentences, tmp_path):

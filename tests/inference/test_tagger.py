@@ -9,7 +9,7 @@ import pytest
 import kerascrf
 from kerascrf import KerasCRFError
 from kerascrf.data.schemes import convert_scheme, entities
-from kerascrf.inference.batches import BATCH_TOKENS, MOST_WORDS, run_batches
+from kerascrf.inference.batches import BATCH_TOKENS, MAX_CACHED_WORDS, run_batches
 from kerascrf.text.codepoints import pad
 from kerascrf.text.normalization import Normalizer
 from kerascrf.text.tokens import Tokens
@@ -19,7 +19,7 @@ AWKWARD = [[], [""], ["", "\0", "a\0b", "🙂", "\ud83d", "Zoe\u0308", "x" * 100
 
 def run_on(graph, sentences, max_tokens, threads):
     metadata = {"max_chars": 24, "max_tokens": max_tokens}
-    session = SimpleNamespace(metadata=metadata, by_word=False, run=lambda _, *inputs: graph(*inputs))
+    session = SimpleNamespace(metadata=metadata, has_word_features=False, run=lambda _, *inputs: graph(*inputs))
     return run_batches(session, ["tags"], Tokens.of(sentences), threads)[0]
 
 
@@ -55,19 +55,19 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
     assert shapes == [(1, 3000, 1), (1, 4, 24), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS)]
 
 
-@pytest.mark.parametrize(("distinct", "described"), [(700, 700), (MOST_WORDS + 1, 0)])
-def test_each_word_is_described_once_unless_there_are_too_many_to_keep(distinct, described):
+@pytest.mark.parametrize(("distinct", "computed"), [(700, 700), (MAX_CACHED_WORDS + 1, 0)])
+def test_a_words_features_are_computed_once_unless_there_are_too_many_to_keep(distinct, computed):
     seen = []
 
-    def begin(tokens, lengths):
+    def features(tokens, lengths):
         seen.extend(tokens[0])
-        return [tokens.transpose(1, 0, 2)[:, :, :1]]
+        return [tokens[:, :, :1], None]
 
-    session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, by_word=True, begin=begin)
-    session.run, session.finish = lambda _, tokens, lengths: [tokens[:, :, 0]], lambda _, x, mask: [x[:, :, 0].T]
+    session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, has_word_features=True, features=features)
+    session.run = session.decode = lambda outputs, inputs, _: [inputs[:, :, 0]]
     given = [[str(number), "0", str(number)] for number in range(distinct)]
     [found] = run_batches(session, ["tags"], Tokens.of(given), threads=2)
-    assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens] and len(seen) == described
+    assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens] and len(seen) == computed
 
 
 def test_windows_give_the_tags_of_the_whole_sentence(tagger, sentences, with_metadata):

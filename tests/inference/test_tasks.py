@@ -7,6 +7,9 @@ import pytest
 import kerascrf
 from kerascrf.data.schemes import spans_to_labels
 from kerascrf.export.quantize import quantize
+from kerascrf.inference.session import Session
+
+pytestmark = pytest.mark.slow
 
 WORDS = {"PRON": ["我", "他们"], "VERB": ["喜欢", "参观", "去"], "NOUN": ["图书馆", "北京", "山"], "PUNCT": ["。"]}
 RANDOM = random.Random(0)
@@ -66,4 +69,5 @@ def test_other_cells_and_depths_survive_quantizing(segmenter, speech, tmp_path):
     for tagger, text in [(segmenter, "我喜欢北京。他们去图书馆。"), (speech, "他们 去 山 。")]:
         quantize(tagger.path, tmp_path / "small.onnx")
         assert (tmp_path / "small.onnx").stat().st_size < tagger.path.stat().st_size / 3
+        assert Session(tagger.path).is_cut and Session(tmp_path / "small.onnx").is_cut
         assert spans(kerascrf.load(tmp_path / "small.onnx"), text) == spans(tagger, text)
