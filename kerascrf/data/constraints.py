@@ -1,4 +1,4 @@
-"""Which labels may start a sentence, follow each other, and end it."""
+"""Transition constraints: which labels may start a sentence, follow each other, and end it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from kerascrf.data.schemes import PREFIXES, SCHEMES
-from kerascrf.data.spelling import canonical, is_span_label
+from kerascrf.data.spelling import canonical_labels, is_span_label
 from kerascrf.errors import KerasCRFError
 
 _SPECIAL = re.compile(r"<.*>|\[.*\]")  # such as <pad> or [CLS]
 
 
-class Legal(NamedTuple):
+class AllowedTransitions(NamedTuple):
+    """The transitions that a CRF's paths may take."""
+
     pairs: np.ndarray  # bool [labels, labels]: label i may be followed by label j
     first: np.ndarray  # bool [labels]
     last: np.ndarray  # bool [labels]
@@ -21,8 +23,17 @@ class Legal(NamedTuple):
 
 def allowed_transitions(
     labels: Sequence[str], scheme: str | None = None, forbid: Iterable[Sequence[str]] = ()
-) -> Legal:
-    """The constraints of a scheme, which is recognised from the names if not given, less the pairs in `forbid`."""
+) -> AllowedTransitions:
+    """Work out which transitions a label scheme allows.
+
+    Args:
+        labels: the names, by id.
+        scheme: such as "BIO", "BIOES" or "plain". By default it is recognised from the names.
+        forbid: further pairs of labels to rule out.
+
+    Returns:
+        The masks `pairs` [labels, labels], `first` [labels] and `last` [labels].
+    """
     labels = list(labels)
     if len(set(labels)) != len(labels):
         raise KerasCRFError(f"labels: expected distinct names, but got {labels}")
@@ -33,18 +44,27 @@ def allowed_transitions(
         if isinstance(pair, str) or len(pair) != 2 or not set(pair) <= set(labels):
             raise KerasCRFError(f"forbid: expected pairs of the labels {labels}, but got {pair!r}")
         table[labels.index(pair[0]), labels.index(pair[1])] = False
-    return Legal(table[:-1, :-1], table[-1, :-1], table[:-1, -1])
+    return AllowedTransitions(table[:-1, :-1], table[-1, :-1], table[:-1, -1])
 
 
 def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, list[str]]:
-    """The scheme, and the labels in canonical spelling. Among span labels, a stray such as `<pad>` reads as O."""
+    """Recognise the scheme of a list of label names, and spell them canonically.
+
+    Args:
+        labels: the names, by id. Among span labels, a stray such as `<pad>` reads as O.
+        scheme: if given, the names are checked against it.
+
+    Returns:
+        The scheme, and the canonical label for each id.
+    """
     if scheme not in (None, *SCHEMES):
         raise KerasCRFError(f"scheme: expected one of {', '.join(SCHEMES)}, but got {scheme!r}")
     # With no counts to go by, a typed span label outweighs any strays, and O beside bare types is IO only if told so.
     weights = {label: 1 if label == "O" else 2 + 2 * len(labels) * is_span_label(label) for label in labels}
-    names = canonical({x: weights[x] for x in labels if not _SPECIAL.fullmatch(x)}, spans=scheme == "IO")
+    ordinary = {label: weight for label, weight in weights.items() if not _SPECIAL.fullmatch(label)}
+    names = canonical_labels(ordinary, spans=scheme == "IO")
     prefixes = {name[0] for name in (names or {}).values()} - {"O"}
-    scheme = scheme or _recognised(labels, names or {}, prefixes)
+    scheme = scheme or _scheme_of_names(labels, names or {}, prefixes)
     if scheme == "plain":
         return scheme, list(labels)
     if names is None or not prefixes <= set(PREFIXES["BIO" if scheme == "IOB1" else scheme]):
@@ -52,8 +72,11 @@ def read_labels(labels: Sequence[str], scheme: str | None = None) -> tuple[str, 
     return scheme, [names.get(label, "O") for label in labels]
 
 
-def _recognised(labels: Sequence[str], names: dict[str, str], prefixes: set[str]) -> str:
-    """Names alone cannot tell IOB1 from BIO. Bare letters that could not both open and close an entity are plain."""
+def _scheme_of_names(labels: Sequence[str], names: dict[str, str], prefixes: set[str]) -> str:
+    """Recognise a scheme by the prefixes in use.
+
+    Names alone cannot tell IOB1 from BIO. Bare letters that could not both open and close an entity are plain.
+    """
     typed = "O" in labels and all(map(is_span_label, names))
     if prefixes == {"I"}:
         return "IO"
@@ -68,14 +91,16 @@ def _recognised(labels: Sequence[str], names: dict[str, str], prefixes: set[str]
 
 
 def _may_follow(names: list[str], scheme: str) -> np.ndarray:
-    """bool [before, after]"""
+    """Tabulate which canonical label may follow which: bool [before, after]."""
     if scheme in ("plain", "IO"):
         return np.ones((len(names), len(names)), bool)
     prefixes = np.array([name[0] for name in names])
     kinds = np.unique([name[2:] for name in names], return_inverse=True)[1]
-    continues = (prefixes != "O")[:, None] & (kinds[:, None] == kinds)
+    same_type = (prefixes != "O")[:, None] & (kinds[:, None] == kinds)
     if scheme in ("BIO", "IOB1"):
-        return continues | (prefixes != ("I" if scheme == "BIO" else "B"))
+        needs_same_type = prefixes == ("I" if scheme == "BIO" else "B")
+        return same_type | ~needs_same_type
     first, inner, last, _ = tuple(PREFIXES[scheme])
-    is_open, goes_on = np.isin(prefixes, [first, inner]), np.isin(prefixes, [inner, last])
-    return np.where(is_open[:, None], continues & goes_on, ~goes_on)
+    is_open = np.isin(prefixes, [first, inner])
+    continues = np.isin(prefixes, [inner, last])
+    return np.where(is_open[:, None], same_type & continues, ~continues)

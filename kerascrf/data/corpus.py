@@ -12,12 +12,23 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """A sentence with a label for each token.
+
+    Attributes:
+        tokens: as the file spells them.
+        labels: legal and canonical, in the output scheme of the corpus.
+        line: where it starts in its file, from 1.
+        document: the number of its document, if the file has documents.
+        strict: if labels were repaired, those of the entities that needed no repair.
+        text: of a record with character spans, the raw text, in which the tokens stand in order.
+    """
+
     tokens: list[str]
-    labels: list[str]  # legal and canonical, in the output scheme of the corpus
-    line: int = 0  # where it starts in its file, from 1
+    labels: list[str]
+    line: int = 0
     document: int | None = None
-    strict: list[str] | None = None  # if labels were repaired: those of the entities that needed no repair
-    text: str | None = None  # of a record with character spans: the raw text, in which the tokens stand in order
+    strict: list[str] | None = None
+    text: str | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -32,26 +43,42 @@ class Problem:
 
 @dataclass(frozen=True)
 class Corpus:
+    """The labelled sentences of a file, as `read` gives them.
+
+    Attributes:
+        name: what messages call it.
+        sentences: in the file's order.
+        scheme: that of the file's labels. Those of IO and IOB1 come back as BIO.
+        task: "entities", "segmentation" or "tags".
+        description: what the file was taken to be.
+        problems: what the user should look at.
+        unit: what a sentence's `line` counts: a file's lines, a Parquet file's rows, or sentences given in Python.
+        files: every file that was read for it.
+    """
+
     name: str
     sentences: list[Sentence]
     scheme: str
-    task: str  # "entities", "segmentation" or "tags"
-    description: str = ""  # what the file was taken to be
+    task: str
+    description: str = ""
     problems: list[Problem] = field(default_factory=list)
-    unit: str = "line"  # what `line` counts: a file's lines, a Parquet file's rows, or sentences given in Python
-    files: tuple[Path, ...] = ()  # every file that was read for it
+    unit: str = "line"
+    files: tuple[Path, ...] = ()
 
     @property
     def token_count(self) -> int:
         return sum(len(sentence.tokens) for sentence in self.sentences)
 
     def summary(self) -> str:
+        """Describe the corpus in one printable line."""
         return printable(
             f"{self.name}: {len(self.sentences):,} sentences, {self.token_count:,} tokens; {self.description}"
         )
 
     def locate(self, problem: Problem) -> str:
-        return printable(f"{problem.place or f'{self.name}, {self.unit}'} {problem.line}: ") + problem.message
+        """Write one of its problems as a message that starts with the file and the line."""
+        place = problem.place or f"{self.name}, {self.unit}"
+        return printable(f"{place} {problem.line}: ") + problem.message
 
     def report(self, limit: int = 5) -> None:
         """Log what the file was taken to be, and its first problems."""
@@ -63,15 +90,20 @@ class Corpus:
 
 
 def join(parts: Iterable[Corpus]) -> Corpus:
-    """The corpora of several files as one, in which their documents stay apart."""
+    """Concatenate the corpora of several files, and renumber their documents so that those stay apart."""
     first, *rest = parts
     if not rest:
         return first
-    sentences, problems, documents = [], [], 0
+    sentences = []
+    problems = []
+    first_document = 0
     for part in (first, *rest):
-        sentences += [s if s.document is None else replace(s, document=documents + s.document) for s in part.sentences]
+        for sentence in part.sentences:
+            if sentence.document is not None:
+                sentence = replace(sentence, document=first_document + sentence.document)
+            sentences.append(sentence)
         problems += [replace(problem, place=problem.place or f"{part.name}, {part.unit}") for problem in part.problems]
-        documents += max(sentence.document or 0 for sentence in part.sentences) + 1
+        first_document += max(sentence.document or 0 for sentence in part.sentences) + 1
     name = f"{first.name} and {len(rest):,} more"
     files = tuple(file for part in (first, *rest) for file in part.files)
     return replace(first, name=name, sentences=sentences, problems=problems, files=files)

@@ -14,6 +14,8 @@ HOST = "https://raw.githubusercontent.com"
 
 @dataclass(frozen=True)
 class Dataset:
+    """A corpus that can be downloaded, and whom it is by."""
+
     credit: str
     licence: str
     repository: str
@@ -59,9 +61,18 @@ DATASETS = {
 
 
 def fetch(name: str) -> dict[str, Path]:
-    """The paths of a corpus's train, dev and test files, which are downloaded unless the cache has them.
+    """Download a corpus unless the cache has it, and verify its checksums.
 
     KERASCRF_CACHE moves the cache, and KERASCRF_MIRROR names a server to use in place of GitHub.
+
+    Args:
+        name: "wnut17", "bc5cdr" or "uner-zh".
+
+    Returns:
+        The paths of the "train", "dev" and "test" files.
+
+    Raises:
+        KerasCRFError: the name is unknown, or a file could not be downloaded.
     """
     if name not in DATASETS:
         raise KerasCRFError(f"There is no dataset {quote(name)}. Choose one of {', '.join(DATASETS)}.")

@@ -12,7 +12,7 @@ from kerascrf.data.corpus import Problem
 
 
 class Fault(Exception):
-    """A broken file. `read` adds the file's name and raises it as a KerasCRFError.
+    """An error in a file that stops the reading. `read` adds the file's name and raises it as a KerasCRFError.
 
     `file` is given where the fault lies in another file than the one that the user named.
     """
@@ -34,7 +34,7 @@ def counted_in(unit: str) -> Iterator[None]:
         raise
 
 
-class Row(NamedTuple):
+class ParsedSentence(NamedTuple):
     """One sentence as a reader found it."""
 
     tokens: list[str]
@@ -44,15 +44,16 @@ class Row(NamedTuple):
     text: str | None = None  # the raw text of a record with character spans
 
     def line(self, position: int) -> int:
+        """Give the line of the token at this position."""
         return self.lines[min(position, len(self.lines) - 1)]
 
 
 @dataclass
-class Draft:
+class ParsedCorpus:
     """The sentences of a file, with what the reader took the file to be."""
 
     description: str
-    rows: list[Row]
+    sentences: list[ParsedSentence]
     problems: list[Problem] = field(default_factory=list)
     scheme: str | None = None  # set where the reader made the labels itself
     unit: str = "line"
@@ -61,8 +62,10 @@ class Draft:
     files: list[Path] = field(default_factory=list)  # those that were read besides the one that the user named
 
 
-def pair(tokens: list[str], labels: list[str], line: int, problems: list[Problem], document: int | None = None) -> Row:
-    """Make the row of a sentence that is written on one line, or in one record. Empty tokens are left out."""
+def sentence_from_lists(
+    tokens: list[str], labels: list[str], line: int, problems: list[Problem], document: int | None = None
+) -> ParsedSentence:
+    """Build a sentence from the tokens and labels of one line or one record. Empty tokens are left out."""
     if len(tokens) != len(labels):
         raise Fault(f"the tokens number {len(tokens)} and the labels {len(labels)}. Give each token one label.", line)
     if "" in labels:
@@ -71,20 +74,23 @@ def pair(tokens: list[str], labels: list[str], line: int, problems: list[Problem
         problems.append(blank_token(labels[tokens.index("")], line))
         labels = [label for token, label in zip(tokens, labels, strict=True) if token]
         tokens = [token for token in tokens if token]
-    return Row(list(map(intern, tokens)), list(map(intern, labels)), [line], document)  # interned to save memory
+    # Interned, so that equal strings share their memory.
+    return ParsedSentence(list(map(intern, tokens)), list(map(intern, labels)), [line], document)
 
 
-def occurrences(rows: list[Row], labels: Collection[str]) -> Iterator[tuple[str, str, int]]:
+def occurrences(sentences: list[ParsedSentence], labels: Collection[str]) -> Iterator[tuple[str, str, int]]:
     """Find each use of these labels, and give it with its token and its line."""
-    for row in rows if labels else ():
-        for position, label in enumerate(row.labels):
+    for sentence in sentences if labels else ():
+        for position, label in enumerate(sentence.labels):
             if label in labels:
-                yield label, row.tokens[position], row.line(position)
+                yield label, sentence.tokens[position], sentence.line(position)
 
 
 def blank_token(label: str, line: int) -> Problem:
+    """Report a label that has no token."""
     return Problem(line, "blank token", f"the label {quote(label)} has no token, and is left out.")
 
 
 def left_out(reason: str, line: int) -> Problem:
+    """Report a record that is left out, and why."""
     return Problem(line, "left out", f"{reason}, so it is left out.")

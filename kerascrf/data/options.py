@@ -12,6 +12,19 @@ FORMATS = ("columns", "csv", "json", "parquet", "slashed", "segmented", *file_fo
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a labelled file. The defaults recognise everything but the encoding.
+
+    Attributes:
+        encoding: that of text files, such as "gbk" or "utf-16".
+        format: one of `FORMATS`, or "auto".
+        scheme: that of the file's labels, or "auto".
+        token_column: the column or JSON key of the tokens, by name or by number from 1.
+        label_column: the same for the labels.
+        label_names: the names of integer labels from 0, between commas.
+        unknown_label: marks the tokens whose label is not known.
+        span_offsets: how the offsets of spans count, or "auto".
+    """
+
     encoding: str = field(default="utf-8", metadata={"help": "the encoding of text files, such as gbk or utf-16"})
     format: str = field(default="auto", metadata={"help": "the format of the files", "choices": ("auto", *FORMATS)})
     scheme: str = field(default="auto", metadata={"help": "the files' label scheme", "choices": ("auto", *SCHEMES)})

@@ -18,8 +18,14 @@ _MOST_WORDS_A_TOKEN = 2.5
 _DOMINANT_SHARE = 0.7
 _NUMBER = re.compile(r"[0-9]+")
 _MARKUP = re.compile(
-    r'[{\[(<"].*[0-9"=:]|[0-9]+[ ,:;-]+[0-9]+|\|(?:O$|[BI]-)|\*\)*$'
-)  # JSON, offsets, fields, brackets
+    r"""
+    [{\[(<"].*[0-9"=:]       # JSON or XML
+    | [0-9]+[ ,:;-]+[0-9]+   # offsets
+    | \|(?:O$|[BI]-)         # several fields
+    | \*\)*$                 # the brackets of a parse tree
+    """,
+    re.VERBOSE,
+)
 _JUDGED_CHARACTERS = 100  # of a label
 
 
@@ -31,7 +37,16 @@ class _Doubt(NamedTuple):
 
 
 def check_plausibility(corpus: Corpus, label_counts: Counter[str], guessed: bool) -> list[Problem]:
-    """Give the doubts about a corpus as problems. A grave one is raised as a Fault if the layout was `guessed`."""
+    """Check that a corpus looks like labelled tokens.
+
+    Args:
+        corpus: what was read.
+        label_counts: how often each of its labels occurs.
+        guessed: whether only the look of the content told tokens from labels. If so, a grave doubt is raised.
+
+    Returns:
+        The other doubts, as problems.
+    """
     line = corpus.sentences[0].line
     problems = []
     for doubt in chain(_doubts_about_tokens(corpus), _doubts_about_labels(corpus, label_counts)):

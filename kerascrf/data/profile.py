@@ -1,4 +1,4 @@
-"""What `kerascrf inspect` shows of a corpus."""
+"""Counting and checking a corpus, for `kerascrf inspect`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ from kerascrf.data.spelling import UNKNOWN
 
 @dataclass(frozen=True)
 class Profile:
+    """The statistics and the problems of a corpus."""
+
     corpus: Corpus
     labels: Counter[str]
     types: Counter[str]  # of entities; words have the type ""
@@ -23,6 +25,7 @@ class Profile:
     problems: list[Problem]
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the profile as `kerascrf inspect --json` prints it."""
         corpus = self.corpus
         return {
             "file": corpus.name,
@@ -37,19 +40,27 @@ class Profile:
         }
 
     def text(self, limit: int) -> str:
-        """The profile for a terminal, with at most `limit` problems of each kind."""
+        """Lay the profile out for a terminal, with at most `limit` problems of each kind."""
         counts = [[name.replace("_", " "), f"{count:,}"] for name, count in self._counts().items()]
         lengths = ", ".join(f"{name} {length:,}" for name, length in self._lengths().items())
         parts = [self.corpus.summary(), table(counts), f"Tokens a sentence: {lengths}"]
         if self.corpus.task == "entities" and self.types:
-            parts.append(_shares("type", "entities", self.types))
-        parts.append(_shares("label", "tokens", self.labels))
-        for kind, count in Counter(problem.kind for problem in self.problems).items():
-            shown = [problem for problem in self.problems if problem.kind == kind][:limit]
-            lines = [f"{kind.capitalize()}: {count:,}"]
-            lines += [f"  {printable(x.place) or self.corpus.unit} {x.line}: {x.message}" for x in shown]
-            parts.append("\n".join(lines + [f"  ... and {count - limit:,} more; --all lists them."] * (count > limit)))
-        return "\n\n".join(parts + ["No problems found."] * (not self.problems))
+            parts.append(_table_of_shares("type", "entities", self.types))
+        parts.append(_table_of_shares("label", "tokens", self.labels))
+        for kind in dict.fromkeys(problem.kind for problem in self.problems):
+            parts.append(self._problem_list(kind, limit))
+        if not self.problems:
+            parts.append("No problems found.")
+        return "\n\n".join(parts)
+
+    def _problem_list(self, kind: str, limit: int) -> str:
+        problems = [problem for problem in self.problems if problem.kind == kind]
+        lines = [f"{kind.capitalize()}: {len(problems):,}"]
+        for problem in problems[:limit]:
+            lines.append(f"  {printable(problem.place) or self.corpus.unit} {problem.line}: {problem.message}")
+        if len(problems) > limit:
+            lines.append(f"  ... and {len(problems) - limit:,} more; --all lists them.")
+        return "\n".join(lines)
 
     def _counts(self) -> dict[str, int]:
         sentences = self.corpus.sentences
@@ -61,7 +72,9 @@ class Profile:
             "unknown_labels": self.labels[UNKNOWN],
             "distinct_tokens": len(set(chain.from_iterable(sentence.tokens for sentence in sentences))),
         }
-        return counts | ({"words": self.types[""]} if self.corpus.task == "segmentation" else {})
+        if self.corpus.task == "segmentation":
+            counts["words"] = self.types[""]
+        return counts
 
     def _lengths(self) -> dict[str, float]:
         lengths = self.lengths
@@ -88,7 +101,7 @@ def _as_dict(problem: Problem) -> dict[str, Any]:
     return {"line": problem.line, "kind": problem.kind, "message": problem.message} | place
 
 
-def _shares(what: str, unit: str, counts: Counter[str]) -> str:
+def _table_of_shares(what: str, unit: str, counts: Counter[str]) -> str:
     total = counts.total()
     rows = [[name or "(no type)", f"{count:,}", f"{count / total:.1%}"] for name, count in counts.most_common()]
     return table([[what, unit, "share"], *rows])

@@ -11,7 +11,7 @@ from typing import Any
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.draft import Draft, Fault, counted_in
+from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.columns import read_columns
 from kerascrf.data.formats.file_formats import file_formats
 from kerascrf.data.formats.grid import find_header
@@ -56,15 +56,22 @@ def read(
     like: Corpus | str | None = None,
     pattern: str | None = None,
 ) -> Corpus:
-    """Read labelled sentences.
+    """Read labelled sentences from a file of any supported format, or from Python objects.
 
     Args:
-        source: the path of a file or folder, or the sentences themselves: (tokens, labels) pairs, dictionaries as a
-            JSON file would hold them, spaCy's (text, annotations) pairs or Docs, a DataFrame or a Hugging Face dataset.
+        source: the path of a file or folder, or the sentences themselves: (tokens, labels) pairs, NLTK's lists of
+            (word, tag), dictionaries as a JSON file would hold them, spaCy's (text, annotations) pairs or Docs, a
+            DataFrame or a Hugging Face dataset.
         options: the choices that an ambiguous file needs.
         name: what messages call the source.
         like: the training corpus or a model's scheme. Labels are read in its light, and come back in its scheme.
         pattern: splits the text of span formats. By default that is split as the corpus `like` is, or into words.
+
+    Returns:
+        The sentences with legal, canonical labels, and the problems that did not stop the reading.
+
+    Raises:
+        KerasCRFError: with the file, the line, the cause and a remedy.
     """
     _check(options)
     name = name or (fspath(source) if isinstance(source, str | PathLike) else "the given sentences")
@@ -72,12 +79,12 @@ def read(
     try:
         if isinstance(source, str | PathLike):
             path = expanded(source)
-            draft = _read_file(InputFile(path, options, pattern))
-            draft.files = list(dict.fromkeys([path, *draft.files]))
+            parsed = _read_file(InputFile(path, options, pattern))
+            parsed.files = list(dict.fromkeys([path, *parsed.files]))
         else:
-            draft = read_objects(source, options, pattern)
-        with counted_in(draft.unit):
-            return _as_corpus(draft, name, options, like)
+            parsed = read_objects(source, options, pattern)
+        with counted_in(parsed.unit):
+            return _as_corpus(parsed, name, options, like)
     except Fault as fault:
         file = fault.file or name
         place = f"{file}, {fault.unit} {fault.line}" if fault.line else file
@@ -91,7 +98,7 @@ def _check(options: ReadOptions) -> None:
             raise KerasCRFError(f"{option.name} cannot be {quote(value)}. Choose one of {', '.join(choices)}.")
 
 
-def _read_file(file: InputFile) -> Draft:
+def _read_file(file: InputFile) -> ParsedCorpus:
     chosen = _recognise(file) if file.options.format == "auto" else file.options.format
     if named := file_formats().get(chosen):
         return named.read(file)
@@ -127,18 +134,18 @@ def _recognise(file: InputFile) -> str:
     return "segmented" if is_segmented(lines) else "columns"
 
 
-def _as_corpus(draft: Draft, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
-    """Normalise a draft's labels, check that the result is plausible, and say what was skipped or is unknown."""
-    corpus, label_counts = normalize_labels(draft, name, options, like)
+def _as_corpus(parsed: ParsedCorpus, name: str, options: ReadOptions, like: Corpus | str | None) -> Corpus:
+    """Normalise a file's labels, check that the result is plausible, and say what was skipped or is unknown."""
+    corpus, label_counts = normalize_labels(parsed, name, options, like)
     nothing_is_chosen = options.format == options.token_column == options.label_column == "auto"
-    doubts = check_plausibility(corpus, label_counts, guessed=draft.guessed and nothing_is_chosen)
+    doubts = check_plausibility(corpus, label_counts, guessed=parsed.guessed and nothing_is_chosen)
     notes = [corpus.description]
     if unknown := label_counts[UNKNOWN]:
         notes.append(f"{_counted(unknown, 'token')} with an unknown label")
-    if draft.skipped_lines:
-        notes.append(f"{_counted(draft.skipped_lines, 'line')} skipped")
+    if parsed.skipped_lines:
+        notes.append(f"{_counted(parsed.skipped_lines, 'line')} skipped")
     problems = sorted(corpus.problems + doubts)
-    return replace(corpus, description="; ".join(notes), problems=problems, files=tuple(draft.files))
+    return replace(corpus, description="; ".join(notes), problems=problems, files=tuple(parsed.files))
 
 
 def _counted(count: int, thing: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from kerascrf.data.spelling import UNKNOWN, canonical
+from kerascrf.data.spelling import UNKNOWN, canonical_labels
 from kerascrf.data.trigrams import Trigram, Trigrams
 
 TokenSpan = tuple[int, int, str]  # start, exclusive end, type
@@ -20,7 +20,7 @@ _NO_ENTITY = frozenset(("O", UNKNOWN))
 
 
 def output_scheme(scheme: str) -> str:
-    """The scheme in which labels come back from a corpus or a model of this scheme."""
+    """Name the scheme in which labels come back from a corpus or a model of this scheme."""
     return "BIO" if scheme in ("IO", "IOB1") else scheme
 
 
@@ -47,7 +47,14 @@ def in_one_entity(before: str, label: str, scheme: str) -> bool:
 
 
 def entities(labels: Sequence[str]) -> list[TokenSpan]:
-    """The entities of canonical labels in any span scheme. An illegal sequence is read as conlleval reads it."""
+    """Find the entities of a sentence. An illegal sequence is read as conlleval reads it.
+
+    Args:
+        labels: canonical labels in any span scheme, one for each token.
+
+    Returns:
+        The start, exclusive end and type of each entity, in order.
+    """
     found: list[TokenSpan] = []
     start, end, kind, closed = 0, 0, "", True
     for position, label in enumerate(labels):
@@ -65,25 +72,37 @@ def entities(labels: Sequence[str]) -> list[TokenSpan]:
 
 
 def legal_entities(labels: Sequence[str], scheme: str) -> list[TokenSpan]:
-    """Only the entities that are spelt as the scheme asks."""
+    """Find only those entities whose labels are spelt as the scheme asks."""
     found = entities(labels)
     legal = convert_scheme(labels, scheme)
     return [(start, end, kind) for start, end, kind in found if legal[start:end] == list(labels[start:end])]
 
 
 def spans_to_labels(entities: Iterable[TokenSpan], length: int, scheme: str) -> list[str]:
-    """The labels of `length` tokens that hold these entities, which are in order and do not overlap."""
+    """Write entities as a label for each token.
+
+    Args:
+        entities: the start, exclusive end and type of each, in order and without overlaps.
+        length: the number of tokens.
+        scheme: any but "plain".
+    """
     labels = ["O"] * length
     previous = None
     for start, end, kind in entities:
-        first, inner, last, single = _labels(kind, "BIO" if scheme == "IOB1" and previous == (start, kind) else scheme)
+        needs_b = scheme == "IOB1" and previous == (start, kind)  # only there does IOB1 write B-
+        first, inner, last, single = _labels_of_type(kind, "BIO" if needs_b else scheme)
         labels[start:end] = [single] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
         previous = (end, kind)
     return labels
 
 
 def convert_scheme(labels: Sequence[str], scheme: str) -> list[str]:
-    """The same entities in legal labels of `scheme`. One that may run on into an unknown label is left open there."""
+    """Write the entities of a sentence as legal labels of a scheme, which also repairs illegal ones.
+
+    Args:
+        labels: canonical labels in any span scheme. An entity that may run on into an unknown label is left open there.
+        scheme: the one to write. With "plain", the labels stay as they are.
+    """
     if scheme == "plain":
         return list(labels)
     if UNKNOWN not in labels:
@@ -93,7 +112,7 @@ def convert_scheme(labels: Sequence[str], scheme: str) -> list[str]:
 
 
 def open_entities(labels: Sequence[str]) -> list[TokenSpan]:
-    """The entities, each with any unknown token beside it that its labels run on into."""
+    """Find the entities, and widen each over any unknown token beside it that its labels run on into."""
     unknown = [label == UNKNOWN for label in labels] + [False]  # the last stands for both edges of the sentence
     widened = []
     for start, end, kind in entities(labels):
@@ -105,27 +124,30 @@ def open_entities(labels: Sequence[str]) -> list[TokenSpan]:
     return widened
 
 
-def convert(labels: Sequence[str], source: str, target: str) -> list[str]:
+def convert_partial_labels(labels: Sequence[str], source: str, target: str) -> list[str]:
     """Convert labels from one scheme to another, without claiming what an unknown label leaves open.
 
     BIO does not say whether an entity ends before an unknown label. So where the target marks the ends of entities,
     the label before an unknown one becomes unknown too.
     """
     spelt = convert_scheme(labels, target)
-    if UNKNOWN not in labels or output_scheme(source) != "BIO" or output_scheme(target) in ("BIO", "plain"):
-        return spelt
-    return [UNKNOWN if after == UNKNOWN and x != "O" else x for x, after in zip(spelt, [*labels[1:], ""], strict=True)]
+    gains_ends = output_scheme(source) == "BIO" and output_scheme(target) not in ("BIO", "plain")
+    if gains_ends and UNKNOWN in labels:
+        for position, following in enumerate(labels[1:]):
+            if following == UNKNOWN and spelt[position] != "O":
+                spelt[position] = UNKNOWN
+    return spelt
 
 
-def recognise(label_sequences: Iterable[Sequence[str]]) -> str:
-    """The scheme of these labels, in whichever way they are written (B-PER, b_PER, PER-B, PER)."""
+def recognise_scheme(label_sequences: Iterable[Sequence[str]]) -> str:
+    """Recognise the scheme of these labels, in whichever way they are written (B-PER, b_PER, PER-B, PER)."""
     trigrams = Trigrams(label_sequences)
-    names = canonical(trigrams.labels())
+    names = canonical_labels(trigrams.labels())
     return "plain" if names is None else closest_scheme(trigrams.renamed(names), trigrams.counts)
 
 
 def closest_scheme(trigrams: list[Trigram], counts: list[int]) -> str:
-    """The span scheme in which the fewest labels are misspelt, given canonical trigrams and how often each occurs."""
+    """Find the span scheme in which the fewest labels are illegal, given canonical trigrams and their counts."""
     shapes: Counter[tuple[str, ...]] = Counter()
     for trigram, count in zip(trigrams, counts, strict=True):
         shapes[_shape(trigram)] += count
@@ -135,15 +157,23 @@ def closest_scheme(trigrams: list[Trigram], counts: list[int]) -> str:
 
     scheme = min(PREFIXES, key=misspelt)
     untyped = all(len(label) == 1 or label == UNKNOWN for _, label, _ in trigrams)
-    return min("BMES", scheme, key=misspelt) if untyped and scheme == "BIOES" else scheme
+    if untyped and scheme == "BIOES":  # segmentation is BMES by custom, also where no word has an inner character
+        return min("BMES", scheme, key=misspelt)
+    return scheme
 
 
 def _shape(trigram: Trigram) -> tuple[str, ...]:
-    """The trigram with no more of its types than spelling depends on: whether each is that of the middle label."""
+    """Reduce a trigram's types to all that legality depends on: whether each is that of the middle label."""
     kind = trigram[1][2:]
-    return tuple(x if x in _NO_ENTITY else x[0] + ("-same" if x[2:] == kind else "-other") for x in trigram)
+
+    def abstract(label: str) -> str:
+        if label in _NO_ENTITY:
+            return label
+        return f"{label[0]}-same" if label[2:] == kind else f"{label[0]}-other"
+
+    return tuple(map(abstract, trigram))
 
 
 @lru_cache(maxsize=4096)
-def _labels(kind: str, scheme: str) -> list[str]:
+def _labels_of_type(kind: str, scheme: str) -> list[str]:
     return [f"{prefix}-{kind}" if kind else prefix for prefix in PREFIXES[scheme]]

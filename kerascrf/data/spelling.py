@@ -1,7 +1,7 @@
 """The ways in which files write span labels (B-PER, b_PER, PER-B, PER), and their one canonical form."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from unicodedata import normalize
 
 _PREFIX = "(?P<prefix>[BIMESLUbimeslu])"
@@ -10,48 +10,55 @@ _PREFIXED = re.compile(rf"{_PREFIX}{_JOINT}(?P<type>.+)")
 _SUFFIXED = re.compile(rf"(?P<type>.+?){_JOINT}{_PREFIX}")
 _UNTYPED = re.compile(rf"{_PREFIX}(?P<type>)")
 _OUTSIDE = ("O", "o")
+_LEAST_SHARE_OF_BARE_LETTERS = 0.9  # of all labels, for B and I without a type to be read as a scheme
 UNKNOWN_MARK = "?"  # in a file: nobody has said what this token's label is
 UNKNOWN = "<?>"  # the same once read, since some tag sets label a question mark with itself
 UNKNOWN_NUMBERS = (-1, -100)  # among numbered labels: Hugging Face's missing label, and PyTorch's ignored one
 
 
-def canonical(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] | None:
+def canonical_labels(counts: Mapping[str, int], spans: bool = False) -> dict[str, str] | None:
     """Map the labels of a file, given with their counts, to their canonical form; None if they are plain labels.
 
     A stray label among span labels is left out of the map. Bare types beside O are the IO scheme if O is the
     commonest label, or if `spans` says that entities are expected.
     """
     if UNKNOWN in counts:
-        names = canonical({label: count for label, count in counts.items() if label != UNKNOWN}, spans)
+        names = canonical_labels({label: count for label, count in counts.items() if label != UNKNOWN}, spans)
         return None if names is None else names | {UNKNOWN: UNKNOWN}
+
+    def total(labels: Iterable[str]) -> int:
+        return sum(counts[label] for label in labels)
+
     outside = {label: "O" for label in _OUTSIDE if label in counts}
     others = [label for label in counts if label not in outside]
-    readings = [_read(others, form) for form in (_PREFIXED, _SUFFIXED, _UNTYPED)]
-    names = max(readings, key=lambda reading: sum(counts[label] for label in reading))
+    prefixed, suffixed, untyped = (_respell(others, form) for form in (_PREFIXED, _SUFFIXED, _UNTYPED))
+    names = max(prefixed, suffixed, untyped, key=total)
     if len(names) == len(others):
         return outside | names
     opens = any(name[0] in "BI" for name in names.values())
-    if opens and 2 * sum(counts[label] for label in names) >= sum(counts[label] for label in others):
+    if opens and 2 * total(names) >= total(others):
         typed = any(len(name) > 1 for name in names.values())
-        if typed or 10 * sum(counts[label] for label in outside | names) >= 9 * sum(counts.values()):
+        if typed or total(outside | names) >= _LEAST_SHARE_OF_BARE_LETTERS * total(counts):
             return outside | names
     if "O" in counts and (spans or counts["O"] == max(counts.values())):
-        return outside | (readings[0] or {label: f"I-{label}" for label in others})
+        return outside | (prefixed or {label: f"I-{label}" for label in others})
     return None
 
 
 def is_span_label(label: str) -> bool:
-    """Whether the label, seen alone, is O or a type with its prefix."""
+    """Tell whether the label, seen alone, is O or a type with its prefix."""
     return label in _OUTSIDE or bool(_PREFIXED.fullmatch(label) or _SUFFIXED.fullmatch(label))
 
 
 def is_prefixed_label(label: str) -> bool:
+    """Tell whether a label is a type after its prefix, such as B-PER."""
     return bool(_PREFIXED.fullmatch(label))
 
 
-def _read(labels: list[str], form: re.Pattern[str]) -> dict[str, str]:
-    matches = filter(None, map(form.fullmatch, labels))
-    return {
-        match[0]: match["prefix"].upper() + (match["type"] and "-" + normalize("NFC", match["type"]))
-        for match in matches
-    }
+def _respell(labels: list[str], form: re.Pattern[str]) -> dict[str, str]:
+    """Map the labels that are written in this form to their canonical one."""
+    names = {}
+    for match in filter(None, map(form.fullmatch, labels)):
+        prefix, kind = match["prefix"].upper(), normalize("NFC", match["type"])
+        names[match[0]] = f"{prefix}-{kind}" if kind else prefix
+    return names

@@ -27,7 +27,9 @@ SCRIPTS = {
     "Korean": r"\u1100-\u11ff\uac00-\ud7a3",
 }
 _LETTERS = "".join(SCRIPTS.values()) + r"\xad\u200c\u200d\u2060"  # the soft hyphen and the joiners cut no word
-LETTER, _EDGE, _APOSTROPHE = f"[{_LETTERS}]", f"(?![{_LETTERS}])", r"['\u2019]"
+LETTER = f"[{_LETTERS}]"
+_EDGE = f"(?![{_LETTERS}])"
+_APOSTROPHE = r"['\u2019]"
 _NOT = f"[nN]{_APOSTROPHE}[tT]{_EDGE}"
 _CLITIC = f"{_APOSTROPHE}(?:[sdmSDM]|re|ve|ll|RE|VE|LL){_EDGE}"
 LINE_START = r"(?<![^\n])"
@@ -67,27 +69,33 @@ SEGMENTED = f"[^{SPACE}{_WIDE_PUNCTUATION}]+|{CHARACTERS}"
 # Text in which nobody has: a run of letters too long for a word, or a shorter one and no space between any two.
 UNSEGMENTED = rf"{UNSPACED_LETTER}{{12}}|^(?![\s\S]*{_IN_SPACED})[\s\S]*{UNSPACED_LETTER}{{3}}"
 
+_LETTERS_PER_LONG_TOKEN = 20  # with so many lone letters, a corpus is one of characters
+_HYPHENS_PER_JOINED_WORD = 10  # with more lone hyphens for each word such as Orbital-9, it splits at every mark
+_MOST_TOKENS_PER_SEGMENTED_WORD = 10  # if words of two or more unspaced letters are rarer, no segmenter made them
+
 
 def token_pattern(sentences: Iterable[Sentence]) -> str:
-    """The pattern that splits raw text most nearly as these sentences are split."""
+    """Choose the pattern that splits raw text most nearly as these sentences are split."""
     counts = Counter(token for sentence in sentences for token in sentence.tokens)
     long = {token: count for token, count in counts.items() if len(token) > 1}
     letters = sum(count for token, count in counts.items() if len(token) == 1 and re.match(LETTER, token))
-    if 20 * sum(long.values()) <= letters:
+    if _LETTERS_PER_LONG_TOKEN * sum(long.values()) <= letters:
         return CHARACTERS
     joined = sum(
         count for token, count in long.items() if re.fullmatch(WORDS, token) and not re.fullmatch(PIECES, token)
     )
-    return PIECES if counts["-"] > 10 * (joined + 1) else WORDS
+    splits_at_hyphens = counts["-"] > _HYPHENS_PER_JOINED_WORD * (joined + 1)
+    return PIECES if splits_at_hyphens else WORDS
 
 
 def is_over_words(sentences: Iterable[Sentence]) -> bool:
-    """Whether these are mostly words of a script that has no spaces, and so the work of a segmenter."""
+    """Tell whether these are mostly words of a script that has no spaces, and so the work of a segmenter."""
     counts = Counter(token for sentence in sentences for token in sentence.tokens)
-    runs = {token: max(map(len, re.findall(f"{UNSPACED_LETTER}+", token)), default=0) for token in counts}
-    return 10 * sum(count for token, count in counts.items() if runs[token] > 1) > counts.total()
+    two_letters = re.compile(f"{UNSPACED_LETTER}{{2}}")
+    word_count = sum(count for token, count in counts.items() if two_letters.search(token))
+    return _MOST_TOKENS_PER_SEGMENTED_WORD * word_count > counts.total()
 
 
 def is_unspaced(tokens: Sequence[str]) -> bool:
-    """Whether these are the characters of a script that is written without spaces, so that they join with none."""
+    """Tell whether these are the characters of a script that is written without spaces, so that they join with none."""
     return set(map(len, tokens)) == {1} and bool(UNSPACED.search("".join(tokens)))

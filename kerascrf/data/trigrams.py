@@ -1,4 +1,4 @@
-"""A corpus's labels as the distinct trigrams: three in a row.
+"""Working on a corpus's labels through their distinct trigrams.
 
 How a label is spelt in any scheme depends on its two neighbours alone. A corpus of any size has a few hundred
 distinct trigrams, so its scheme is recognised, and its labels are repaired, by working on those.
@@ -25,8 +25,16 @@ def _tally(codes: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 class Trigrams:
+    """An index of the label trigrams of a corpus, in which each token is the middle of one.
+
+    Attributes:
+        distinct: each trigram once, with an empty label for the edge of a sentence.
+        counts: how often each of them occurs.
+    """
+
     def __init__(self, label_sequences: Iterable[Sequence[str]]) -> None:
-        flat, self._starts = [_EDGE, _EDGE], [1]
+        flat = [_EDGE, _EDGE]
+        self._starts = [1]  # of each sentence, among the trigrams
         for labels in label_sequences:
             flat += labels
             flat.append(_EDGE)
@@ -35,10 +43,14 @@ class Trigrams:
         index: dict[str, int] = defaultdict(count().__next__)
         ids = np.fromiter(map(index.__getitem__, flat), np.int32, len(flat))
         del flat
-        names, size = list(index), len(index)
+        names = list(index)
+        size = len(names)
+        # A trigram's code has its three ids as digits in base `size`.
         codes = (ids[:-2] * np.int64(size) + ids[1:-1]) * size + ids[2:]
         distinct, counts, self._trigram_at = _tally(codes, size**3)
-        self.distinct = [(names[c // size**2], names[c // size % size], names[c % size]) for c in distinct.tolist()]
+        self.distinct = [
+            (names[code // size**2], names[code // size % size], names[code % size]) for code in distinct.tolist()
+        ]
         self.counts: list[int] = counts.tolist()
 
     def labels(self, middles: list[str] | None = None) -> Counter[str]:
@@ -50,16 +62,16 @@ class Trigrams:
         return labels
 
     def renamed(self, names: dict[str, str]) -> list[Trigram]:
-        """The distinct trigrams in other names, with O for the edges and for labels that have none."""
+        """Respell the distinct trigrams, with O for the edges and for labels that `names` lacks."""
         return [(names.get(a, "O"), names.get(b, "O"), names.get(c, "O")) for a, b, c in self.distinct]
 
     def spread(self, labels: list[str]) -> list[list[str]]:
-        """Every sentence's labels, given the label for the middle of each distinct trigram."""
+        """Rebuild every sentence's labels, given a new middle label for each distinct trigram."""
         flat = np.array(labels, object)[self._trigram_at].tolist()
         return [flat[start : end - 1] for start, end in pairwise(self._starts)]
 
     def find(self, chosen: list[bool]) -> list[tuple[int, int, int]]:
-        """The sentence, the position in it and the trigram, wherever one of the chosen trigrams stands."""
+        """Find each use of the chosen trigrams, as its sentence, its position there, and the trigram's index."""
         places = np.flatnonzero(np.array(chosen)[self._trigram_at])
         starts = np.array(self._starts)
         sentences = np.searchsorted(starts, places, "right") - 1

@@ -17,7 +17,7 @@ from kerascrf.data.formats.json_file import JSON_SUFFIXES
 from kerascrf.data.formats.text import decode
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.reading import reading_in_bulk
-from kerascrf.data.schemes import convert, entities, output_scheme
+from kerascrf.data.schemes import convert_partial_labels, entities, output_scheme
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.data.tokenise import WORDS
 from kerascrf.data.trigrams import Trigrams
@@ -28,7 +28,14 @@ _NOT_WRITTEN = (".csv", ".parquet", ".xlsx", ".conllu", ".conllup", ".gz", ".ann
 
 
 def write(corpus: Corpus, path: Path, scheme: str = "BIO", unknown: str = UNKNOWN_MARK) -> None:
-    """Write JSON Lines if the name ends in .jsonl or .json, and else columns. Plain labels stay as they are."""
+    """Write a corpus to a file, whole or not at all.
+
+    Args:
+        corpus: the sentences.
+        path: gets JSON Lines if its name ends in .jsonl or .json, and else two columns.
+        scheme: that of the labels to write. Plain labels stay as they are.
+        unknown: is written for an unknown label.
+    """
     name, suffix = printable(str(path)), path.suffix.lower()
     if suffix in _NOT_WRITTEN or path.is_dir():
         raise KerasCRFError(f"{name}: only JSON Lines and columns are written. Name a .jsonl, .txt or .tsv file.")
@@ -69,11 +76,11 @@ def as_columns(corpus: Corpus, scheme: str = "BIO", unknown: str = UNKNOWN_MARK)
 
 
 def _labels_in(corpus: Corpus, scheme: str, unknown: str) -> list[list[str]]:
-    """Each sentence's labels as they are to be written."""
+    """Convert each sentence's labels to the scheme in which they are written."""
     scheme = "plain" if corpus.scheme == "plain" else scheme
     trigrams = Trigrams(sentence.labels for sentence in corpus.sentences)
     written = trigrams.renamed({label: label for label in trigrams.labels()})
-    converted = [convert(trigram, corpus.scheme, scheme)[1] for trigram in written]
+    converted = [convert_partial_labels(trigram, corpus.scheme, scheme)[1] for trigram in written]
     if scheme == "IO":
         pairs = zip(corpus.sentences, trigrams.spread(converted), strict=True)
         if merged := sum(len(entities(before.labels)) - len(entities(after)) for before, after in pairs):
@@ -105,20 +112,22 @@ def _check_columns(content: bytes, corpus: Corpus, labels: list[list[str]]) -> N
     """Read columns back, since they have no escapes, to see that every token survived."""
     options = ReadOptions(format="columns", token_column="1", label_column="2")
     try:
-        back = read_columns(decode(content, "utf-8"), options, WORDS).rows
+        back = read_columns(decode(content, "utf-8"), options, WORDS).sentences
     except Fault:
         back = []
     lost = [
-        ours
-        for ours, own, theirs in zip_longest(corpus.sentences, labels, back[: len(labels)])
-        if theirs is None or ours.tokens != theirs.tokens or own != theirs.labels
+        sentence
+        for sentence, written, read_back in zip_longest(corpus.sentences, labels, back[: len(labels)])
+        if read_back is None or read_back.tokens != sentence.tokens or read_back.labels != written
     ]
     if lost:
-        odd = (
-            (ours, token) for ours in lost for token in ours.tokens if not token.isprintable() or token != token.strip()
-        )
-        sentence, token = next(odd, (lost[0], " ".join(lost[0].tokens)))
+        suspects = ((sentence, token) for sentence in lost for token in sentence.tokens if _needs_escaping(token))
+        sentence, token = next(suspects, (lost[0], " ".join(lost[0].tokens)))
         raise KerasCRFError(
             f"{printable(corpus.name)}, {corpus.unit} {sentence.line}: {quote(token)} would not be read back the same "
             "from columns, which cannot hold tabs, line breaks or spaces around a token. Convert to .jsonl."
         )
+
+
+def _needs_escaping(token: str) -> bool:
+    return not token.isprintable() or token != token.strip()

@@ -3,7 +3,14 @@ from itertools import pairwise, product
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from kerascrf.data.schemes import continues_entity, entities, entity_type, in_one_entity, recognise, spans_to_labels
+from kerascrf.data.schemes import (
+    continues_entity,
+    entities,
+    entity_type,
+    in_one_entity,
+    recognise_scheme,
+    spans_to_labels,
+)
 
 FOUND = [(0, 3, "PER"), (3, 4, "PER"), (5, 7, "LOC")]
 SPELT = {
@@ -20,7 +27,7 @@ def test_each_scheme_is_spelt_read_and_recognised(scheme):
     labels = SPELT[scheme].split()
     assert spans_to_labels(FOUND, 7, scheme) == labels
     assert entities(labels) == FOUND
-    assert recognise([labels]) == scheme
+    assert recognise_scheme([labels]) == scheme
 
 
 def test_every_short_sequence_is_read_as_conlleval_reads_it():
@@ -52,7 +59,7 @@ def test_words_have_no_type_and_no_dash():
     ],
 )
 def test_recognise(labels, scheme):
-    assert recognise([labels.split()]) == scheme
+    assert recognise_scheme([labels.split()]) == scheme
 
 
 @pytest.mark.parametrize("scheme", ["BIO", "BIOES", "BMES", "BILOU"])

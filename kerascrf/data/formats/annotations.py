@@ -24,6 +24,8 @@ _OFFSET = re.compile(r" *-?[0-9]{1,12}(\.0+)? *")
 
 
 class Span(NamedTuple):
+    """An entity as a file gives it: by offsets into a text or its tokens."""
+
     start: int
     end: int
     type: str
@@ -31,7 +33,7 @@ class Span(NamedTuple):
     line: int | None = None  # where it has one of its own
 
 
-class Annotated(NamedTuple):
+class AnnotatedText(NamedTuple):
     """A text with its spans, as every span format gives it."""
 
     line: int
@@ -85,7 +87,7 @@ def parse_spans(value: Any, text: str, line: int, problems: list[Problem]) -> li
 
 
 def looks_like_spans(value: Any) -> bool:
-    """Whether the value starts with a well-formed span."""
+    """Tell whether the value starts with a well-formed span."""
     return isinstance(value, list | tuple | dict) and _parts(next(_span_items(value), None), "") is not None
 
 
@@ -111,7 +113,7 @@ def token_ranges(tokens: Any, text: str) -> list[Range]:
 
 
 def _span_items(value: Any) -> Iterator[Any]:
-    """The single spans in a list of them, in columns of them, or in a dictionary of them by type."""
+    """Go through the single spans in a list of them, in columns of them, or in a dictionary of them by type."""
     if isinstance(value, list | tuple):
         yield from value
     elif not (isinstance(value, dict) and all(isinstance(column, list) for column in value.values())):
@@ -125,7 +127,7 @@ def _span_items(value: Any) -> Iterator[Any]:
 
 
 def _parts(item: Any, text: str) -> tuple[int, int, list[str], str | None] | None:
-    """The start, end, types and quoted text of a span. None if it is no span."""
+    """Take a span apart into its start, end, types and quoted text. None if it is no span."""
     if isinstance(item, dict):
         return _parts_by_key(item, text)
     kind: Any
@@ -178,6 +180,7 @@ def _span_keys(written: tuple[Any, ...]) -> _SpanKeys:
 
 
 def _as_pair(value: Any) -> Range | None:
+    """Read two offsets, written as numbers or as strings. None if the value is something else."""
     match value:
         case [start, end] if type(start) is int and type(end) is int:
             return start, end
@@ -189,7 +192,7 @@ def _as_pair(value: Any) -> Range | None:
 
 
 def _types(value: Any) -> list[str] | None:
-    """The names in a span's type, which may be one, several or none. None if the value is no type at all."""
+    """List the names in a span's type, which may be one, several or none. None if the value is no type at all."""
     if isinstance(value, str):
         return [value.strip()] if value.strip() else []
     given = value if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""Where the sentences and documents of a column file start: at its marks, and where its columns say."""
+"""Finding where the sentences and documents of a column file start: at its marks, and where its columns say."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -8,31 +8,33 @@ from unicodedata import normalize
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Row
-from kerascrf.data.formats.layout import Layout
-from kerascrf.data.formats.token_rows import Table
+from kerascrf.data.draft import ParsedSentence
+from kerascrf.data.formats.column_roles import ColumnRoles
+from kerascrf.data.formats.token_rows import TokenTable
 
 _MISSING_CELLS = frozenset(("NA", "<NA>", "#N/A", "nan", "NaN", "None", "NULL", "null"))  # as R, pandas and SQL write
+_LONGEST_POSITION = 9  # digits
 _LONGEST_MEAN_SENTENCE = 100  # tokens; wider gaps that are rarer than this are slips, and part no sentences
 
 
-def cut_into_sentences(table: Table, layout: Layout, problems: list[Problem]) -> list[Row]:
+def cut_into_sentences(table: TokenTable, roles: ColumnRoles, problems: list[Problem]) -> list[ParsedSentence]:
+    """Cut the tokens of a whole file into sentences, and number their documents. Doubts are added to `problems`."""
     tokens, labels, lines = table.tokens, table.labels, table.lines
-    named = [] if layout.document is None else [index for index, _ in _changes(table.columns[layout.document])]
-    if layout.sentence is not None:
-        breaks = list(_named_sentences(table, layout.sentence, named, problems)) or _blank_row_breaks(table, problems)
-    elif layout.position is not None:
-        breaks = _blank_row_breaks(table, problems) + _restarts(table.columns[layout.position])
+    named = [] if roles.document is None else [index for index, _ in _changes(table.columns[roles.document])]
+    if roles.sentence is not None:
+        breaks = list(_named_sentences(table, roles.sentence, named, problems)) or _blank_row_breaks(table, problems)
+    elif roles.position is not None:
+        breaks = _blank_row_breaks(table, problems) + _restarts(table.columns[roles.position])
     else:
         breaks = _blank_row_breaks(table, problems)
     documents = sorted(table.documents + named)
     return [
-        Row(tokens[start:end], labels[start:end], lines[start:end], bisect_right(documents, start) or None)
+        ParsedSentence(tokens[start:end], labels[start:end], lines[start:end], bisect_right(documents, start) or None)
         for start, end in pairwise(sorted({0, *breaks, *documents, len(tokens)}))
     ]
 
 
-def _blank_row_breaks(table: Table, problems: list[Problem]) -> list[int]:
+def _blank_row_breaks(table: TokenTable, problems: list[Problem]) -> list[int]:
     """Find where blank rows start a sentence. In a file with one after every row, only the wider gaps do.
 
     Python's `csv` writes such a file on Windows, where it ends each row with CR CR LF.
@@ -52,8 +54,8 @@ def _blank_row_breaks(table: Table, problems: list[Problem]) -> list[int]:
     return wider
 
 
-def _named_sentences(table: Table, column: int, documents: list[int], problems: list[Problem]) -> Iterator[int]:
-    """Where the column names a new sentence. The names may start again in each document."""
+def _named_sentences(table: TokenTable, column: int, documents: list[int], problems: list[Problem]) -> Iterator[int]:
+    """Find where a column names a new sentence. The names may start again in each document."""
     for start, end in pairwise([0, *documents, len(table.lines)]):
         previous, finished = "", set()
         for index, name in _changes(table.columns[column][start:end]):
@@ -62,22 +64,25 @@ def _named_sentences(table: Table, column: int, documents: list[int], problems: 
                     f"a sentence {quote(name)} starts after {quote(previous)}. Check its name and the rows' order."
                 )
                 problems.append(Problem(table.lines[start + index], "sentence order", message))
-            finished.add(previous := name)
+            finished.add(name)
+            previous = name
             yield start + index
 
 
 def _changes(column: list[str]) -> Iterator[tuple[int, str]]:
-    """Where the column takes a new name, and that name. An empty or missing cell stands for the name above it."""
+    """Find each row where a column takes a new name, with that name. An empty or missing cell keeps the last."""
     index, previous = 0, ""
     for cell, run in groupby(column):
-        if (name := _name(cell)) and name != previous and name not in _MISSING_CELLS:
-            yield index, (previous := name)
+        name = _name(cell)
+        if name and name != previous and name not in _MISSING_CELLS:
+            yield index, name
+            previous = name
         index += len(list(run))
 
 
 def _restarts(column: list[str]) -> list[int]:
-    """Where a count of tokens does not rise."""
-    counts = {cell: int(_name(cell)[:9]) for cell in set(column) if _name(cell).isdecimal()}
+    """Find the rows where a count of tokens does not rise."""
+    counts = {cell: int(_name(cell)[:_LONGEST_POSITION]) for cell in set(column) if _name(cell).isdecimal()}
     counted = (index for index, cell in enumerate(column) if cell in counts)
     return [below for above, below in pairwise(counted) if counts[column[below]] <= counts[column[above]]]
 

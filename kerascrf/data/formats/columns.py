@@ -5,71 +5,76 @@ from itertools import compress
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
 from kerascrf.data.formats.breaks import cut_into_sentences
+from kerascrf.data.formats.column_roles import ColumnRoles, assign_roles
 from kerascrf.data.formats.grid import DELIMITERS, UNCLOSED, Grid, as_grid, trim
-from kerascrf.data.formats.layout import Layout, lay_out
 from kerascrf.data.formats.sentence_rows import holds_lists, holds_sentences, read_list_rows, read_sentence_rows
-from kerascrf.data.formats.token_rows import RowReader, Table
+from kerascrf.data.formats.token_rows import RowReader, TokenTable
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import is_span_label
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A", "#DIV/0!", "#NUM!"}
 LONGEST_LONE_SENTENCE = 500  # tokens
 _LONGEST_LONE_SENTENCE_IN_A_SHEET = 20
+_SHORTEST_HEADER_WORD = 4  # characters
+_LEAST_ROWS_TO_SHOW_A_HEADER = 3
 _SEPARATOR_MARKS = ",:;"
 _LEAST_TOKENS_TO_SHOW_A_SEPARATOR = 3
 
 
-def read_columns(text: str, options: ReadOptions, pattern: str) -> Draft:
+def read_columns(text: str, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read the text of a column file or a spreadsheet. `pattern` splits any raw text in its cells into tokens."""
     return read_grid(as_grid(text, options), options, pattern)
 
 
-def read_grid(grid: Grid, options: ReadOptions, pattern: str) -> Draft:
+def read_grid(grid: Grid, options: ReadOptions, pattern: str) -> ParsedCorpus:
     """Read a table whose rows are tokens, or sentences."""
     if grid.header and holds_lists(grid):
-        draft = read_list_rows(grid, options, pattern)
+        parsed = read_list_rows(grid, options, pattern)
     else:
-        layout = lay_out(grid, options)
-        if holds_sentences(grid, layout):
-            draft = read_sentence_rows(grid, layout, options, pattern)
+        roles = assign_roles(grid, options)
+        if holds_sentences(grid, roles):
+            parsed = read_sentence_rows(grid, roles, options, pattern)
         else:
-            draft = _read_token_rows(grid, layout, options)
+            parsed = _read_token_rows(grid, roles, options)
     titles = grid.titles()
-    draft.skipped_lines += len(titles) + bool(grid.header and grid.start)
+    parsed.skipped_lines += len(titles) + bool(grid.header and grid.start)
     for number, cells in titles:
         if len(cells) == len(trim(list(grid.header))) and all(cells):
             message = f"{quote(' '.join(cells))} stands above the header, and is taken for a title."
-            draft.problems.append(Problem(number, "header", message))
-    return draft
+            parsed.problems.append(Problem(number, "header", message))
+    return parsed
 
 
-def _read_token_rows(grid: Grid, layout: Layout, options: ReadOptions) -> Draft:
+def _read_token_rows(grid: Grid, roles: ColumnRoles, options: ReadOptions) -> ParsedCorpus:
     problems: list[Problem] = []
     has_unusual_header = False
-    if not grid.header and (below_header := _unusual_header(grid, layout)):
+    if not grid.header and (below_header := _unusual_header(grid, roles)):
         grid, has_unusual_header = below_header, True
-        layout = lay_out(grid, options)
+        roles = assign_roles(grid, options)
         problems.append(Problem(grid.start, "header", f"{quote(' '.join(grid.header))} is taken for a header."))
-    table = RowReader(grid, layout, problems).read()
+    table = RowReader(grid, roles, problems).read()
     if grid.quoted:
         _check_cells(table, problems)
     if grid.delimiter == " ":
         table.tokens = _without_separator(table.tokens)
-    sentences = cut_into_sentences(table, layout, problems)
+    sentences = cut_into_sentences(table, roles, problems)
     if table.blank_tokens:
         sentences = list(map(_without_blank_tokens, sentences))
-    longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and layout.sentence is None else LONGEST_LONE_SENTENCE
+    longest = _LONGEST_LONE_SENTENCE_IN_A_SHEET if grid.header and roles.sentence is None else LONGEST_LONE_SENTENCE
     if len(sentences) == 1 and len(sentences[0].tokens) > longest:
         message = "the whole file is one sentence. Part sentences with a blank line, or with a column 'sentence'."
         problems.append(Problem(sentences[0].line(0), "no sentence breaks", message))
     description = (
-        f"{len(layout.header)} columns between {DELIMITERS[grid.delimiter]}, "
-        f"tokens in {layout.title(layout.token)}, labels in {layout.title(layout.label)}"
+        f"{len(roles.header)} columns between {DELIMITERS[grid.delimiter]}, "
+        f"tokens in {roles.title(roles.token)}, labels in {roles.title(roles.label)}"
     )
-    skipped_lines = table.skipped_lines + table.blank_tokens + (len(grid.titles()) + 1 if has_unusual_header else 0)
-    return Draft(description, sentences, problems, skipped_lines=skipped_lines, guessed=True)
+    skipped_lines = table.skipped_lines + table.blank_tokens
+    if has_unusual_header:
+        skipped_lines += len(grid.titles()) + 1
+    return ParsedCorpus(description, sentences, problems, skipped_lines=skipped_lines, guessed=True)
 
 
 def _without_separator(tokens: list[str]) -> list[str]:
@@ -81,7 +86,7 @@ def _without_separator(tokens: list[str]) -> list[str]:
     return tokens
 
 
-def _without_blank_tokens(row: Row) -> Row:
+def _without_blank_tokens(row: ParsedSentence) -> ParsedSentence:
     kept = list(map(bool, row.tokens))
     return row._replace(
         tokens=list(compress(row.tokens, kept)),
@@ -90,20 +95,25 @@ def _without_blank_tokens(row: Row) -> Row:
     )
 
 
-def _unusual_header(grid: Grid, layout: Layout) -> Grid | None:
-    """The grid below a header in words that we do not know, which shows as a word among labels such as B-PER or NN."""
-    odd = [label for label in layout.labels if not is_span_label(label) and label != label.upper()]
-    if len(odd) != 1 or len(odd[0]) < 4 or layout.labels[odd[0]] > 1 or layout.labels.total() < 3:
+def _unusual_header(grid: Grid, roles: ColumnRoles) -> Grid | None:
+    """Look for a header in unknown words, which shows as a word among labels such as NN. Give the grid below it."""
+    odd = [label for label in roles.labels if not is_span_label(label) and label != label.upper()]
+    if (
+        len(odd) != 1
+        or len(odd[0]) < _SHORTEST_HEADER_WORD
+        or roles.labels[odd[0]] > 1
+        or roles.labels.total() < _LEAST_ROWS_TO_SHOW_A_HEADER
+    ):
         return None
-    number, cells = next((row for row in grid.rows() if len(trim(row[1])) == len(layout.header)), (0, list[str]()))
-    if len(cells) <= layout.label or cells[layout.label].strip() != odd[0]:
+    number, cells = next((row for row in grid.rows() if len(trim(row[1])) == len(roles.header)), (0, list[str]()))
+    if len(cells) <= roles.label or cells[roles.label].strip() != odd[0]:
         return None
     if not (grid.quoted or (number == 1 and names.matching(cells, names.TOKENS + names.LABELS))):
         return None
     return replace(grid, start=number, header=tuple(cell.strip() for cell in cells))
 
 
-def _check_cells(table: Table, problems: list[Problem]) -> None:
+def _check_cells(table: TokenTable, problems: list[Problem]) -> None:
     """Look for the damage that spreadsheets and stray quotation marks do to tokens."""
     for token, line in zip(table.tokens, table.lines, strict=True):
         if "\n" in token and token.strip():

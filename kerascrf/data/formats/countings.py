@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 
 NOWHERE = -1  # stands for an offset that lies outside the text, or within one of its characters
 _NOT_SPACE = re.compile(r"\S+")
@@ -14,7 +14,7 @@ _NOT_SPACE = re.compile(r"\S+")
 
 @dataclass(frozen=True)
 class Unit:
-    """What is counted, as the characters that count otherwise than one, and how much each of them counts."""
+    """A unit of offsets other than the code point: the characters that do not count as one, and what they count."""
 
     irregular: re.Pattern[str]
     size: Callable[[str], int]
@@ -22,6 +22,8 @@ class Unit:
 
 @dataclass(frozen=True)
 class Counting:
+    """One way in which a file may count the offsets of its spans."""
+
     description: str
     unit: Unit | None = None  # None for code points and for tokens
     first: int = 0  # the offset of a text's first character
@@ -54,7 +56,7 @@ COUNTINGS = {
 }
 
 
-def to_code_points(record: Annotated, counting: Counting) -> list[Span]:
+def to_code_points(record: AnnotatedText, counting: Counting) -> list[Span]:
     """Convert the offsets of a record's spans from this counting."""
     spans = record.spans
     if counting.first or counting.inclusive:
@@ -67,7 +69,7 @@ def to_code_points(record: Annotated, counting: Counting) -> list[Span]:
     return spans
 
 
-def _from_tokens(record: Annotated, spans: list[Span]) -> list[Span]:
+def _from_tokens(record: AnnotatedText, spans: list[Span]) -> list[Span]:
     tokens = record.tokens or [match.span() for match in _NOT_SPACE.finditer(record.text)]
     return [
         span._replace(start=tokens[span.start][0], end=tokens[span.end - 1][1])

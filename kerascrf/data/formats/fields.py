@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, Row, left_out, pair
+from kerascrf.data.draft import Fault, ParsedSentence, left_out, sentence_from_lists
 from kerascrf.data.formats import names
 from kerascrf.data.spelling import is_span_label
 
@@ -36,16 +36,17 @@ def split_labels(text: str) -> list[str]:
 
 
 def all_keys(records: Iterable[Record]) -> list[str]:
+    """List the keys of all records, in the order in which they first appear."""
     return list(dict.fromkeys(key for record in records for key in record.fields))
 
 
 def text_key(records: list[Record], choice: str, default: str) -> str:
-    """The key that --token-column names, or else the format's own."""
+    """Give the key that --token-column names, or else the format's own."""
     return _chosen_key(records, choice, "--token-column", default)
 
 
 def label_key(records: list[Record], choice: str, default: str) -> str:
-    """The key that --label-column names, or else the format's own."""
+    """Give the key that --label-column names, or else the format's own."""
     return _chosen_key(records, choice, "--label-column", default)
 
 
@@ -62,6 +63,7 @@ def without_nulls(records: list[Record], key: str, problems: list[Problem]) -> l
 
 
 def text_of(record: Record, key: str) -> str:
+    """Give a record's string under this key, or refuse the file."""
     text = record.fields.get(key)
     if not isinstance(text, str):
         raise Fault(f"the record has no string {quote(key)}. Add its text, or remove the record.", record.line)
@@ -69,6 +71,7 @@ def text_of(record: Record, key: str) -> str:
 
 
 def list_of(record: Record, key: str) -> list[Any]:
+    """Give a record's list under this key, or refuse the file."""
     items = record.fields.get(key)
     if not isinstance(items, list):
         raise Fault(f"the record has no list {quote(key)}. Add it, or remove the record.", record.line)
@@ -76,12 +79,12 @@ def list_of(record: Record, key: str) -> list[Any]:
 
 
 def first_item(value: Any) -> Any:
-    """The first item of a list. None for an empty one, and for anything else."""
+    """Give the first item of a list. None for an empty one, and for anything else."""
     return value[0] if isinstance(value, list | tuple) and value else None
 
 
 def first_has(value: Any, *keys: str) -> bool:
-    """Whether the value is a list that starts with a dictionary which has these keys."""
+    """Tell whether the value is a list that starts with a dictionary which has these keys."""
     item = first_item(value)
     return isinstance(item, dict) and all(key in item for key in keys)
 
@@ -97,10 +100,10 @@ def document_numbers(records: list[Record]) -> list[int | None]:
     return [numbers.setdefault(name, len(numbers) + 1) if isinstance(name, str | int) else None for name in given]
 
 
-def token_row(
+def sentence_from_record(
     record: Record, tokens_key: str, labels_key: str, problems: list[Problem], document: int | None = None
-) -> Row:
-    """Make the row of a record that has a label for each token, in lists or in strings."""
+) -> ParsedSentence:
+    """Build the sentence of a record that has a label for each token, in lists or in strings."""
     tokens, labels = record.fields.get(tokens_key), record.fields.get(labels_key)
     if not isinstance(tokens, list | str):
         raise Fault(f"the record has no list {quote(tokens_key)}. {SHAPE}.", record.line)
@@ -113,7 +116,7 @@ def token_row(
         one_label_a_character = len(words) != len(labels) and len(labels) == len(tokens)
         tokens = list(tokens) if one_label_a_character else words
     labels = list(map(str.strip, as_strings(labels, "label", record.line)))
-    return pair(as_strings(tokens, "token", record.line), labels, record.line, problems, document)
+    return sentence_from_lists(as_strings(tokens, "token", record.line), labels, record.line, problems, document)
 
 
 def as_strings(items: list[Any], what: str, line: int) -> list[str]:

@@ -28,6 +28,8 @@ _LONG_LABEL = 12  # characters; a longer cell is prose, and no label
 
 @dataclass(frozen=True)
 class Grid:
+    """A text, with how to cut it into rows of cells."""
+
     text: str
     delimiter: str  # a space stands for any run of white space
     quoted: bool  # as spreadsheets quote
@@ -39,19 +41,20 @@ class Grid:
         return self.text.split("\n")
 
     def body(self) -> Iterator[str]:
-        """The lines below the header."""
+        """Give the lines below the header."""
         return islice(lines_of(self.text), self.start, None)
 
     def rows(self) -> Rows:
-        """Each row below the header, with the line on which it starts. Without quoting, a line is simply split."""
+        """Split each row below the header into cells, and give it with the line on which it starts."""
         if self.quoted:
             return self._quoted_rows()
         separator = None if self.delimiter == " " else self.delimiter
         return enumerate(map(str.split, self.body(), repeat(separator)), self.start + 1)
 
     def titles(self) -> list[tuple[int, list[str]]]:
-        """The rows above the header that hold something."""
-        above = enumerate(islice(lines_of(self.text), self.start - bool(self.header and self.start)), 1)
+        """Give the rows above the header that hold something, each with its line."""
+        title_lines = self.start - 1 if self.header and self.start else self.start
+        above = enumerate(islice(lines_of(self.text), title_lines), 1)
         return [(number, cells) for number, line in above if (cells := trim(_cells(line, self.delimiter)))]
 
     @cached_property
@@ -103,8 +106,11 @@ def find_header(lines: list[str], options: ReadOptions) -> Grid | None:
     top = [(number, line) for number, line in enumerate(lines[:_TITLE_LINES], 1) if line.strip()]
     top = [(number, line) for number, line in top if len(line) < _LONGEST_HEADER and not line.startswith("# ")]
     for delimiter in "\t,;| ":
-        # Spaces also part the words of titles, so such a header is the first line and as wide as the next.
-        for number, line in [entry for entry in top if entry[1][0] != "#"][:1] if delimiter == " " else top:
+        candidates = top
+        if delimiter == " ":
+            # Spaces also part the words of titles, so such a header is the first line and as wide as the next.
+            candidates = [(number, line) for number, line in top if not line.startswith("#")][:1]
+        for number, line in candidates:
             cells = [cell.strip() for cell in _cells(line, delimiter)]
             if delimiter == " " and len(cells) != len(" ".join(lines[number : number + 1]).split()):
                 continue
@@ -125,7 +131,7 @@ def _named_by(option: str) -> list[str]:
 
 
 def _is_amid_data(rows: list[list[str]], index: int, label_column: int) -> bool:
-    """Whether a row that looks like a header, such as 'content POS', is data: it or a row above has a known label."""
+    """Tell whether a row such as 'content POS' is data and no header: it or a row above has a known label."""
     candidate = rows[index]
     width = len(trim(candidate))
     above, below = (
@@ -151,7 +157,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _delimiter(lines: list[str], options: ReadOptions) -> str:
-    """The delimiter that cuts the most lines into the same number of cells."""
+    """Choose the delimiter that cuts the most lines into the same number of cells."""
     filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     tabbed = [line for line in filled if "\t" in line.strip()]
     if 2 * len(tabbed) >= len(filled):  # there, a line without a tab is the odd one
@@ -162,13 +168,13 @@ def _delimiter(lines: list[str], options: ReadOptions) -> str:
 
 
 def _evenness(lines: list[str], delimiter: str) -> int:
-    """How many lines the delimiter cuts into the commonest number of cells, if that is two or more."""
+    """Count the lines that a delimiter cuts into the commonest number of cells, if that is two or more."""
     rows = (trim(_cells(line, delimiter)) for line in lines if delimiter in line or delimiter == " ")
     return max(Counter(len(cells) for cells in rows if len(cells) - cells.count("") > 1).values(), default=0)
 
 
 def _saved_by_spreadsheet(grid: Grid) -> bool:
-    """Whether quotation marks quote cells, as in a spreadsheet's TSV, or are tokens, as in a column file."""
+    """Tell whether quotation marks quote cells, as in a spreadsheet's TSV, or are tokens, as in a column file."""
     if '"' not in grid.text:
         return False
     needed = False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from kerascrf.data.draft import Draft, Fault, counted_in
+from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import looks_like_spans
 from kerascrf.data.formats.record_formats import record_formats
@@ -25,10 +25,12 @@ _COLUMNS = tuple(name for name in names.TOKENS if name not in _RECORD_LISTS)
 
 
 def is_json(text: str, suffix: str) -> bool:
+    """Tell JSON by a file's suffix, or by how its text starts."""
     return suffix in JSON_SUFFIXES or bool(_START.match(text))
 
 
-def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
+def read_json(text: str, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read JSON Lines, or one JSON value that holds the records."""
     records = list(_values(text, 0, len(text)))
     kind, unit = "JSON Lines", "line"
     if len(records) == 1 and (inner := records_within(records[0][1])) is not None:
@@ -38,13 +40,13 @@ def read_json(text: str, options: ReadOptions, pattern: str) -> Draft:
         else:
             records, unit = list(enumerate(inner, 1)), "record"
     with counted_in(unit):
-        draft = read_records(records, kind, options, pattern)
-    draft.unit = unit
-    return draft
+        parsed = read_records(records, kind, options, pattern)
+    parsed.unit = unit
+    return parsed
 
 
 def _values(text: str, position: int, end: int) -> Iterator[tuple[int, Any]]:
-    """Each JSON value between two positions, with the line where it starts."""
+    """Parse each JSON value between two positions, and give it with the line where it starts."""
     line, counted = 1, 0
     while start := _VALUE_START.match(text, position, end):
         line, counted = line + text.count("\n", counted, start.start(1)), start.start(1)

@@ -7,8 +7,8 @@ from itertools import accumulate, chain, pairwise
 from statistics import fmean
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Draft, Fault, Row
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.fields import split_words
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import first_lines
@@ -26,16 +26,18 @@ _LONGEST_MEAN_WORD = 3  # characters; longer pieces of Chinese are not words, bu
 
 
 def is_slashed(lines: list[str]) -> bool:
+    """Tell whether these lines are sentences of words with their tags, as in Ada/NNP."""
     return _separator(lines) is not None
 
 
 def _words_by_line(lines: list[str]) -> list[list[str]]:
-    """The words of the first lines that are neither blank nor comments."""
+    """Split the first lines that are neither blank nor comments into words."""
     filled = [line for line in lines if line.strip() and not line.startswith("# ")]
     return [line.split()[:_SAMPLE_WORDS] for line in filled[:_SAMPLE_LINES]]
 
 
 def _separator(lines: list[str]) -> str | None:
+    """Find the mark that parts most words from their tags, if there is one."""
     rows = _words_by_line(lines)
     words = list(chain.from_iterable(rows))
     has_sentences = 2 * sum(len(words) > 1 for words in rows) > len(rows)  # else a bar parts the columns of a table
@@ -46,7 +48,7 @@ def _separator(lines: list[str]) -> str | None:
     return None
 
 
-def read_slashed(text: str, pattern: str) -> Draft:
+def read_slashed(text: str, pattern: str) -> ParsedCorpus:
     """Read lines of word/TAG, or of word/POS/TAG, whose last field is the label."""
     sample = first_lines(text)
     separator = _separator(sample) or "/"
@@ -55,11 +57,11 @@ def read_slashed(text: str, pattern: str) -> Draft:
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
         pairs = [_token_and_tag(word, separator, has_pos, number) for word in split_words(line)]
-        rows.append(Row([token for token, _ in pairs], [tag for _, tag in pairs], [number]))
+        rows.append(ParsedSentence([token for token, _ in pairs], [tag for _, tag in pairs], [number]))
     description = f"word{separator}POS{separator}TAG lines" if has_pos else f"word{separator}TAG lines"
     if _are_chinese_chunks(rows):
         return _read_chunks(rows, description, pattern)
-    return Draft(description, rows, guessed=True)
+    return ParsedCorpus(description, rows, guessed=True)
 
 
 def _token_and_tag(word: str, separator: str, has_pos: bool, line: int) -> tuple[str, str]:
@@ -73,8 +75,8 @@ def _token_and_tag(word: str, separator: str, has_pos: bool, line: int) -> tuple
     return token, tag
 
 
-def _are_chinese_chunks(rows: list[Row]) -> bool:
-    """Whether each piece is a whole entity, or else is tagged o, as in the MSRA corpus: 林小舟/nr 去了/o 青石镇/ns."""
+def _are_chinese_chunks(rows: list[ParsedSentence]) -> bool:
+    """Tell whether each piece is a whole entity or is tagged o, as in MSRA's corpus: 林小舟/nr 去了/o 青石镇/ns."""
     tags = Counter(chain.from_iterable(row.labels for row in rows))
     if not tags or tags[_CHUNK_OUTSIDE] < max(tags.values()):
         return False
@@ -85,21 +87,21 @@ def _are_chinese_chunks(rows: list[Row]) -> bool:
     return 4 * chinese_words > len(tokens)  # with a tag on each character, neighbours make one entity
 
 
-def _read_chunks(rows: list[Row], description: str, pattern: str) -> Draft:
+def _read_chunks(rows: list[ParsedSentence], description: str, pattern: str) -> ParsedCorpus:
     """Make an entity of each piece that has a type. Pieces stay tokens if they are words, and else are split."""
     outside = [token for row in rows for token, tag in zip(*row[:2], strict=True) if tag == _CHUNK_OUTSIDE]
     if fmean(map(len, outside)) <= _LONGEST_MEAN_WORD and not any(_runs_past_a_stop(token) for token in outside):
         labels = [["O" if tag == _CHUNK_OUTSIDE else f"B-{tag}" for tag in row.labels] for row in rows]
         rows = [row._replace(labels=own) for row, own in zip(rows, labels, strict=True)]
-        return Draft(f"{description}, each word an entity unless it is tagged o", rows, scheme="BIO")
+        return ParsedCorpus(f"{description}, each word an entity unless it is tagged o", rows, scheme="BIO")
     texts = []
     for row in rows:
         pieces = zip(pairwise(accumulate(map(len, row.tokens), initial=0)), row.labels, strict=True)
         spans = [Span(start, end, tag) for (start, end), tag in pieces if tag != _CHUNK_OUTSIDE]
-        texts.append(Annotated(row.line(0), "".join(row.tokens), spans))
-    draft = label_texts(texts, [], pattern)
-    draft.description = f"{description}, each piece an entity unless it is tagged o"
-    return draft
+        texts.append(AnnotatedText(row.line(0), "".join(row.tokens), spans))
+    parsed = label_texts(texts, [], pattern)
+    parsed.description = f"{description}, each piece an entity unless it is tagged o"
+    return parsed
 
 
 def _runs_past_a_stop(piece: str) -> bool:
@@ -107,18 +109,20 @@ def _runs_past_a_stop(piece: str) -> bool:
 
 
 def is_segmented(lines: list[str]) -> bool:
-    """Whether these are words between spaces, in a script that has none, and not columns with labels."""
+    """Tell whether these are words between spaces, in a script that has none, and not columns with labels."""
     rows = _words_by_line(lines)
     words = list(chain.from_iterable(rows))
     if 2 * sum(bool(UNSPACED.search(word)) for word in words) <= len(words):
         return False
     labelled = sum(any(map(is_span_label, row[:4])) or (row[-1].isascii() and row[-1].isalpha()) for row in rows)
     sentences = sum(len(row) > 1 for row in rows)
-    return 2 * labelled < len(rows) < 2 * sentences and not _are_columns(rows)
+    few_have_labels = 2 * labelled < len(rows)
+    most_are_sentences = 2 * sentences > len(rows)
+    return few_have_labels and most_are_sentences and not _are_columns(rows)
 
 
 def _are_columns(rows: list[list[str]]) -> bool:
-    """Whether the rows are about equally wide, and end in few words that are not a sentence's punctuation."""
+    """Tell whether the rows are about equally wide, and end in few words that are not a sentence's punctuation."""
     widths = Counter(map(len, rows))
     is_nearly_even = max(widths) <= 3 or max(widths.values()) >= _NEARLY_ALL * len(rows)
     is_even = len(widths) == 1 or (is_nearly_even and len(rows) > 4)
@@ -126,13 +130,14 @@ def _are_columns(rows: list[list[str]]) -> bool:
     return is_even and len(last_words) < len(rows) and any(map(str.isalpha, last_words))
 
 
-def read_segmented(text: str) -> Draft:
+def read_segmented(text: str) -> ParsedCorpus:
+    """Read words between spaces as characters, labelled B, M, E and S."""
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
         words = line.split()
         labels = chain.from_iterable(map(_word_labels, map(len, words)))
-        rows.append(Row(list("".join(words)), list(labels), [number]))
-    return Draft("words between spaces, as characters to segment; BMES labels", rows, scheme="BMES")
+        rows.append(ParsedSentence(list("".join(words)), list(labels), [number]))
+    return ParsedCorpus("words between spaces, as characters to segment; BMES labels", rows, scheme="BMES")
 
 
 @lru_cache(maxsize=64)

@@ -8,28 +8,29 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, counted_in, left_out
+from kerascrf.data.draft import Fault, ParsedCorpus, counted_in, left_out
 from kerascrf.data.formats import names
-from kerascrf.data.formats.class_labels import name_class_labels
 from kerascrf.data.formats.columns import LONGEST_LONE_SENTENCE, read_grid
-from kerascrf.data.formats.fields import Record, first_item, token_row
+from kerascrf.data.formats.fields import Record, first_item, sentence_from_record
 from kerascrf.data.formats.grid import Grid
 from kerascrf.data.formats.json_file import MAX_DEPTH, records_within
+from kerascrf.data.formats.parquet import name_class_labels
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import are_tagged_words, read_records, unzip_tagged_words
 from kerascrf.data.options import ReadOptions
 
 
-def read_objects(source: Any, options: ReadOptions, pattern: str) -> Draft:
+def read_objects(source: Any, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read sentences that are given in Python, in any of the shapes that `read` takes."""
     is_data_frame = hasattr(source, "columns") and hasattr(source, "to_csv") and hasattr(source, "iloc")
     unit = "row" if is_data_frame else "sentence"
     with counted_in(unit):
-        draft = _read_data_frame(source, options, pattern) if is_data_frame else _read_items(source, options, pattern)
-    draft.unit = unit
-    return draft
+        parsed = _read_data_frame(source, options, pattern) if is_data_frame else _read_items(source, options, pattern)
+    parsed.unit = unit
+    return parsed
 
 
-def _read_data_frame(frame: Any, options: ReadOptions, pattern: str) -> Draft:
+def _read_data_frame(frame: Any, options: ReadOptions, pattern: str) -> ParsedCorpus:
     """Read a frame as records if its cells hold lists, and else as the table that it would be in a file."""
     records = _plain(frame.to_dict("records"))
     if any(isinstance(cell, list | dict) for record in records for cell in record.values()):
@@ -38,7 +39,7 @@ def _read_data_frame(frame: Any, options: ReadOptions, pattern: str) -> Draft:
     return read_grid(Grid(text, ",", quoted=True, header=tuple(map(str, frame.columns))), options, pattern)
 
 
-def _read_items(source: Any, options: ReadOptions, pattern: str) -> Draft:
+def _read_items(source: Any, options: ReadOptions, pattern: str) -> ParsedCorpus:
     if isinstance(source, Mapping):
         if any(hasattr(split, "features") for split in source.values()):
             splits = [str(name) for name in source]
@@ -91,21 +92,23 @@ def _is_record(item: Any) -> bool:
     return False
 
 
-def _read_pairs(items: list[Any]) -> Draft:
-    rows = []
+def _read_pairs(items: list[Any]) -> ParsedCorpus:
+    sentences = []
     problems: list[Problem] = []
     for number, item in enumerate(items, 1):
         match item:
             case None:
                 problems.append(left_out("the record is null", number))
             case [list(tokens), list(labels)]:
-                rows.append(
-                    token_row(Record(number, {"tokens": tokens, "labels": labels}), "tokens", "labels", problems)
+                sentences.append(
+                    sentence_from_record(
+                        Record(number, {"tokens": tokens, "labels": labels}), "tokens", "labels", problems
+                    )
                 )
             case _:
                 shapes = "(['Ada', 'left'], ['B-PER', 'O']), or all as [('Ada', 'B-PER'), ('left', 'O')]"
                 raise Fault(f"{quote(item)} is not a pair of lists. Give all sentences as {shapes}.", number)
-    return Draft("pairs of tokens and labels", rows, problems)
+    return ParsedCorpus("pairs of tokens and labels", sentences, problems)
 
 
 def _plain(value: Any, depth: int = 0) -> Any:

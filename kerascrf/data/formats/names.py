@@ -19,6 +19,7 @@ _SENTENCE = """
     sentenceid sentid sentenceidx sentidx sentenceindex sentencenumber sentencenum sentenceno sentnum sentno sid
     sentence sent 句子编号 句子 句号
 """
+_MOST_LISTED = 12
 
 WORD = tuple(_WORD.split())
 TEXT = tuple(_TEXT.split())
@@ -35,17 +36,14 @@ def normalize_name(name: str) -> str:
 
 
 def matching(names: Sequence[str], usual: Sequence[str]) -> list[int]:
-    """The positions of the names that are among the usual ones, the most preferred first."""
-    return [
-        position
-        for _, position in sorted(
-            (usual.index(name), position) for position, name in enumerate(map(normalize_name, names)) if name in usual
-        )
-    ]
+    """Find the positions of the names that are among the usual ones, the most preferred first."""
+    normalized = map(normalize_name, names)
+    ranked = [(usual.index(name), position) for position, name in enumerate(normalized) if name in usual]
+    return [position for _, position in sorted(ranked)]
 
 
 def chosen(names: Sequence[str], choice: str, flag: str) -> int | None:
-    """The position that an option names, by name or by number from 1. None if the option is 'auto'."""
+    """Find the position that an option names, by name or by number from 1. None if the option is 'auto'."""
     if choice == "auto":
         return None
     if found := matching(names, [normalize_name(choice)]):
@@ -57,4 +55,6 @@ def chosen(names: Sequence[str], choice: str, flag: str) -> int | None:
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(quote(name, 30) for name in names[:12]) + ", …" * (len(names) > 12)
+    """Quote the first of these names for a message."""
+    shown = ", ".join(quote(name, 30) for name in names[:_MOST_LISTED])
+    return f"{shown}, …" if len(names) > _MOST_LISTED else shown

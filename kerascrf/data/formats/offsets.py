@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.countings import COUNTINGS, to_code_points
 from kerascrf.data.formats.span_fit import Fit, fits, is_scrambled, log_odds_of_inclusive_ends
 from kerascrf.data.spelling import UNKNOWN
@@ -30,12 +30,12 @@ _NEARBY = 50  # characters, within which a span's quoted text is looked for
 class _Placed(NamedTuple):
     """A record, with its spans in code points and how each of those fits."""
 
-    record: Annotated
+    record: AnnotatedText
     spans: list[Span]
     fits: list[Fit]
 
     @classmethod
-    def under(cls, record: Annotated, counting: str) -> "_Placed":
+    def under(cls, record: AnnotatedText, counting: str) -> "_Placed":
         spans = to_code_points(record, COUNTINGS[counting])
         return cls(record, spans, fits(record, spans))
 
@@ -77,8 +77,8 @@ class _Comparison:
 
 
 def place_spans(
-    records: list[Annotated], choice: str, usual: str, problems: list[Problem]
-) -> tuple[list[Annotated], str]:
+    records: list[AnnotatedText], choice: str, usual: str, problems: list[Problem]
+) -> tuple[list[AnnotatedText], str]:
     """Convert every span's offsets to code points with an exclusive end.
 
     Args:
@@ -106,13 +106,14 @@ def place_spans(
 
 
 def counts_tokens_inclusively(spans: list[Span]) -> bool | None:
-    """Whether spans over tokens have inclusive ends, as those of a single token show. None if they are too few."""
+    """Tell whether spans over tokens have inclusive ends, as those of one token show. None if they are too few."""
     if any(span.start == span.end for span in spans):
         return True
     return False if len(spans) >= _SPANS_WITH_A_SINGLE_TOKEN else None
 
 
 def _choose_counting(placed: list[_Placed], usual: str, problems: list[Problem]) -> str:
+    """Keep the usual counting unless another clearly fits the file better."""
     records = [each.record for each in placed if each.spans]
     failing = [each for each in placed if each.fails]
     promising = [name for name in COUNTINGS if _Comparison.of(name, failing[:_SAMPLE_RECORDS]).is_better]
@@ -135,8 +136,8 @@ def _choose_counting(placed: list[_Placed], usual: str, problems: list[Problem])
     return usual
 
 
-def _is_believable(comparison: _Comparison, records: list[Annotated]) -> bool:
-    """Whether the spans could count in this way. Any small offsets fall between words if they count tokens."""
+def _is_believable(comparison: _Comparison, records: list[AnnotatedText]) -> bool:
+    """Tell whether the spans could count in this way. Any small offsets fall between words if they count tokens."""
     counting = COUNTINGS[comparison.counting]
     if comparison.quoted or not counting.tokens:
         return True
@@ -147,7 +148,7 @@ def _is_believable(comparison: _Comparison, records: list[Annotated]) -> bool:
 
 
 def _clear_best(better: list[_Comparison], failing: list[_Placed], usual: str) -> _Comparison:
-    """The counting that leaves the fewest spans failing. The file is refused if there is room for doubt."""
+    """Choose the counting that leaves the fewest spans failing. The file is refused if there is room for doubt."""
     by_characters = [each for each in better if not COUNTINGS[each.counting].tokens]
     better = by_characters or better
     best = max(better, key=lambda each: each.failed_before - each.misfits)
@@ -164,7 +165,7 @@ def _clear_best(better: list[_Comparison], failing: list[_Placed], usual: str) -
 
 
 def _stop_before_one_letter(failing: list[_Placed]) -> bool:
-    """Whether the spans that cut words all leave out the same letter, as names before a genitive s do."""
+    """Tell whether the spans that cut words all leave out the same letter, as names before a genitive s do."""
     letters = {
         record.text[span.end : span.end + 1]
         for record, spans, span_fits in failing
@@ -174,12 +175,13 @@ def _stop_before_one_letter(failing: list[_Placed]) -> bool:
     return len(letters) == 1
 
 
-def _recounted(record: Annotated, counting: str, usual: str, evidence: str) -> Problem:
+def _recounted(record: AnnotatedText, counting: str, usual: str, evidence: str) -> Problem:
     message = f"the offsets are taken to count {COUNTINGS[counting].description}, since {evidence}."
     return record.problem(record.spans[0], "span offsets", f"{message} If that is wrong, give --span-offsets {usual}.")
 
 
-def _undecided(record: Annotated, countings: list[str]) -> Fault:
+def _undecided(record: AnnotatedText, countings: list[str]) -> Fault:
+    """Make the error that asks the user to choose among these countings."""
     readings = []
     for counting in countings:
         span = to_code_points(record, COUNTINGS[counting])[0]
@@ -273,7 +275,7 @@ def _mend(placed: _Placed, slips_are_rare: bool, problems: list[Problem]) -> lis
     return mended
 
 
-def _lies_between_words(record: Annotated, span: Span) -> bool:
+def _lies_between_words(record: AnnotatedText, span: Span) -> bool:
     return fits(record, [span._replace(quoted=None)])[0] < Fit.CUTS_WORD
 
 
@@ -292,7 +294,7 @@ def _moved_to_quote(span: Span, text: str) -> Span | None:
 
 
 def _explain(span: Span, fit: Fit, text: str) -> tuple[str, str]:
-    """The cause and the remedy for a span that cannot stand as it is."""
+    """Give the cause and the remedy for a span that cannot stand as it is."""
     if fit == Fit.OUTSIDE:
         return f"runs outside the text, which has {len(text)} characters", "Correct its offsets."
     if fit == Fit.EMPTY:

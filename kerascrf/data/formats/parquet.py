@@ -1,20 +1,26 @@
-"""Parquet, with the names that Hugging Face stores for integer labels."""
+"""Parquet files, and the names that a Hugging Face dataset's features give to its integer labels."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-from kerascrf.data.draft import Draft, Fault, counted_in
-from kerascrf.data.formats.class_labels import name_class_labels
+from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.spelling import UNKNOWN, UNKNOWN_NUMBERS
+
+_LEAST_BYTES_A_VALUE = 4  # once unpacked; Parquet stores a long run of one value in next to nothing
+
+LabelNamer = Callable[[Any], Any]
 
 
 def is_parquet(content: bytes) -> bool:
     return content.startswith(b"PAR1") and b"\0" in content
 
 
-def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> Draft:
+def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read a Parquet file's rows as records, with any label names that Hugging Face stored in it."""
     import pyarrow
     import pyarrow.parquet
 
@@ -28,16 +34,16 @@ def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> Draft:
     if not options.label_names:
         records = _with_label_names(records, file.schema_arrow.metadata or {})
     with counted_in("row"):
-        draft = read_records(enumerate(records, 1), "Parquet", options, pattern)
-    draft.unit = "row"
-    return draft
+        parsed = read_records(enumerate(records, 1), "Parquet", options, pattern)
+    parsed.unit = "row"
+    return parsed
 
 
 def _unpacked_bytes(metadata: Any) -> int:
-    """At least four bytes a value, since Parquet stores a long run of one value in next to nothing."""
+    """Estimate how much memory a file's values take once they are read."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = (group.column(index) for group in groups for index in range(group.num_columns))
-    return sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+    return sum(max(chunk.total_uncompressed_size, _LEAST_BYTES_A_VALUE * chunk.num_values) for chunk in chunks)
 
 
 def _with_label_names(records: list[Any], metadata: dict[bytes, bytes]) -> list[Any]:
@@ -45,3 +51,42 @@ def _with_label_names(records: list[Any], metadata: dict[bytes, bytes]) -> list[
         return name_class_labels(records, json.loads(metadata[b"huggingface"])["info"]["features"])
     except (LookupError, ValueError, TypeError, RecursionError):
         return records  # the labels stay numbers, and the user is asked for their names
+
+
+def name_class_labels(records: list[Any], features: Any) -> list[Any]:
+    """Replace each ClassLabel's numbers by its names, however deep it lies. `features` is in its JSON form."""
+    name_labels = _namer(features)
+    return list(map(name_labels, records)) if name_labels else records
+
+
+def _namer(feature: Any) -> LabelNamer | None:
+    """Make a function that names the labels in a value of this feature. None if the feature has no ClassLabel."""
+    match feature:
+        case {"names": list(names), "_type": "ClassLabel"}:
+            return _class_label_namer(dict(enumerate(map(str, names))) | dict.fromkeys(UNKNOWN_NUMBERS, UNKNOWN))
+        case [inner] | {"feature": inner, "_type": str()}:
+            return _namer(inner)  # every namer takes a list of its values too
+        case dict():
+            namers = {key: namer for key, inner in feature.items() if (namer := _namer(inner))}
+            return _record_namer(namers) if namers else None
+    return None
+
+
+def _class_label_namer(names: dict[int, str]) -> LabelNamer:
+    def name_labels(value: Any) -> Any:
+        if isinstance(value, list):
+            return [names.get(item, item) if type(item) is int else name_labels(item) for item in value]
+        return names.get(value, value) if isinstance(value, int) else value
+
+    return name_labels
+
+
+def _record_namer(namers: dict[str, LabelNamer]) -> LabelNamer:
+    def name_labels(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(name_labels, value))
+        if isinstance(value, dict):
+            return value | {key: namer(value[key]) for key, namer in namers.items() if key in value}
+        return value
+
+    return name_labels

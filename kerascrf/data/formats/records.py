@@ -6,9 +6,9 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, left_out
+from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import Annotated, looks_like_spans, parse_spans, token_ranges
+from kerascrf.data.formats.annotations import AnnotatedText, looks_like_spans, parse_spans, token_ranges
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.fields import (
     SHAPE,
@@ -18,8 +18,8 @@ from kerascrf.data.formats.fields import (
     document_numbers,
     first_item,
     list_of,
+    sentence_from_record,
     text_of,
-    token_row,
     without_nulls,
 )
 from kerascrf.data.formats.list_cells import cell_value, is_list
@@ -36,8 +36,14 @@ _TAGGED_WORD_WIDTHS = (2, 3)
 _MOST_KEYS = 100  # whose values are looked at, where no key has a usual name
 
 
-def read_records(values: Iterable[tuple[int, Any]], container: str, options: ReadOptions, pattern: str) -> Draft:
-    """Read values, each given with its line. `container` says what held them, such as "JSON Lines"."""
+def read_records(values: Iterable[tuple[int, Any]], container: str, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read the sentences of records, by the rules of the tool that wrote them or else by their keys.
+
+    Args:
+        values: each record, with its line.
+        container: what held them, such as "JSON Lines", for the description.
+        options, pattern: as `read` takes them.
+    """
     numbered = list(values)
     by_word = are_tagged_words([value for _, value in numbered])
     records, nulls = [], []
@@ -50,17 +56,17 @@ def read_records(values: Iterable[tuple[int, Any]], container: str, options: Rea
         else:
             records.append(Record(line, _as_fields(value, line)))
     if not records:
-        return Draft(container, [], nulls)
+        return ParsedCorpus(container, [], nulls)
     for named in record_formats():
         if any(named.recognises(record.fields) for record in records):
-            draft = named.read(records, options, pattern)
-            draft.description = f"{container} of {named.name}, {draft.description}"
+            parsed = named.read(records, options, pattern)
+            parsed.description = f"{container} of {named.name}, {parsed.description}"
             break
     else:
-        draft = _read_by_keys(_with_uniform_keys(records), options, pattern)
-        draft.description = f"{container}, {draft.description}"
-    draft.problems += nulls
-    return draft
+        parsed = _read_by_keys(_with_uniform_keys(records), options, pattern)
+        parsed.description = f"{container}, {parsed.description}"
+    parsed.problems += nulls
+    return parsed
 
 
 def are_tagged_words(sentences: Sequence[Any], if_ambiguous: bool = False) -> bool:
@@ -126,7 +132,8 @@ def _with_uniform_keys(records: list[Record]) -> list[Record]:
     return records if lost_a_key else respelt  # 'Sentence #' and 'Sentence' are two keys where a record has both
 
 
-def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read records that no named format claims: tokens with labels, text with spans, or tokens with spans."""
     labels_key = _labels_key(records, options)
     examples = _examples(records, labels_key)
     if examples and all(isinstance(value, str) and is_list(value) for value in examples):
@@ -139,18 +146,18 @@ def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> 
     has_token_lists = any(isinstance(value, list) for value in _examples(records, tokens_key))
 
     if are_spans and not has_token_lists:
-        draft = read_spans(_texts_with_spans(records, tokens_key, labels_key, problems), problems, options, pattern)
-        draft.description += f", in {quote(tokens_key)} and {quote(labels_key)}"
-        return draft
+        parsed = read_spans(_texts_with_spans(records, tokens_key, labels_key, problems), problems, options, pattern)
+        parsed.description += f", in {quote(tokens_key)} and {quote(labels_key)}"
+        return parsed
     if are_spans and examples:
         return _read_token_spans(records, tokens_key, labels_key, options, problems)
     if names.matching([tokens_key], names.WORD) and not has_token_lists:
         raise Fault(f"the record holds a single token. {SHAPE}, or save the table as CSV.", records[0].line)
     rows = [
-        token_row(record, tokens_key, labels_key, problems, document)
+        sentence_from_record(record, tokens_key, labels_key, problems, document)
         for record, document in zip(records, document_numbers(records), strict=True)
     ]
-    return Draft(f"tokens in {quote(tokens_key)}, labels in {quote(labels_key)}", rows, problems)
+    return ParsedCorpus(f"tokens in {quote(tokens_key)}, labels in {quote(labels_key)}", rows, problems)
 
 
 def _with_lists_parsed(records: list[Record], labels_key: str, options: ReadOptions) -> list[Record]:
@@ -163,7 +170,9 @@ def _with_lists_parsed(records: list[Record], labels_key: str, options: ReadOpti
     return parsed
 
 
-def _texts_with_spans(records: list[Record], text_key: str, spans_key: str, problems: list[Problem]) -> list[Annotated]:
+def _texts_with_spans(
+    records: list[Record], text_key: str, spans_key: str, problems: list[Problem]
+) -> list[AnnotatedText]:
     texts = []
     for record, document in zip(records, document_numbers(records), strict=True):
         text, value = text_of(record, text_key), record.fields.get(spans_key)
@@ -171,13 +180,13 @@ def _texts_with_spans(records: list[Record], text_key: str, spans_key: str, prob
             message = f"it lacks {quote(spans_key)}, and is taken to hold no entity."
             problems.append(Problem(record.line, "no spans", message))
         spans = parse_spans(value or [], text, record.line, problems)
-        texts.append(Annotated(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document))
+        texts.append(AnnotatedText(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document))
     return texts
 
 
 def _read_token_spans(
     records: list[Record], tokens_key: str, spans_key: str, options: ReadOptions, problems: list[Problem]
-) -> Draft:
+) -> ParsedCorpus:
     """Read records that have tokens and spans but no text, so that their spans can only count tokens."""
     sentences = [as_strings(list_of(record, tokens_key), "token", record.line) for record in records]
     spans = [parse_spans(record.fields.get(spans_key) or [], "", record.line, problems) for record in records]
@@ -198,10 +207,11 @@ def _read_token_spans(
     ]
     counting = COUNTINGS["tokens-inclusive" if inclusive else "tokens"].description
     description = f"tokens in {quote(tokens_key)}, spans in {quote(spans_key)} that count {counting}"
-    return Draft(description, rows, problems, scheme="BIO")
+    return ParsedCorpus(description, rows, problems, scheme="BIO")
 
 
 def _labels_key(records: list[Record], options: ReadOptions) -> str:
+    """Choose the key of the labels or the spans: as the option says, or else by its name and its values."""
     keys = all_keys(records)
     if (position := names.chosen(keys, options.label_column, "--label-column")) is not None:
         return keys[position]
@@ -223,7 +233,7 @@ def _labels_key(records: list[Record], options: ReadOptions) -> str:
 
 
 def _tokens_key(records: list[Record], options: ReadOptions, for_spans: bool) -> str:
-    """The key of the tokens or the text. Spans prefer a text, and labels a list of tokens."""
+    """Choose the key of the tokens or the text. Spans prefer a text, and labels a list of tokens."""
     keys = all_keys(records)
     if (position := names.chosen(keys, options.token_column, "--token-column")) is not None:
         return keys[position]
@@ -243,12 +253,12 @@ def _tokens_key(records: list[Record], options: ReadOptions, for_spans: bool) ->
 
 
 def _holding(records: list[Record], keys: list[str], test: Callable[[Any], bool]) -> list[str]:
-    """Those of the keys that hold a value which passes the test."""
+    """Keep those of the keys that hold a value which passes the test."""
     return [key for key in keys if any(map(test, _examples(records, key)))]
 
 
 def _examples(records: list[Record], key: str) -> list[Any]:
-    """The first values of a key that are not empty."""
+    """Collect the first values of a key that are not empty."""
     examples = []
     for record in records:
         if value := record.fields.get(key):

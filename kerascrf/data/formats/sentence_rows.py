@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from kerascrf.data.draft import Draft, Fault
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.column_roles import ColumnRoles
 from kerascrf.data.formats.fields import split_labels, split_words
 from kerascrf.data.formats.grid import JSON_CELL, Grid, trim
-from kerascrf.data.formats.layout import Layout
 from kerascrf.data.formats.list_cells import cell_value, is_bracketed, is_list, parse_list
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
@@ -14,7 +14,7 @@ _CONTAINER = "a table with a sentence a row"
 
 
 def holds_lists(grid: Grid) -> bool:
-    """Whether most of the filled cells in some column are lists."""
+    """Tell whether most of the filled cells in some column are lists."""
     for column in range(len(grid.header)):
         cells = [row[column] for row in grid.sample if len(row) > column and row[column]]
         if 2 * sum(map(is_list, cells)) > len(cells):
@@ -22,7 +22,7 @@ def holds_lists(grid: Grid) -> bool:
     return grid.quoted and JSON_CELL in grid.text  # the first rows may not have been annotated
 
 
-def read_list_rows(grid: Grid, options: ReadOptions, pattern: str) -> Draft:
+def read_list_rows(grid: Grid, options: ReadOptions, pattern: str) -> ParsedCorpus:
     """Read each row as a record, with the header's names for its keys."""
     keys = [name or f"column {number}" for number, name in enumerate(grid.header, 1)]
     records = []
@@ -36,9 +36,10 @@ def read_list_rows(grid: Grid, options: ReadOptions, pattern: str) -> Draft:
     return read_records(records, _CONTAINER, options, pattern)
 
 
-def holds_sentences(grid: Grid, layout: Layout) -> bool:
-    rows = [cells for cells in grid.sample if len(cells) > max(layout.token, layout.label)]
-    return 2 * sum(_is_sentence(cells[layout.token], cells[layout.label]) for cells in rows) > len(rows)
+def holds_sentences(grid: Grid, roles: ColumnRoles) -> bool:
+    """Tell whether most rows hold a whole sentence, and not a single token."""
+    rows = [cells for cells in grid.sample if len(cells) > max(roles.token, roles.label)]
+    return 2 * sum(_is_sentence(cells[roles.token], cells[roles.label]) for cells in rows) > len(rows)
 
 
 def _is_sentence(tokens: str, labels: str) -> bool:
@@ -51,13 +52,13 @@ def _is_sentence(tokens: str, labels: str) -> bool:
     return has_several_words or has_a_label_a_character
 
 
-def read_sentence_rows(grid: Grid, layout: Layout, options: ReadOptions, pattern: str) -> Draft:
-    """Read the two columns that the layout has chosen."""
-    text_key, labels_key = layout.title(layout.token), layout.title(layout.label)
+def read_sentence_rows(grid: Grid, roles: ColumnRoles, options: ReadOptions, pattern: str) -> ParsedCorpus:
+    """Read the two columns that `roles` names."""
+    text_key, labels_key = roles.title(roles.token), roles.title(roles.label)
     records = []
     for number, cells in grid.rows():
         if trim(cells):
-            text, labels = ((cells + [""] * len(layout.header))[column] for column in (layout.token, layout.label))
+            text, labels = ((cells + [""] * len(roles.header))[column] for column in (roles.token, roles.label))
             value = parse_list(labels, number) if is_bracketed(labels) else labels or None
             records.append((number, {text_key: cell_value(text, "text", number), labels_key: value}))
     chosen = replace(options, token_column=text_key, label_column=labels_key)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from enum import IntEnum
 
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.tokenise import UNSPACED
 
 # Korean joins particles to the end of a name, and Arabic and Hebrew join prepositions to its start.
@@ -35,7 +35,7 @@ class Fit(IntEnum):
     OUTSIDE = 5
 
 
-def fits(record: Annotated, spans: list[Span]) -> list[Fit]:
+def fits(record: AnnotatedText, spans: list[Span]) -> list[Fit]:
     """Judge spans in code points: by the text that they quote, or else by the words of the record."""
     text = record.text
     token_edges = {edge for token in record.tokens for edge in token}
@@ -70,15 +70,17 @@ def _same_words(covered: str, quoted: str) -> bool:
 
 
 def starts_inside_word(text: str, start: int) -> bool:
+    """Tell whether a span that starts here cuts a word, other than after a prefix of Arabic or Hebrew."""
     return _inside_word(text, start) and not _TAKES_PREFIXES.match(text, start)
 
 
 def ends_inside_word(text: str, end: int) -> bool:
+    """Tell whether a span that ends here cuts a word, other than before a Korean particle."""
     return _inside_word(text, end) and not _TAKES_SUFFIXES.match(text, end)
 
 
 def _inside_word(text: str, offset: int) -> bool:
-    """Whether the offset parts two digits, or two letters of a script that puts spaces between its words."""
+    """Tell whether the offset parts two digits, or two letters of a script that puts spaces between its words."""
     around = text[offset - 1 : offset + 1] if offset else ""
     if len(around) < 2 or not (around.isdecimal() or (_is_letter(around[0]) and _is_letter(around[1]))):
         return False
@@ -87,18 +89,18 @@ def _inside_word(text: str, offset: int) -> bool:
 
 
 def _is_letter(character: str) -> bool:
-    """Whether it is a letter or a mark, such as a vowel sign of Hindi. An emoji's variation selector is neither."""
+    """Tell whether a character is a letter, or a mark such as a Hindi vowel sign but no variation selector."""
     return unicodedata.category(character)[0] in "LM" and character != "\ufe0f"
 
 
 def is_scrambled(text: str, span: Span) -> bool:
-    """Whether a span that cuts a word also runs over a space, as 'ira Tolan l' does and a part of a word does not."""
+    """Tell whether a span that cuts a word also runs over a space, as 'ira Tolan l' does and no part of a word."""
     covered = text[span.start : span.end]
     has_space = any(map(str.isspace, covered))
     return has_space and (starts_inside_word(text, span.start) or covered[0].isspace())
 
 
-def log_odds_of_inclusive_ends(records: list[Annotated]) -> float:
+def log_odds_of_inclusive_ends(records: list[AnnotatedText]) -> float:
     """Weigh the signs that spans in Chinese or Japanese, which have no spaces to go by, stop one character short.
 
     Spans count once for each character that follows them, so that a phrase which is often repeated decides nothing.
@@ -125,13 +127,13 @@ def log_odds_of_inclusive_ends(records: list[Annotated]) -> float:
 
 
 def _leaves_bracket_open(text: str, span: Span) -> bool:
-    """Whether the span stops just before the bracket that closes one within it, as in 《红楼梦."""
+    """Tell whether the span stops just before the bracket that closes one within it, as in 《红楼梦."""
     opening = _OPENING_BRACKETS.get(text[span.end : span.end + 1])
     return bool(opening and opening in text[span.start : span.end])
 
 
 def _is_boundary(text: str, offset: int) -> bool:
-    """Whether the text ends here, or goes on with punctuation or in another script."""
+    """Tell whether the text ends here, or goes on with punctuation or in another script."""
     return offset >= len(text) or not text[offset].isalpha() or _script(text[offset - 1]) != _script(text[offset])
 
 

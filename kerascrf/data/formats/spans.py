@@ -5,8 +5,8 @@ from itertools import chain, pairwise
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, Row, pair
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence, sentence_from_lists
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.offsets import place_spans
 from kerascrf.data.options import ReadOptions
@@ -17,25 +17,25 @@ _NOT_SPACE = re.compile(r"\S+")
 
 
 def read_spans(
-    records: list[Annotated], problems: list[Problem], options: ReadOptions, pattern: str, usual: str = "exclusive"
-) -> Draft:
+    records: list[AnnotatedText], problems: list[Problem], options: ReadOptions, pattern: str, usual: str = "exclusive"
+) -> ParsedCorpus:
     """Label texts whose offsets come from a file, and so may count otherwise than in the format's `usual` way."""
     placed, counting = place_spans(records, options.span_offsets, usual, problems)
-    draft = label_texts(placed, problems, pattern)
-    draft.description += f" that count {COUNTINGS[counting].description}"
-    return draft
+    parsed = label_texts(placed, problems, pattern)
+    parsed.description += f" that count {COUNTINGS[counting].description}"
+    return parsed
 
 
-def label_texts(records: list[Annotated], problems: list[Problem], pattern: str) -> Draft:
+def label_texts(records: list[AnnotatedText], problems: list[Problem], pattern: str) -> ParsedCorpus:
     """Split texts into tokens and label them, given spans in code points with exclusive ends."""
     splitter = re.compile(pattern)
-    rows = [_label_text(record, splitter, problems) for record in records]
-    return Draft("text with spans", rows, problems, scheme="BIO")
+    sentences = [_label_text(record, splitter, problems) for record in records]
+    return ParsedCorpus("text with spans", sentences, problems, scheme="BIO")
 
 
 def label_tokens(
     tokens: list[str], spans: list[Span], inclusive: bool, line: int, problems: list[Problem], document: int | None
-) -> Row:
+) -> ParsedSentence:
     """Label a sentence whose spans count its tokens."""
     for span in spans:
         if not 0 <= span.start < span.end + inclusive <= len(tokens):
@@ -48,10 +48,10 @@ def label_tokens(
     kept, dropped = _without_overlaps([span._replace(end=span.end + inclusive) for span in spans], len(tokens))
     for span in dropped:
         problems.append(Problem(line, "overlapping spans", _overlap(" ".join(tokens[span.start : span.end]), span)))
-    return pair(tokens, _bio_labels(kept, len(tokens)), line, problems, document)
+    return sentence_from_lists(tokens, _bio_labels(kept, len(tokens)), line, problems, document)
 
 
-def _label_text(record: Annotated, splitter: re.Pattern[str], problems: list[Problem]) -> Row:
+def _label_text(record: AnnotatedText, splitter: re.Pattern[str], problems: list[Problem]) -> ParsedSentence:
     """Tokenise between the edges of the spans, so that a span that cuts a token splits it."""
     text = record.text
     spans, dropped = _without_overlaps(_trimmed(record, problems), len(text))
@@ -69,7 +69,7 @@ def _label_text(record: Annotated, splitter: re.Pattern[str], problems: list[Pro
     labels = _bio_labels([span for span in over_tokens if span[0] < span[1]], len(tokens))
     if not record.complete:
         labels = [UNKNOWN if label == "O" else label for label in labels]
-    return Row(tokens, labels, [record.line], record.document, text)
+    return ParsedSentence(tokens, labels, [record.line], record.document, text)
 
 
 def _bio_labels(spans: list[TokenSpan], length: int) -> list[str]:
@@ -80,8 +80,8 @@ def _bio_labels(spans: list[TokenSpan], length: int) -> list[str]:
     return labels
 
 
-def _trimmed(record: Annotated, problems: list[Problem]) -> list[Span]:
-    """The record's spans without white space at their ends."""
+def _trimmed(record: AnnotatedText, problems: list[Problem]) -> list[Span]:
+    """Take the white space off the ends of a record's spans, and leave out those that hold nothing else."""
     trimmed = []
     for span in record.spans:
         covered = record.text[span.start : span.end]

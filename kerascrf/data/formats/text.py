@@ -14,6 +14,8 @@ from kerascrf.data.options import ReadOptions
 
 MAX_BYTES = 512 * 2**20
 SAMPLE_LINES = 500  # a file's format and columns are judged from this many lines
+_SAMPLE_CHARACTERS = 2**18
+_ARCHIVE_SIGNATURES = (b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")  # zip and .xlsx, gzip, .xls
 TOO_LARGE = f"it holds more than the limit of {MAX_BYTES >> 20} MiB. Give a part of it."
 NAME_THE_ENCODING = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8 text."
 _BLOCK_OF_LINES = re.compile(r"(.{0,131072}[^\n]*)\n?", re.DOTALL)
@@ -52,6 +54,7 @@ def read_text(path: Path, encoding: str, newline: str | None = None) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a whole file, unless it is too large or an archive."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise Fault(TOO_LARGE)
@@ -61,12 +64,13 @@ def read_bytes(path: Path) -> bytes:
         raise Fault(f"it cannot be opened: {str(error.strerror).lower()}. Check the path.") from None
     if len(content) > MAX_BYTES:
         raise Fault(TOO_LARGE)
-    if content.startswith((b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+    if content.startswith(_ARCHIVE_SIGNATURES):
         raise Fault("it is a workbook or an archive. Save the sheet as CSV in UTF-8, or unpack the archive.")
     return content
 
 
 def decode(content: bytes, encoding: str, newline: str | None = None) -> str:
+    """Decode bytes as text, without a byte order mark. `newline` is as for `open`."""
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding, newline=newline).read().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -82,4 +86,5 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def first_lines(text: str) -> list[str]:
-    return text[: 2**18].split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+    """Give the lines from which a file's format is judged."""
+    return text[:_SAMPLE_CHARACTERS].split("\n", SAMPLE_LINES)[:SAMPLE_LINES]

@@ -1,4 +1,4 @@
-"""The rows of a column file that hold tokens, told from comments and marks, and mended where they are irregular."""
+"""Collecting the tokens of a column file: telling their rows from comments and marks, and mending irregular ones."""
 
 import re
 from array import array
@@ -9,8 +9,8 @@ from sys import intern
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
 from kerascrf.data.draft import Fault, blank_token
+from kerascrf.data.formats.column_roles import ColumnRoles
 from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, trim
-from kerascrf.data.formats.layout import Layout
 from kerascrf.data.spelling import UNKNOWN_MARK, is_prefixed_label, is_span_label
 
 _SETTING = re.compile(r"# *[\w.]+(?: id)? += ")
@@ -21,7 +21,7 @@ _LARGE = 2**24  # characters; beyond it, tokens and line numbers are kept compac
 
 
 @dataclass
-class Table:
+class TokenTable:
     """The tokens of a whole file, not yet cut into sentences."""
 
     tokens: list[str] = field(default_factory=list)
@@ -35,22 +35,23 @@ class Table:
 
 
 class RowReader:
-    """Goes through the rows of a grid once, and enters each in a Table."""
+    """Goes through the rows of a grid once, and enters each in a `TokenTable`."""
 
-    def __init__(self, grid: Grid, layout: Layout, problems: list[Problem]) -> None:
-        self.grid, self.layout, self.problems = grid, layout, problems
-        self.width = len(layout.header)
+    def __init__(self, grid: Grid, roles: ColumnRoles, problems: list[Problem]) -> None:
+        self.grid, self.roles, self.problems = grid, roles, problems
+        self.width = len(roles.header)
         self.header = trim(list(grid.header))
-        self.known_labels = {label: label for label in (UNKNOWN_MARK, *layout.labels)}  # each to one shared string
-        self.has_span_labels = 2 * sum(map(is_span_label, layout.labels.elements())) > layout.labels.total()
-        used = (layout.sentence, layout.position, layout.document)
-        self.table = Table(columns={column: [] for column in used if column is not None})
+        self.known_labels = {label: label for label in (UNKNOWN_MARK, *roles.labels)}  # each to one shared string
+        self.has_span_labels = 2 * sum(map(is_span_label, roles.labels.elements())) > roles.labels.total()
+        used = (roles.sentence, roles.position, roles.document)
+        self.table = TokenTable(columns={column: [] for column in used if column is not None})
 
-    def read(self) -> Table:
+    def read(self) -> TokenTable:
+        """Read every row. A regular one takes the short way through this loop, and any other goes to `_examine`."""
         table, known_labels, width = self.table, self.known_labels, self.width
         is_large = len(self.grid.text) > _LARGE
         table.lines = array("i") if is_large else []
-        token_column, label_column = self.layout.token, self.layout.label
+        token_column, label_column = self.roles.token, self.roles.label
         tokens, labels, lines, other_columns = table.tokens, table.labels, table.lines, list(table.columns.items())
         for number, cells in self.grid.rows():
             if (
@@ -88,12 +89,12 @@ class RowReader:
             if _NEW_DOCUMENT.match(" ".join(filled[:2])):
                 table.documents.append(len(table.tokens))
             table.skipped_lines += 1
-        elif DOCSTART in filled[: self.layout.token + 1]:
+        elif DOCSTART in filled[: self.roles.token + 1]:
             table.documents.append(len(table.tokens))
         else:
             cells = self._checked(cells, number)
-            if not cells[self.layout.token]:  # it stays for now, since it may be the row that names its sentence
-                self.problems.append(blank_token(cells[self.layout.label], number))
+            if not cells[self.roles.token]:  # it stays for now, since it may be the row that names its sentence
+                self.problems.append(blank_token(cells[self.roles.label], number))
                 table.blank_tokens += 1
             return cells
         return []
@@ -110,32 +111,34 @@ class RowReader:
         if _SETTING.match(line):
             return True
         if len(cells) == 1:  # a lone #launch has lost its label
-            return self.layout.token > 0 or "##" in line or (" " in line and not self._is_label(line.split()[-1]))
-        label = cells[min(self.layout.label, len(cells) - 1)].strip()
+            return self.roles.token > 0 or "##" in line or (" " in line and not self._is_label(line.split()[-1]))
+        label = cells[min(self.roles.label, len(cells) - 1)].strip()
         if self._is_label(label) and (len(cells) == self.width or cells[0].strip("#") or self.has_span_labels):
             return False
         opens_like_comment = not cells[0].strip("#") or " " in cells[0]
         if len(cells) != self.width:
-            return opens_like_comment or len(cells) > self.width or self.layout.token > 0
+            return opens_like_comment or len(cells) > self.width or self.roles.token > 0
         if self.has_span_labels:
             return opens_like_comment
         # Any word may be a plain label, so such a row is data unless its label is of quite another kind.
-        is_lone_number = label.isdecimal() and not any(map(str.isdecimal, self.layout.labels))
+        is_lone_number = label.isdecimal() and not any(map(str.isdecimal, self.roles.labels))
         return opens_like_comment and (is_lone_number or " " in label or "=" in label or " " in cells[0])
 
     def _checked(self, cells: list[str], number: int) -> list[str]:
+        """Give the cells of a token's row, mended if need be, or refuse the file."""
         if len(cells) != self.width:
             cells = self._mended(trim(cells), number)
         if fault := self._fault(cells):
             raise Fault(f"{quote(self.grid.lines[number - 1])} {fault}", number)
-        label = cells[self.layout.label].strip()
+        label = cells[self.roles.label].strip()
         if cells[0] == "#" and self.grid.delimiter == " " and not self._is_label(label):
             message = f"it is read as a token with the new label {quote(label)}. Remove the line if it is a comment."
             self.problems.append(Problem(number, "token or comment", message))
         return cells
 
     def _fault(self, cells: list[str]) -> str | None:
-        layout = self.layout
+        """Say what is wrong with a token's row, with the remedy. None if nothing is."""
+        roles = self.roles
         if len(cells) > self.width:
             remedy = f"Remove the extra cell, or quote a token that holds {DELIMITERS[self.grid.delimiter]}."
             if self.grid.delimiter == " ":
@@ -143,28 +146,28 @@ class RowReader:
             elif not self.grid.quoted:
                 remedy = "Remove the extra cell."
             return f"has {len(cells)} columns, and the other rows {self.width}. {remedy}"
-        if max(layout.token, layout.label) < len(cells) < self.width:
+        if max(roles.token, roles.label) < len(cells) < self.width:
             return f"has only {len(cells)} of the {self.width} columns. Fill in the row."
-        if len(cells) < self.width or cells[layout.label].strip() in layout.blanks:
-            return f"has no label in {layout.title(layout.label)}. Give every token a label, O outside entities."
+        if len(cells) < self.width or cells[roles.label].strip() in roles.blanks:
+            return f"has no label in {roles.title(roles.label)}. Give every token a label, O outside entities."
         return None
 
     def _mended(self, cells: list[str], number: int) -> list[str]:
         """Split a row of the wrong width in other ways, and take one only if it puts a known label in its column."""
         line = self.grid.lines[number - 1]
         attempts = [re.split(gap, line.strip(" \t")) for gap in (" *\t[ \t]*", "[ \t]+")]
-        if line.startswith(" ") and self.layout.token == 0 and "\t" not in line:
+        if line.startswith(" ") and self.roles.token == 0 and "\t" not in line:
             attempts.append([" ", *line.split()])  # the token is a space, as in corpora of characters
         if self.grid.delimiter != " ":
             attempts.insert(0, cells + [""] * (self.width - len(cells)))
-        elif line[0].isspace() and self.layout.token == 0:
+        elif line[0].isspace() and self.roles.token == 0:
             attempts.append(["", *cells])
-        fitting = (row for row in attempts if len(row) == self.width and self._is_label(row[self.layout.label].strip()))
+        fitting = (row for row in attempts if len(row) == self.width and self._is_label(row[self.roles.label].strip()))
         return next(fitting, None) or self._with_one_label(cells, number)
 
     def _with_one_label(self, cells: list[str], number: int) -> list[str]:
         """Mend a row that runs on after its label: with the rest of a type such as 'Full Name', or with more labels."""
-        column = self.layout.label
+        column = self.roles.label
         if column != self.width - 1 or len(cells) <= self.width or not is_prefixed_label(cells[column]):
             return cells
         label, extra = cells[column], cells[self.width :]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE, InputFile, read_text
@@ -26,7 +26,7 @@ def recognises_lines(lines: list[str]) -> bool:
     return "\t" in lines[0] and lines[0][1:2].isdecimal() and bool(_TEXT_BOUND.fullmatch(lines[0]))
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     """Read a document, given either of its files, or all the documents in a folder and below it."""
     path, is_folder = file.path, file.path.is_dir()
     if is_folder:
@@ -45,20 +45,20 @@ def read(file: InputFile) -> Draft:
         if not text_path.is_file():
             raise Fault(f"brat keeps the text of these spans in {text_path.name}. Put that beside it.", file=ann_path)
         text = read_text(text_path, file.options.encoding, newline="")  # offsets count a carriage return
-        document = Annotated(number, text, [], document=number, file=None if ann_path == path else ann_path)
+        document = AnnotatedText(number, text, [], document=number, file=None if ann_path == path else ann_path)
         skipped_lines += _add_spans(document, read_text(ann_path, file.options.encoding), problems)
         if not document.spans and is_folder:
             message = "the document has no entity. If it has not been annotated yet, remove this file."
             problems.append(Problem(1, "no spans", message, f"{ann_path}, line"))
         documents.append(document)
-    draft = read_spans(documents, problems, file.options, file.pattern)
-    draft.description = f"brat, {draft.description}"
-    draft.unit = "document" if is_folder else "line"
-    draft.skipped_lines, draft.files = skipped_lines, paths
-    return draft
+    parsed = read_spans(documents, problems, file.options, file.pattern)
+    parsed.description = f"brat, {parsed.description}"
+    parsed.unit = "document" if is_folder else "line"
+    parsed.skipped_lines, parsed.files = skipped_lines, paths
+    return parsed
 
 
-def _add_spans(document: Annotated, annotations: str, problems: list[Problem]) -> int:
+def _add_spans(document: AnnotatedText, annotations: str, problems: list[Problem]) -> int:
     """Add the text-bound annotations to the document, and count the lines of other kinds."""
     others = 0
     for number, line in enumerate(annotations.split("\n"), 1):
@@ -77,7 +77,7 @@ def _add_spans(document: Annotated, annotations: str, problems: list[Problem]) -
 
 
 def _fragments(match: re.Match[str], text: str, line: int) -> list[Span]:
-    """The parts of an annotation. Those that only white space parts are joined, since brat cuts at line breaks."""
+    """Read the parts of an annotation. Those that only white space parts are joined: brat cuts at line breaks."""
     places = [tuple(map(int, fragment.split())) for fragment in match["offsets"].split(";")]
     if len(places) == 1:
         return [Span(places[0][0], places[0][1], match["type"], match["text"], line)]

@@ -7,7 +7,7 @@ from operator import itemgetter
 from sys import intern
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.text import SAMPLE_LINES, InputFile, first_lines, lines_of
@@ -18,6 +18,8 @@ _DECLARATION = re.compile(r"# *global\.columns *= *(.*\S)")
 _NEW_DOCUMENT = re.compile(r"# *newdoc")
 _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")  # a range is a multiword token, and a decimal is an empty node
 _SAMPLE_ROWS = 100
+_FEW_ROWS = 5  # so many may all be sentences of one word
+_LONGEST_ATTRIBUTE_NAME = 20
 _UNSPECIFIED, _NOTHING = "_", "*"
 _ENTITY_NAMES = ("ner", "ne", "name", "namedentity", "entity", "nertag", "bio")  # of a column or of an attribute
 _OPENING = re.compile(r"=[BUS]-")  # the value of an attribute with which an entity starts
@@ -34,17 +36,18 @@ def recognises(lines: list[str]) -> bool:
     are_numbered = all(_ID.fullmatch(cells[0].strip()) for cells in rows)
     repeats = sum(above[0] == below[0] != "1" for above, below in pairwise(rows))  # as a sentence's number would
     are_wide = 2 * sum(len(cells) in (len(_COLUMNS), len(_COLUMNS) + 1) for cells in rows) > len(rows)
-    return are_numbered and are_wide and 2 * repeats < len(rows) and len({cells[0] for cells in rows}) > (len(rows) > 5)
+    ids_vary = len(rows) <= _FEW_ROWS or len({cells[0] for cells in rows}) > 1
+    return are_numbered and are_wide and 2 * repeats < len(rows) and ids_vary
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     text, options = file.text, file.options
     lines = first_lines(text)
     delimiter = _delimiter(lines)
     sample = list(islice(_word_rows(text, delimiter), SAMPLE_LINES))
     declared = _declared_columns(lines)
     has_extra = 2 * sum(len(cells) > len(_COLUMNS) for cells in sample) > len(sample)
-    header = declared or (*_COLUMNS, *["column 11"] * has_extra)
+    header = declared or ((*_COLUMNS, "column 11") if has_extra else _COLUMNS)
     token_column = names.chosen(header, options.token_column, "--token-column")
     if token_column is None:
         token_column = names.matching(header, names.WORD)[0]
@@ -52,15 +55,15 @@ def read(file: InputFile) -> Draft:
     if title == header[token_column]:
         raise Fault(f"{title} is given for both tokens and labels. Choose another --label-column.")
 
-    draft = _read_rows(text, delimiter, header, token_column, label_of)
-    draft.rows = _with_entity_labels(draft.rows) if has_entities else draft.rows
-    for row in draft.rows if options.unknown_label != _UNSPECIFIED else ():
+    parsed = _read_rows(text, delimiter, header, token_column, label_of)
+    parsed.sentences = _with_entity_labels(parsed.sentences) if has_entities else parsed.sentences
+    for row in parsed.sentences if options.unknown_label != _UNSPECIFIED else ():
         if _UNSPECIFIED in row.labels:
             position = row.labels.index(_UNSPECIFIED)
             remedy = "Give it one, choose another --label-column, or give --unknown-label _."
             raise Fault(f"{quote(row.tokens[position])} has no label in {title}. {remedy}", row.line(position))
-    draft.description = f"CoNLL-U{' Plus' if declared else ''}, tokens in {header[token_column]}, labels in {title}"
-    return draft
+    parsed.description = f"CoNLL-U{' Plus' if declared else ''}, tokens in {header[token_column]}, labels in {title}"
+    return parsed
 
 
 def _declared_columns(lines: list[str]) -> tuple[str, ...]:
@@ -69,7 +72,7 @@ def _declared_columns(lines: list[str]) -> tuple[str, ...]:
 
 
 def _delimiter(lines: list[str]) -> str | None:
-    """A tab, as the standard has it, or None for any white space, in a file whose tabs an editor has replaced."""
+    """Choose the tab, as the standard has it, or None for any white space if an editor has replaced the tabs."""
     return "\t" if any("\t" in line.strip() for line in lines if not line.startswith("#")) else None
 
 
@@ -80,7 +83,7 @@ def _word_rows(text: str, delimiter: str | None) -> Iterator[Cells]:
 def _find_labels(
     file: InputFile, header: tuple[str, ...], sample: list[Cells]
 ) -> tuple[str, Callable[[Cells], str], bool]:
-    """Where the labels are, a function that takes one from a row, and whether they mark entities."""
+    """Find the labels: give their column's title, a function that takes one from a row, and if they mark entities."""
     choice = file.options.label_column
     entity_columns = [
         column for column, name in enumerate(header) if _holds_entities(name, [cells[column] for cells in sample])
@@ -97,7 +100,8 @@ def _find_labels(
             titles = [header[column] for column in candidates]
             raise Fault(f"{names.listed(titles)} each hold entities. Choose one with --label-column {titles[0]}.")
         is_standard = header[-1] in _COLUMNS and "UPOS" in header
-        column = candidates[0] if candidates else header.index("UPOS") if is_standard else len(header) - 1
+        fallback = header.index("UPOS") if is_standard else len(header) - 1
+        column = candidates[0] if candidates else fallback
     return header[column], itemgetter(column), column in entity_columns
 
 
@@ -118,9 +122,10 @@ def _holds_entities(name: str, cells: list[str]) -> bool:
 
 
 def _entity_attribute(text: str) -> str | None:
-    """The name of an attribute such as name=B-PER."""
+    """Find the name of a MISC attribute that holds entities, such as name=B-PER."""
     found = (
-        re.split(r"[\s|]", text[max(0, match.start() - 20) : match.start()])[-1] for match in _OPENING.finditer(text)
+        re.split(r"[\s|]", text[max(0, match.start() - _LONGEST_ATTRIBUTE_NAME) : match.start()])[-1]
+        for match in _OPENING.finditer(text)
     )
     return next(filter(_is_entity_name, found), None)
 
@@ -137,8 +142,8 @@ def _attribute_getter(column: int, name: str) -> Callable[[Cells], str]:
 
 def _read_rows(
     text: str, delimiter: str | None, header: tuple[str, ...], token_column: int, label_of: Callable[[Cells], str]
-) -> Draft:
-    draft = Draft("", [])
+) -> ParsedCorpus:
+    parsed = ParsedCorpus("", [])
     has_ids, width = header[0] == "ID", len(header)
     tokens: list[str] = []
     labels: list[str] = []
@@ -153,7 +158,7 @@ def _read_rows(
         if len(cells) != width or (has_ids and not cells[0].isdecimal()):
             if line[0] == "#" or (has_ids and _ID.fullmatch(cells[0]) and not cells[0].isdecimal()):
                 document = (document or 0) + 1 if _NEW_DOCUMENT.match(line) else document
-                draft.skipped_lines += 1
+                parsed.skipped_lines += 1
                 continue
             cells = line.rstrip().split(delimiter)
             cells = cells if len(cells) == width else line.split()  # tabs and spaces may be mixed
@@ -162,27 +167,30 @@ def _read_rows(
                     f"{quote(line)} is no row of {width} columns. Fill in each, with _ where it is empty.", number
                 )
         elif delimiter is None and line.startswith("# ") and "=" in cells:
-            draft.skipped_lines += 1
+            parsed.skipped_lines += 1
             continue
         if starts_sentence or (has_ids and cells[0] == "1"):
             tokens, labels, numbers, starts_sentence = [], [], [], False
-            draft.rows.append(Row(tokens, labels, numbers, document))
+            parsed.sentences.append(ParsedSentence(tokens, labels, numbers, document))
         tokens.append(cells[token_column].strip() or " ")
         labels.append(intern(label_of(cells).strip() or _UNSPECIFIED))
         numbers.append(number)
-    return draft
+    return parsed
 
 
-def _with_entity_labels(rows: list[Row]) -> list[Row]:
+def _with_entity_labels(rows: list[ParsedSentence]) -> list[ParsedSentence]:
     """Write entities in BIO. An underscore is an unknown label where the file has another way to say O."""
     seen = {label for row in rows for label in row.labels}
     marks = {_NOTHING: "O", _UNSPECIFIED: UNKNOWN if seen & {"O", _NOTHING} else "O"}
     are_numbered = all(map(_NUMBERED_ENTITY.fullmatch, seen - marks.keys()))
     labels = (_from_numbered(row.labels) if are_numbered else row.labels for row in rows)
-    return [row._replace(labels=[marks.get(x, x) for x in own]) for row, own in zip(rows, labels, strict=True)]
+    return [
+        row._replace(labels=[marks.get(label, label) for label in own]) for row, own in zip(rows, labels, strict=True)
+    ]
 
 
 def _from_numbered(cells: list[str]) -> list[str]:
+    """Convert PARSEME's numbered entities to BIO."""
     types: dict[str, str] = {}
     labels, previous = [], None
     for cell in cells:

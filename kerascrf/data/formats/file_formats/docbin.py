@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 
 from kerascrf._system.terminal import first_line
-from kerascrf.data.draft import Draft, Fault, counted_in
+from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import read_records
@@ -15,7 +15,7 @@ def recognises(path: Path) -> bool:
     return path.suffix == ".spacy" and not path.is_dir()
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     content = file.content
     try:
         from spacy.tokens import DocBin
@@ -29,9 +29,9 @@ def read(file: InputFile) -> Draft:
     except (zlib.error, ValueError, LookupError, TypeError) as error:
         raise Fault(f"it is not a whole DocBin ({first_line(error)}). Save it again with DocBin.to_disk.") from None
     with counted_in("Doc"):
-        draft = read_records(enumerate(records, 1), "a DocBin", file.options, file.pattern)
-    draft.unit = "Doc"
-    return draft
+        parsed = read_records(enumerate(records, 1), "a DocBin", file.options, file.pattern)
+    parsed.unit = "Doc"
+    return parsed
 
 
 FORMAT = FileFormat(read, recognises_path=recognises)

@@ -4,7 +4,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, pair
+from kerascrf.data.draft import ParsedCorpus, sentence_from_lists
 from kerascrf.data.formats.fields import split_words
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.text import InputFile, read_text
@@ -16,17 +16,17 @@ def recognises(path: Path) -> bool:
     return any((path / name).exists() for name in _NAMES) if path.is_dir() else path.name in _NAMES
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     """Read both files, given either of them or their folder."""
     path = file.path
     paths = [path / name if path.is_dir() else path.with_suffix(Path(name).suffix) for name in _NAMES]
     token_lines, label_lines = (read_text(each, file.options.encoding).split("\n") for each in paths)
     problems: list[Problem] = []
-    rows = [
-        pair(split_words(tokens), split_words(labels), number, problems)
+    sentences = [
+        sentence_from_lists(split_words(tokens), split_words(labels), number, problems)
         for number, (tokens, labels) in enumerate(zip_longest(token_lines, label_lines, fillvalue=""), 1)
     ]
-    return Draft(f"tokens in {paths[0].name}, labels in {paths[1].name}", rows, problems, files=paths)
+    return ParsedCorpus(f"tokens in {paths[0].name}, labels in {paths[1].name}", sentences, problems, files=paths)
 
 
 FORMAT = FileFormat(read, recognises_path=recognises)

@@ -3,8 +3,8 @@
 import re
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Draft, Fault
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import InputFile, lines_of
@@ -21,14 +21,14 @@ def recognises(lines: list[str]) -> bool:
     return any(_MENTION.match(line) or "|a|" in line for line in lines)
 
 
-def read(file: InputFile) -> Draft:
-    articles: list[Annotated] = []
+def read(file: InputFile) -> ParsedCorpus:
+    articles: list[AnnotatedText] = []
     article_id, relations = None, 0
     for number, line in enumerate(lines_of(file.text), 1):
         passage, mention = _PASSAGE.match(line), _MENTION.match(line)
         if passage and passage["kind"] == "t":
             article_id = passage["id"]
-            articles.append(Annotated(number, passage["text"], [], document=len(articles) + 1))
+            articles.append(AnnotatedText(number, passage["text"], [], document=len(articles) + 1))
         elif passage and passage["id"] == article_id:  # offsets count one character between title and abstract
             articles[-1] = articles[-1]._replace(text=f"{articles[-1].text} {passage['text']}")
         elif mention and mention["id"] == article_id:
@@ -41,10 +41,10 @@ def read(file: InputFile) -> Draft:
         elif line.strip():
             remedy = "Write a mention as its article, start, end, text and type, between tabs."
             raise Fault(f"{quote(line)} is no line of PubTator's. {remedy}", number)
-    draft = read_spans(articles, [], file.options, file.pattern)
-    draft.description = f"PubTator, {draft.description}"
-    draft.skipped_lines = relations
-    return draft
+    parsed = read_spans(articles, [], file.options, file.pattern)
+    parsed.description = f"PubTator, {parsed.description}"
+    parsed.skipped_lines = relations
+    return parsed
 
 
 FORMAT = FileFormat(read, recognises_lines=recognises)

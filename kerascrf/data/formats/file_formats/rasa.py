@@ -7,8 +7,8 @@ from typing import Any
 
 from kerascrf._system.terminal import first_line, quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault
-from kerascrf.data.formats.annotations import Annotated, Span
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile
@@ -27,14 +27,14 @@ def recognises(lines: list[str]) -> bool:
     return any(_YAML_START.match(line) or _MARKDOWN_START.match(line) for line in lines)
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     is_markdown = _MARKDOWN_START.search(file.text) and not any(map(_YAML_START.match, file.text.split("\n")))
     examples = _markdown_examples(file.text) if is_markdown else _yaml_examples(file.text)
     problems: list[Problem] = []
     texts = [_without_markup(example, line, problems) for line, example in examples]
-    draft = label_texts(texts, problems, file.pattern)
-    draft.description = f"Rasa's {'Markdown' if is_markdown else 'YAML'}, the examples of its intents"
-    return draft
+    parsed = label_texts(texts, problems, file.pattern)
+    parsed.description = f"Rasa's {'Markdown' if is_markdown else 'YAML'}, the examples of its intents"
+    return parsed
 
 
 def _markdown_examples(text: str) -> Examples:
@@ -80,7 +80,8 @@ def _field(node: Any, name: str) -> Any:
     return next((value for key, value in pairs if key.value == name), None)
 
 
-def _without_markup(example: str, line: int, problems: list[Problem]) -> Annotated:
+def _without_markup(example: str, line: int, problems: list[Problem]) -> AnnotatedText:
+    """Turn an example with inline entities into its plain text and their spans."""
     pieces, spans = [], []
     length = position = 0
     for match in _ENTITY.finditer(example):
@@ -92,7 +93,7 @@ def _without_markup(example: str, line: int, problems: list[Problem]) -> Annotat
         start = length + match.start() - position
         length, position = start + len(match["text"]), match.end()
         spans.append(Span(start, length, types[0]))
-    return Annotated(line, "".join(pieces) + example[position:], spans)
+    return AnnotatedText(line, "".join(pieces) + example[position:], spans)
 
 
 def _types_in_json(source: str, line: int) -> list[str]:

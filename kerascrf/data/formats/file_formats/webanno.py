@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, Row
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import Annotated, Range, Span, token_ranges
+from kerascrf.data.formats.annotations import AnnotatedText, Range, Span, token_ranges
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile, lines_of
@@ -56,20 +56,20 @@ def recognises(lines: list[str]) -> bool:
     return next(filter(str.strip, lines), "").startswith(_SIGNATURE)
 
 
-def read(file: InputFile) -> Draft:
+def read(file: InputFile) -> ParsedCorpus:
     features, sentences = _parse(file.text)
     chosen = _chosen_features(features, sentences, file.options.label_column)
     description = f"WebAnno TSV, labels in {', '.join(feature.title for feature in chosen)}"
     if chosen[0].layer in _TOKEN_LAYERS:
-        return Draft(description, [_tagged_row(sentence, chosen[0]) for sentence in sentences])
+        return ParsedCorpus(description, [_tagged_row(sentence, chosen[0]) for sentence in sentences])
     problems: list[Problem] = []
-    draft = label_texts([_annotated(sentence, chosen, problems) for sentence in sentences], problems, file.pattern)
-    draft.description = description
-    return draft
+    parsed = label_texts([_annotated(sentence, chosen, problems) for sentence in sentences], problems, file.pattern)
+    parsed.description = description
+    return parsed
 
 
 def _parse(text: str) -> tuple[list[_Feature], list[_Sentence]]:
-    """The features of the span layers, whose columns come first, and the sentences."""
+    """Parse a file into the features of its span layers, whose columns come first, and its sentences."""
     features: list[_Feature] = []
     first_features = None
     sentences: list[_Sentence] = []
@@ -100,7 +100,7 @@ def _parse(text: str) -> tuple[list[_Feature], list[_Sentence]]:
 
 
 def _chosen_features(features: list[_Feature], sentences: list[_Sentence], choice: str) -> list[_Feature]:
-    """The feature that holds the labels, or all the layers if each of them is a type."""
+    """Choose the feature that holds the labels, or all the layers if each of them is a type."""
     used = [
         feature
         for feature in features
@@ -109,10 +109,12 @@ def _chosen_features(features: list[_Feature], sentences: list[_Sentence], choic
     ]
     titles = [feature.title for feature in used]
     if choice != "auto":
-        short = [x for x in used if names.matching([x.layer, x.name], [names.normalize_name(choice)])]
+        short = [each for each in used if names.matching([each.layer, each.name], [names.normalize_name(choice)])]
         return short if len(short) == 1 else [used[names.chosen(titles, choice, "--label-column") or 0]]
-    likely = [x for x in used if x.title == _ENTITIES] or [x for x in used if x.layer not in _TOKEN_LAYERS]
-    likely = likely or [x for x in used if x.title == _TAGS] or used
+    named_entities = [feature for feature in used if feature.title == _ENTITIES]
+    custom = [feature for feature in used if feature.layer not in _TOKEN_LAYERS]
+    parts_of_speech = [feature for feature in used if feature.title == _TAGS]
+    likely = named_entities or custom or parts_of_speech or used
     if not likely:
         raise Fault("none of its span layers holds a label. Export a document that has been annotated.")
     if len(likely) > 1 and any(feature.name for feature in likely):
@@ -121,7 +123,7 @@ def _chosen_features(features: list[_Feature], sentences: list[_Sentence], choic
 
 
 def _annotations(row: _TokenRow, feature: _Feature) -> Iterator[tuple[str, str]]:
-    """The value and the id of each annotation in a row. Only one of several tokens, or a stacked one, has an id."""
+    """Give the value and id of each annotation in a row. Only one of several tokens, or a stacked one, has an id."""
     cell = row.cells[feature.column].strip()
     for value, identity in _ANNOTATION.findall(cell) if cell != _NO_ANNOTATION else ():
         if not feature.name:
@@ -130,13 +132,13 @@ def _annotations(row: _TokenRow, feature: _Feature) -> Iterator[tuple[str, str]]
             yield "" if value == _NO_VALUE else _unescape(value), identity
 
 
-def _tagged_row(sentence: _Sentence, feature: _Feature) -> Row:
+def _tagged_row(sentence: _Sentence, feature: _Feature) -> ParsedSentence:
     rows = [row for row in sentence.rows if not row.is_subtoken and row.token]
     labels = [next((value for value, _ in _annotations(row, feature)), "") or UNKNOWN for row in rows]
-    return Row([row.token for row in rows], labels, [row.line for row in rows])
+    return ParsedSentence([row.token for row in rows], labels, [row.line for row in rows])
 
 
-def _annotated(sentence: _Sentence, features: list[_Feature], problems: list[Problem]) -> Annotated:
+def _annotated(sentence: _Sentence, features: list[_Feature], problems: list[Problem]) -> AnnotatedText:
     tokens = [row.token for row in sentence.rows if not row.is_subtoken]
     text = "\n".join(sentence.text_lines)
     ranges = token_ranges(tokens, text)
@@ -157,7 +159,7 @@ def _annotated(sentence: _Sentence, features: list[_Feature], problems: list[Pro
                 key = (feature, identity) if identity else (feature, row.line, value)
                 first = spans.get(key, Span(start, end, value or UNKNOWN, line=row.line))
                 spans[key] = first._replace(start=min(first.start, start), end=max(first.end, end))
-    annotated = Annotated(sentence.line, text, list(spans.values()), ranges)
+    annotated = AnnotatedText(sentence.line, text, list(spans.values()), ranges)
     for span in annotated.spans:
         if span.type == UNKNOWN:
             message = f"{quote(text[span.start : span.end])} has no type, so its labels are unknown."
@@ -166,7 +168,7 @@ def _annotated(sentence: _Sentence, features: list[_Feature], problems: list[Pro
 
 
 def _row_ranges(rows: list[_TokenRow], token_places: list[Range]) -> Iterator[Range]:
-    """Where each row stands in the sentence's text. A subtoken lies within the token above it."""
+    """Find where each row stands in the sentence's text. A subtoken lies within the token above it."""
     places = iter(token_places)
     parent, start, end = None, 0, 0
     for row in rows:

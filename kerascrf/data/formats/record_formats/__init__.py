@@ -7,20 +7,27 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from kerascrf.data.draft import Draft
+from kerascrf.data.draft import ParsedCorpus
 from kerascrf.data.formats.fields import Record
 from kerascrf.data.options import ReadOptions
 
 
 @dataclass(frozen=True)
 class RecordFormat:
-    """A reader, which gets all the records of a file if it recognises any one of them."""
+    """A reader of one tool's records, and how those are recognised.
+
+    Attributes:
+        name: what the summary calls the tool.
+        recognises: tells whether a record's fields are of this format. One such record claims the whole file.
+        read: parses all the records, given the options and the pattern that splits text into tokens.
+    """
 
     name: str
     recognises: Callable[[dict[str, Any]], bool]
-    read: Callable[[list[Record], ReadOptions, str], Draft]  # the string is the pattern that splits text into tokens
+    read: Callable[[list[Record], ReadOptions, str], ParsedCorpus]
 
 
 @cache
 def record_formats() -> list[RecordFormat]:
+    """Import the formats of this folder, in the order in which they are tried."""
     return [importlib.import_module(f"{__name__}.{module.name}").FORMAT for module in pkgutil.iter_modules(__path__)]

@@ -4,8 +4,8 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, left_out
-from kerascrf.data.formats.annotations import Annotated, parse_spans
+from kerascrf.data.draft import Fault, ParsedCorpus, left_out
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -18,7 +18,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return "text" in fields and any(fields.get(key) and _is_by_type(fields[key]) for key in _KEYS)
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     usual_key = next(key for _, fields in records for key in _KEYS if fields.get(key) and _is_by_type(fields[key]))
     text_field = text_key(records, options.token_column, "text")
     spans_field = label_key(records, options.label_column, usual_key)
@@ -38,7 +38,7 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
             for quoted, places in mentions.items()
             for place in places
         ]
-        texts.append(Annotated(record.line, text, parse_spans(items, text, record.line, problems)))
+        texts.append(AnnotatedText(record.line, text, parse_spans(items, text, record.line, problems)))
     return read_spans(texts, problems, options, pattern, usual="inclusive")
 
 

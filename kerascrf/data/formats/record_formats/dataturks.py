@@ -3,8 +3,8 @@
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, left_out
-from kerascrf.data.formats.annotations import Annotated, parse_spans
+from kerascrf.data.draft import ParsedCorpus, left_out
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, first_has, list_of, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -15,7 +15,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return first_has(fields.get("annotation"), "label", "points")
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     text_field = text_key(records, options.token_column, "content")
     texts = []
     problems: list[Problem] = []
@@ -25,7 +25,7 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
             problems.append(left_out("the record has not been annotated", record.line))
             continue
         items = [item for annotation in list_of(record, "annotation") for item in _labelled_points(annotation)]
-        texts.append(Annotated(record.line, text, parse_spans(items, text, record.line, problems)))
+        texts.append(AnnotatedText(record.line, text, parse_spans(items, text, record.line, problems)))
     return read_spans(texts, problems, options, pattern, usual="inclusive")
 
 

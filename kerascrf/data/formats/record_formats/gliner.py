@@ -3,7 +3,7 @@
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft
+from kerascrf.data.draft import ParsedCorpus
 from kerascrf.data.formats.annotations import looks_like_spans, parse_spans
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.fields import Record, as_strings, document_numbers, label_key, list_of, text_key
@@ -16,18 +16,18 @@ def recognises(fields: dict[str, Any]) -> bool:
     return "tokenized_text" in fields and looks_like_spans(fields.get("ner"))
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     tokens_field = text_key(records, options.token_column, "tokenized_text")
     spans_field = label_key(records, options.label_column, "ner")
     inclusive = options.span_offsets == "auto" or COUNTINGS[options.span_offsets].inclusive
-    rows = []
+    sentences = []
     problems: list[Problem] = []
     for record, document in zip(records, document_numbers(records), strict=True):
         tokens = as_strings(list_of(record, tokens_field), "token", record.line)
         spans = parse_spans(record.fields.get(spans_field) or [], "", record.line, problems)
-        rows.append(label_tokens(tokens, spans, inclusive, record.line, problems, document))
+        sentences.append(label_tokens(tokens, spans, inclusive, record.line, problems, document))
     counting = COUNTINGS["tokens-inclusive" if inclusive else "tokens"]
-    return Draft(f"spans that count {counting.description}", rows, problems, scheme="BIO")
+    return ParsedCorpus(f"spans that count {counting.description}", sentences, problems, scheme="BIO")
 
 
 FORMAT = RecordFormat("GLiNER", recognises, read)

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, left_out
+from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import Annotated, parse_spans
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, all_keys, first_has, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -28,7 +28,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return _is_whole_task(fields) or ("annotation_id" in fields and "annotator" in fields and _has_regions(fields))
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     choice = options.label_column
     if any(_is_whole_task(record.fields) for record in records):
         lists = (choice,) if choice in (*_ANNOTATION_LISTS, "predictions") else _ANNOTATION_LISTS
@@ -59,10 +59,10 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
             problems.append(Problem(data.line, "several annotations", message))
         text = text_of(data, text_field)
         regions = [region for control in controls for region in annotations[-1].get(control, [])]
-        texts.append(Annotated(data.line, text, parse_spans(regions, text, data.line, problems)))
-    draft = read_spans(texts, problems, options, pattern)
-    draft.description += f", in {names.listed([text_field, *controls])}"
-    return draft
+        texts.append(AnnotatedText(data.line, text, parse_spans(regions, text, data.line, problems)))
+    parsed = read_spans(texts, problems, options, pattern)
+    parsed.description += f", in {names.listed([text_field, *controls])}"
+    return parsed
 
 
 def _is_whole_task(fields: dict[str, Any]) -> bool:
@@ -90,7 +90,7 @@ def _whole_task(record: Record, lists: tuple[str, ...]) -> _Task:
 
 
 def _regions(results: Any) -> Regions:
-    """The labelled regions among an annotation's results, without its relations, choices and comments."""
+    """Collect the labelled regions among an annotation's results, without its relations, choices and comments."""
     regions = defaultdict(list)
     for result in results if isinstance(results, list) else []:
         match result:
@@ -119,7 +119,7 @@ def _tasks_of_annotations(records: list[Record]) -> list[_Task]:
 
 
 def _imported_keys(records: list[Record]) -> set[str]:
-    """The keys whose regions came with the tasks: those that CSV has renamed, and those that unannotated tasks have."""
+    """Find the keys whose regions came with the tasks: those that CSV has renamed, or that unannotated tasks have."""
     keys = {key for _, fields in records for key, value in fields.items() if _are_regions(value)}
     imported = {key for key in keys if key.startswith("_data_")}
     for _, fields in records:

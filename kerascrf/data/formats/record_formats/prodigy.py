@@ -4,8 +4,8 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, left_out
-from kerascrf.data.formats.annotations import Annotated, parse_spans, token_ranges
+from kerascrf.data.draft import ParsedCorpus, left_out
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans, token_ranges
 from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -19,11 +19,11 @@ def recognises(fields: dict[str, Any]) -> bool:
     return "spans" in fields and (fields.get("answer") in _ANSWERS or _has_answered_span(fields["spans"]))
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     text_field = text_key(records, options.token_column, "text")
     spans_field = label_key(records, options.label_column, "spans")
-    complete: list[Annotated] = []
-    partial: dict[str, Annotated] = {}  # by text, with every suggestion that was accepted for it
+    complete: list[AnnotatedText] = []
+    partial: dict[str, AnnotatedText] = {}  # by text, with every suggestion that was accepted for it
     problems: list[Problem] = []
     for record in without_nulls(records, text_field, problems):
         line, fields = record
@@ -36,9 +36,9 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
         tokens = token_ranges(fields.get("tokens"), text)
         # To accept a binary task without any suggestion says that its text has no entity.
         if fields.get("_view_id") == _BINARY_VIEW and suggested:
-            partial.setdefault(text, Annotated(line, text, [], tokens, complete=False)).spans.extend(spans)
+            partial.setdefault(text, AnnotatedText(line, text, [], tokens, complete=False)).spans.extend(spans)
         else:
-            complete.append(Annotated(line, text, spans, tokens))
+            complete.append(AnnotatedText(line, text, spans, tokens))
     for record_with_all in complete:
         if binary := partial.pop(record_with_all.text, None):
             record_with_all.spans.extend(binary.spans)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, counted_in, left_out
-from kerascrf.data.formats.annotations import Annotated, parse_spans
+from kerascrf.data.draft import ParsedCorpus, counted_in, left_out
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, text_of
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -17,7 +17,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return isinstance(fields.get("rasa_nlu_data"), dict)
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     sections = [fields["rasa_nlu_data"] for _, fields in records if recognises(fields)]
     lists = [section.get(key) for section in sections for key in _EXAMPLE_LISTS]
     examples = [example for listed in lists if isinstance(listed, list) for example in listed]
@@ -29,10 +29,12 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
                 problems.append(left_out("the example is no object", number))
                 continue
             text = text_of(Record(number, example), "text")
-            texts.append(Annotated(number, text, parse_spans(example.get("entities") or [], text, number, problems)))
-        draft = read_spans(texts, problems, options, pattern)
-    draft.unit = "example"
-    return draft
+            texts.append(
+                AnnotatedText(number, text, parse_spans(example.get("entities") or [], text, number, problems))
+            )
+        parsed = read_spans(texts, problems, options, pattern)
+    parsed.unit = "example"
+    return parsed
 
 
 FORMAT = RecordFormat("Rasa", recognises, read)

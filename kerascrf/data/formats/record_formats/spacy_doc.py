@@ -4,9 +4,9 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, left_out
+from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
-from kerascrf.data.formats.annotations import Annotated, parse_spans, token_ranges
+from kerascrf.data.formats.annotations import AnnotatedText, parse_spans, token_ranges
 from kerascrf.data.formats.fields import Record, first_has, text_of
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -19,7 +19,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return has_entities and "text" in fields and first_has(fields.get("tokens"), "id", "start", "end")
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     layers = [_layers(record.fields) for record in records]
     layer = _chosen_layer(layers, options.label_column)
     texts = []
@@ -30,10 +30,10 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
             problems.append(left_out(f"the Doc has no {quote(layer)}", record.line))
             continue
         spans = parse_spans(own_layers[layer], text, record.line, problems)
-        texts.append(Annotated(record.line, text, spans, token_ranges(record.fields.get("tokens"), text)))
-    draft = read_spans(texts, problems, options, pattern)
-    draft.description += f", in {quote(layer)}"
-    return draft
+        texts.append(AnnotatedText(record.line, text, spans, token_ranges(record.fields.get("tokens"), text)))
+    parsed = read_spans(texts, problems, options, pattern)
+    parsed.description += f", in {quote(layer)}"
+    return parsed
 
 
 def doc_as_record(doc: Any) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def doc_as_record(doc: Any) -> dict[str, Any]:
 
 
 def _layers(fields: dict[str, Any]) -> dict[str, Any]:
-    """The entities and each group of spans, by name."""
+    """Collect the entities and each group of spans, by name."""
     groups = fields["spans"] if isinstance(fields.get("spans"), dict) else {}
     return ({"ents": fields["ents"]} if fields.get("ents") is not None else {}) | groups
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault
-from kerascrf.data.formats.fields import Record, first_has, label_key, token_row
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.fields import Record, first_has, label_key, sentence_from_record
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN
@@ -17,7 +17,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return first_has(fields.get("paragraphs"), "sentences")
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     sentences = [(number, tokens) for number, record in enumerate(records, 1) for tokens in _sentences(record)]
     all_tokens = [token for _, tokens in sentences for token in tokens]
     has_entities = any(token.fields.get("ner") not in _MISSING for token in all_tokens)
@@ -28,8 +28,8 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
         words = [token.fields.get("orth") for token in tokens]
         labels = [UNKNOWN if token.fields.get(key) in _MISSING else token.fields[key] for token in tokens]
         sentence = Record(records[document - 1].line, {"orth": words, key: labels})
-        rows.append(token_row(sentence, "orth", key, problems, document))
-    return Draft(f"labels in {quote(key)}", rows, problems)
+        rows.append(sentence_from_record(sentence, "orth", key, problems, document))
+    return ParsedCorpus(f"labels in {quote(key)}", rows, problems)
 
 
 def _sentences(record: Record) -> list[list[Record]]:

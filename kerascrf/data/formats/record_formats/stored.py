@@ -6,8 +6,8 @@ They are read under the run's settings, whose column names were meant for the us
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault
-from kerascrf.data.formats.fields import Record, token_row
+from kerascrf.data.draft import Fault, ParsedCorpus
+from kerascrf.data.formats.fields import Record, sentence_from_record
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.options import ReadOptions
 
@@ -18,17 +18,17 @@ def recognises(fields: dict[str, Any]) -> bool:
     return fields.keys() == _KEYS and isinstance(fields["document"], int | None)
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
-    rows = []
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
+    sentences = []
     problems: list[Problem] = []
     for record in records:
         document = record.fields["document"] if recognises(record.fields) else None
-        row = token_row(record, "tokens", "labels", problems, document)
+        sentence = sentence_from_record(record, "tokens", "labels", problems, document)
         text = record.fields.get("raw_text")
-        if text is not None and not _stand_in(row.tokens, text):
+        if text is not None and not _stand_in(sentence.tokens, text):
             raise Fault("its tokens are not those of its 'raw_text'. Correct them, or set that to null.", record.line)
-        rows.append(row._replace(text=text))
-    return Draft("tokens and labels", rows, problems)
+        sentences.append(sentence._replace(text=text))
+    return ParsedCorpus("tokens and labels", sentences, problems)
 
 
 def _stand_in(tokens: list[str], text: Any) -> bool:

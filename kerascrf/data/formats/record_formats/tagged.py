@@ -5,9 +5,9 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Draft, Fault, Row
-from kerascrf.data.formats.annotations import Annotated, looks_like_spans, parse_spans, token_ranges
-from kerascrf.data.formats.fields import Record, document_numbers, first_item, label_key, text_of, token_row
+from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
+from kerascrf.data.formats.annotations import AnnotatedText, looks_like_spans, parse_spans, token_ranges
+from kerascrf.data.formats.fields import Record, document_numbers, first_item, label_key, sentence_from_record, text_of
 from kerascrf.data.formats.offsets import place_spans
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
@@ -29,7 +29,7 @@ def recognises(fields: dict[str, Any]) -> bool:
     return bool(token_ranges(fields["tokens"], fields["text"]))
 
 
-def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
+def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:
     key = label_key(records, options.label_column, "labels")
     documents = document_numbers(records)
     problems: list[Problem] = []
@@ -37,39 +37,50 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> Draft:
         texts = [_annotated(record, key, each, problems) for record, each in zip(records, documents, strict=True)]
         return read_spans(texts, problems, options, pattern)
 
-    rows = [token_row(record, "tokens", key, problems, each) for record, each in zip(records, documents, strict=True)]
+    sentences = [
+        sentence_from_record(record, "tokens", key, problems, each)
+        for record, each in zip(records, documents, strict=True)
+    ]
     if options.label_column == "auto":
         texts = [_annotated(record, "entities", None, problems) for record in records]
         placed, _ = place_spans(texts, options.span_offsets, "exclusive", problems)
-        for row, annotated in zip(rows, placed, strict=True):
-            _check_agreement(row, annotated)
-    rows = [row._replace(text=_raw_text(record, row)) for record, row in zip(records, rows, strict=True)]
-    return Draft(f"tokens in 'tokens', labels in {quote(key)}", rows, problems)
+        for sentence, annotated in zip(sentences, placed, strict=True):
+            _check_agreement(sentence, annotated)
+    sentences = [
+        sentence._replace(text=_raw_text(record, sentence)) for record, sentence in zip(records, sentences, strict=True)
+    ]
+    return ParsedCorpus(f"tokens in 'tokens', labels in {quote(key)}", sentences, problems)
 
 
-def _annotated(record: Record, key: str, document: int | None, problems: list[Problem]) -> Annotated:
+def _annotated(record: Record, key: str, document: int | None, problems: list[Problem]) -> AnnotatedText:
     text = text_of(record, "text")
     given = record.fields.get(key) or []
     if isinstance(given, list):
-        given = [x | {"label": _WORD} if isinstance(x, dict) and x.get("label") == "" else x for x in given]
+        given = list(map(_with_word_type, given))
     spans = parse_spans(given, text, record.line, problems)
-    return Annotated(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document)
+    return AnnotatedText(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document)
 
 
-def _raw_text(record: Record, row: Row) -> str | None:
-    """The record's text, unless that is only its tokens joined together, or does not hold them."""
+def _with_word_type(span: Any) -> Any:
+    is_untyped = isinstance(span, dict) and span.get("label") == ""
+    return span | {"label": _WORD} if is_untyped else span
+
+
+def _raw_text(record: Record, sentence: ParsedSentence) -> str | None:
+    """Give the record's text, unless that is only its tokens joined together, or does not hold them."""
     text = record.fields.get("text")
-    if not isinstance(text, str) or text in (" ".join(row.tokens), "".join(row.tokens)):
+    if not isinstance(text, str) or text in (" ".join(sentence.tokens), "".join(sentence.tokens)):
         return None
-    are_bare = all(token and token == token.strip() for token in row.tokens)
-    return text if are_bare and token_ranges(row.tokens, text) else None
+    are_bare = all(token and token == token.strip() for token in sentence.tokens)
+    return text if are_bare and token_ranges(sentence.tokens, text) else None
 
 
-def _check_agreement(row: Row, annotated: Annotated) -> None:
+def _check_agreement(sentence: ParsedSentence, annotated: AnnotatedText) -> None:
+    """Refuse a record whose entities and labels say different things."""
     text = annotated.text
     printed_before = list(accumulate((not character.isspace() for character in text), initial=0))
     by_entities = {(printed_before[span.start], printed_before[span.end], span.type) for span in annotated.spans}
-    readings = _readings_of_labels(row)
+    readings = _readings_of_labels(sentence)
     if by_entities in readings:
         return
     start, end, _ = min(by_entities ^ readings[0])
@@ -81,12 +92,12 @@ def _check_agreement(row: Row, annotated: Annotated) -> None:
     )
 
 
-def _readings_of_labels(row: Row) -> list[set[Mention]]:
-    """What the labels say if they mark entities, and what if each is a plain label. The likelier comes first."""
-    printed_before = list(accumulate((len("".join(token.split())) for token in row.tokens), initial=0))
-    as_entities = entities([label[0].upper() + label[1:] for label in row.labels])
-    as_plain = [(position, position + 1, label) for position, label in enumerate(row.labels) if label != "O"]
-    both = [as_entities, as_plain] if all(map(is_span_label, row.labels)) else [as_plain, as_entities]
+def _readings_of_labels(sentence: ParsedSentence) -> list[set[Mention]]:
+    """Read the labels both as marking entities and as plain ones. The likelier reading comes first."""
+    printed_before = list(accumulate((len("".join(token.split())) for token in sentence.tokens), initial=0))
+    as_entities = entities([label[0].upper() + label[1:] for label in sentence.labels])
+    as_plain = [(position, position + 1, label) for position, label in enumerate(sentence.labels) if label != "O"]
+    both = [as_entities, as_plain] if all(map(is_span_label, sentence.labels)) else [as_plain, as_entities]
     return [
         {(printed_before[start], printed_before[end], kind or _WORD) for start, end, kind in found} for found in both
     ]
