@@ -92,3 +92,10 @@ def test_a_mark_after_every_token_is_no_part_of_it(load, form):
 def test_labels_in_the_punctuation_of_a_list_are_refused_unless_they_are_said_to_be_plain(load, refusal, form):
     assert "punctuation around them" in refusal(lines(form))
     assert load(lines(form), scheme="plain").scheme == "plain"
+
+
+def test_a_text_that_is_repeated_for_each_of_its_entities_is_one_sentence():
+    spans = [("Ada left Oslo", (0, 3, "PER")), ("Ada left Oslo", (9, 13, "LOC")), *[("Lima won", (0, 4, "LOC"))] * 2]
+    corpus = read([{"text": text, "entities": [span]} for text, span in spans])
+    assert [sentence.labels for sentence in corpus.sentences] == [["B-PER", "O", "B-LOC"], *[["B-LOC", "O"]] * 2]
+    assert [problem.kind for problem in corpus.problems] == ["repeated text"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from kerascrf._system.terminal import quote
@@ -181,7 +182,26 @@ def _texts_with_spans(
             problems.append(Problem(record.line, "no spans", message))
         spans = parse_spans(value or [], text, record.line, problems)
         texts.append(AnnotatedText(record.line, text, spans, token_ranges(record.fields.get("tokens"), text), document))
-    return texts
+    return _join_single_spans(texts, problems)
+
+
+def _join_single_spans(texts: list[AnnotatedText], problems: list[Problem]) -> list[AnnotatedText]:
+    """Join the neighbouring records of one text, in a file that has a record for each entity.
+
+    Left apart, each would say that the text's other entities are none.
+    """
+    if any(len(record.spans) > 1 for record in texts):
+        return texts
+    joined = []
+    for _, neighbours in groupby(texts, key=lambda record: (record.text, record.document)):
+        records = list(neighbours)
+        spans = list(dict.fromkeys(span for record in records for span in record.spans))
+        if len(spans) > 1:
+            message = f"{len(records):,} records in a row have this text and one entity each, and are read as one."
+            problems.append(Problem(records[0].line, "repeated text", message))
+            records = [records[0]._replace(spans=spans)]
+        joined += records
+    return joined
 
 
 def _read_token_spans(
