@@ -67,6 +67,10 @@ def test_a_double_spaced_file_keeps_its_sentences(load, line_end):
     assert [problem.kind for problem in corpus.problems] == ["double spacing"]
 
 
+def test_the_blank_lines_around_a_document_mark_are_no_wider_gap(tagged):
+    assert tagged("a DT\n\nb NN\n\n-DOCSTART-\n\nc NN\n") == ["a/DT", "b/NN", "c/NN"]
+
+
 def test_a_list_of_lone_words_stays_one_and_is_reported(load):
     corpus = load("Ada B-PER\n\n\n" + "".join(f"word{number} O\n\n" for number in range(150)))
     assert len(corpus.sentences) == 151

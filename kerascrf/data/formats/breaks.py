@@ -45,6 +45,8 @@ def _blank_row_breaks(table: TokenTable, problems: list[Problem]) -> list[int]:
     blank_rows = Counter(gap for gap in table.gaps if 0 < gap < token_count)
     if len(blank_rows) < token_count - 1:
         return table.gaps
+    for start in table.documents:  # a document's mark has blank rows on both sides, which is no wider gap
+        del blank_rows[start]
     narrowest = min(blank_rows.values(), default=0)
     wider = [gap for gap, count in blank_rows.items() if count > narrowest]
     if not wider or token_count > _LONGEST_MEAN_SENTENCE * len(wider):
