@@ -1,8 +1,35 @@
-"""A BiLSTM-CRF sequence tagger, and a CRF for Keras 3. Importing this package does not import TensorFlow."""
+"""A BiLSTM-CRF sequence tagger, and a CRF for Keras 3.
+
+Importing this package does not import TensorFlow. A subpackage that needs it, such as `kerascrf.export` or
+`kerascrf.layers`, is imported when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import Tagger, load
-from kerascrf.training.train import train
+
+if TYPE_CHECKING:
+    from kerascrf.evaluation.evaluating import evaluate
+    from kerascrf.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["KerasCRFError", "Tagger", "load", "train"]
+__all__ = ["KerasCRFError", "Tagger", "evaluate", "load", "train"]
+
+# A program that only tags should not wait for these.
+_LAZY_FUNCTIONS = {"evaluate": "kerascrf.evaluation.evaluating", "train": "kerascrf.training.train"}
+_LAZY_MODULES = ("compat", "crf", "evaluation", "export", "layers", "settings")
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public function or subpackage on its first use."""
+    if name in _LAZY_FUNCTIONS:
+        return getattr(importlib.import_module(_LAZY_FUNCTIONS[name]), name)
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,18 +1,19 @@
 """Every setting of a run. The flags, config.toml and the settings page of the docs all come from here."""
 
 import difflib
-import math
 import re
+import sys
 import tomllib
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, field, fields, replace
-from numbers import Integral, Real
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import tomli_w
 
 from kerascrf._system.files import expanded
@@ -24,16 +25,19 @@ from kerascrf.text.alphabet import Folding
 
 SPLITS = ("train", "dev", "test")
 BIGRAMS = ("left", "right")
-INPUT_FORMS = ("raw", "spaced", "column", "json", "labelled")
 FEATURES = ("word", "shape", "prefix", "suffix", *BIGRAMS)
+INPUT_FORMS = ("raw", "spaced", "column", "json", "labelled")
 MAX_CHARS = 64
-PATHS = (*SPLITS, "vectors", "init_from", "teacher", "unlabeled")
-DEVICES = ("strategy", "workers")
-NETWORK = (
+
+PATH_SETTINGS = (*SPLITS, "vectors", "init_from", "teacher", "unlabeled")
+DEVICE_SETTINGS = ("strategy", "workers")
+READING_SETTINGS = tuple(option.name for option in fields(ReadOptions))
+# What a model's weights and lookup tables are made for, so that a warm start cannot change it.
+NETWORK_SETTINGS = (
     *("features", "feature_dim", "max_chars", "char_dim", "char_filters", "vectors"),
     *("cell", "units", "layers", "bidirectional", "head", "split_characters", "normalize_text", "fold_digits"),
 )
-# The values, for the settings that a run folder of format 1 does not name, under which it was trained.
+# A run folder of format 1 does not name these settings. It was trained under these values.
 FORMAT_1_SETTINGS = {
     "normalize_text": False,
     "fit_tokenizer": False,
@@ -44,88 +48,202 @@ FORMAT_1_SETTINGS = {
     "punctuation_augmentation": 0.0,
 }
 
+COMMON_GROUP = "What most runs need"
+READING_GROUP = "Reading an ambiguous file"
+_BOUND_NAMES = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}
 
-def _setting(default: Any, help: str, **limits: Any) -> Any:
-    return field(default=default, metadata={"help": help, **limits})
+
+def _setting(
+    group: str, default: Any, help: str, *, auto: str = "", choices: Sequence[str] = (), **bounds: float
+) -> Any:
+    """Declare a field of `Settings`.
+
+    Args:
+        group: the heading under which `--help` and the docs list it.
+        default: its default, or None if the run chooses one from the corpus.
+        help: what it means.
+        auto: where the default is None, what the run chooses. training/defaults.py holds the rule itself.
+        choices: the values that it, or each of its items, may have.
+        bounds: the limits of a number: ge, gt, le or lt.
+    """
+    metadata = {"group": group, "help": help, "auto": auto, "choices": choices, "bounds": bounds}
+    return field(default=default, metadata=metadata)
+
+
+_common = partial(_setting, COMMON_GROUP)
+_data = partial(_setting, "Data and text")
+_transfer = partial(_setting, "Learning from other models")
+_network = partial(_setting, "The network")
+_optimiser = partial(_setting, "Optimisation")
+_regulariser = partial(_setting, "Regularisation and augmentation")
+_devices = partial(_setting, "Devices and checkpoints")
 
 
 @dataclass(frozen=True)
 class Settings(ReadOptions):
-    """None means that the run chooses to suit the corpus, and writes its choice in config.toml."""
+    """The validated settings of a run, as docs/settings.md lists them.
 
-    train: tuple[str, ...] = _setting((), "the training file or files; without one, the demo corpus")
-    dev: str = _setting("", "the file that chooses the best epoch; without one, a tenth of the training file")
-    test: str = _setting("", "a file to score the exported model on")
-    dataset: str = _setting("", "a public corpus to download, in place of the files", choices=("", *DATASETS))
-    split_characters: bool = _setting(False, "train on the characters of Chinese words, to tag unsegmented text")
-    forbid: tuple[str, ...] = _setting((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
-    normalize_text: bool = _setting(True, "read curly quotes, accents, soft hyphens and the like in one spelling")
-    fit_tokenizer: bool = _setting(True, "fit the splitting of raw text to the entities, and train on text so split")
+    None, or "auto", leaves a value to the run, which chooses it from the corpus and writes it in config.toml.
 
-    vectors: tuple[str, ...] = _setting((), "a file or files of pretrained vectors: GloVe, word2vec or fastText .vec")
-    max_vectors: int = _setting(
-        210_000, "how many pretrained vectors are kept; a bigram's counts twice", least=1, most=5 * 10**6
-    )
-    init_from: str = _setting("", "an earlier run, whose model is trained on")
-    inherit_split: bool = _setting(True, "with init_from and no dev file, hold out nothing that was trained on before")
-    teacher: str = _setting("", "a Hugging Face encoder to fine-tune and learn from, or a run that has done so")
-    teacher_epochs: int | None = _setting(None, "the teacher's passes over the corpus", least=1, most=1000)
-    augmented_copies: int | None = _setting(
-        None, "altered copies of the corpus that a teacher labels", least=0, most=100
-    )
-    unlabeled: tuple[str, ...] = _setting((), "a file or files of text for the teacher to label")
-    unlabeled_input: str = _setting("raw", "what those files hold, as for `kerascrf tag --input`", choices=INPUT_FORMS)
+    Raises:
+        KerasCRFError: if a value has the wrong type or is out of range, or if two settings contradict each other.
+    """
 
-    features: tuple[str, ...] | None = _setting(
-        None, "what is looked up for each token; left and right are its bigrams", choices=FEATURES
+    train: tuple[str, ...] = _common((), "the training file or files; without one, the demo corpus")
+    dev: str = _common("", "the file that chooses the best epoch; without one, a tenth of the training file")
+    test: str = _common("", "a file to score the exported model on")
+    vectors: tuple[str, ...] = _common((), "a file or files of pretrained vectors: GloVe, word2vec or fastText .vec")
+    epochs: int | None = _common(
+        None,
+        "passes over the corpus; if given, there is no early stopping",
+        auto="fewer for a larger corpus, such as 37 for 500 sentences and 24 for 14,000",
+        ge=1,
+        le=10**6,
     )
-    feature_dim: int = _setting(64, "the width of a token's vector, to which each feature adds", least=1, most=2048)
-    max_vocabulary: int = _setting(250_000, "how many of the most frequent features are kept", least=1, most=10**7)
-    min_count: int = _setting(1, "how often a feature must occur in training to be kept in the model", least=1)
-    fold_digits: bool | None = _setting(None, "look up a token with 0 for every digit")
-    max_chars: int = _setting(24, "how many characters of a token count", least=1, most=MAX_CHARS)
-    char_dim: int = _setting(30, "the width of a character's embedding", least=1, most=1024)
-    char_filters: int | None = _setting(None, "filters over a token's characters; 0 for none", least=0, most=2048)
-    cell: str = _setting("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
-    units: int | None = _setting(None, "the width of a recurrent layer, in each direction", least=1, most=4096)
-    layers: int = _setting(1, "how many recurrent layers are stacked", least=1, most=100)
-    bidirectional: bool = _setting(True, "read each sentence in both directions")
-    head: str = _setting("crf", "a CRF, or a softmax at each token", choices=("crf", "softmax"))
+    seed: int = _common(0, "the seed of every random choice", ge=0, le=2**32 - 1)
 
-    epochs: int | None = _setting(None, "passes over the corpus; if given, exactly so many", least=1, most=10**6)
-    patience: int | None = _setting(None, "epochs without a better dev score before stopping; 0 never stops", least=0)
-    batch_size: int | None = _setting(None, "sentences in a step, on average and over all replicas", least=1)
-    learning_rate: float | None = _setting(None, "Adam's highest rate, which falls linearly to 0", above=0)
-    weight_decay: float = _setting(0.05, "decay of the dense weights, as in AdamW", least=0, most=10)
-    clip_norm: float = _setting(5.0, "the largest norm of a step's gradient", above=0)
-    dropout: float = _setting(0.5, "dropout before and after each recurrent layer", least=0, below=1)
-    word_dropout: float | None = _setting(None, "how often any word is taken for unknown", least=0, below=1)
-    bigram_dropout: float | None = _setting(None, "the same for bigrams", least=0, below=1)
-    rare_dropout: float = _setting(1.0, "x hides a feature seen n times with probability x / (x + n)", least=0)
-    swap_entities: float | None = _setting(
-        None, "how often an entity is swapped for another of its type and length", least=0, most=1
-    )
-    case_augmentation: float | None = _setting(
-        None, "the share of an epoch's sentences in lower case, capitals or title case", least=0, most=1
-    )
-    punctuation_augmentation: float | None = _setting(
-        None, "the share of an epoch's sentences with a mark added, changed or dropped", least=0, most=1
-    )
-    consistency: bool | None = _setting(None, "take each step under two noises, and make the two agree (R-Drop)")
-    seed: int = _setting(0, "the seed of every random choice", least=0, most=2**32 - 1)
+    dataset: str = _data("", "a public corpus to download, in place of the files", choices=("", *DATASETS))
+    split_characters: bool = _data(False, "train on the characters of Chinese words, to tag unsegmented text")
+    forbid: tuple[str, ...] = _data((), "pairs of labels that never follow each other, each like 'B-PER B-LOC'")
+    normalize_text: bool = _data(True, "read curly quotes, accents, soft hyphens and the like in one spelling")
+    fit_tokenizer: bool = _data(True, "fit the splitting of raw text to the entities, and train on text so split")
 
-    strategy: str = _setting(
+    init_from: str = _transfer("", "an earlier run, from whose model training starts")
+    inherit_split: bool = _transfer(True, "with init_from and no dev file, hold out nothing that was trained on before")
+    max_vectors: int = _transfer(
+        210_000, "how many pretrained vectors are kept; a bigram's counts twice", ge=1, le=5 * 10**6
+    )
+    teacher: str = _transfer("", "a Hugging Face encoder to fine-tune and distil, or a run that has fine-tuned one")
+    teacher_epochs: int | None = _transfer(
+        None, "the teacher's passes over the corpus", auto="enough for about 400 steps, from 3 to 30", ge=1, le=1000
+    )
+    augmented_copies: int | None = _transfer(
+        None,
+        "altered copies of the corpus that the teacher labels",
+        auto="from 1 to 10, to make about 200,000 tokens with the unlabelled text",
+        ge=0,
+        le=100,
+    )
+    unlabeled: tuple[str, ...] = _transfer((), "a file or files of text for the teacher to label")
+    unlabeled_input: str = _transfer("raw", "what those files hold, as for `kerascrf tag --input`", choices=INPUT_FORMS)
+
+    features: tuple[str, ...] | None = _network(
+        None,
+        "what is looked up for each token; left and right are its bigrams",
+        auto="word; shape, unless the tokens are characters; prefix and suffix for words with plain labels, such as "
+        "parts of speech; left and right where many tokens are single characters",
+        choices=FEATURES,
+    )
+    feature_dim: int = _network(64, "the width of a token's vector, to which each feature adds", ge=1, le=2048)
+    max_vocabulary: int = _network(250_000, "how many of the most frequent features are kept", ge=1, le=10**7)
+    min_count: int = _network(1, "how often a feature must occur in training to be kept in the model", ge=1)
+    fold_digits: bool | None = _network(
+        None, "look up a token with 0 for every digit", auto="true, unless the tokens are characters"
+    )
+    max_chars: int = _network(24, "how many characters of a token count", ge=1, le=MAX_CHARS)
+    char_dim: int = _network(30, "the width of a character's embedding", ge=1, le=1024)
+    char_filters: int | None = _network(
+        None,
+        "the filters of the character CNN; 0 for none",
+        auto="as many as feature_dim, or 0 if every token is one character",
+        ge=0,
+        le=2048,
+    )
+    cell: str = _network("lstm", "the recurrent cell", choices=("lstm", "gru", "rnn"))
+    units: int | None = _network(
+        None,
+        "the width of a recurrent layer, in each direction",
+        auto="112, or 128 with vectors or a teacher",
+        ge=1,
+        le=4096,
+    )
+    layers: int = _network(1, "how many recurrent layers are stacked", ge=1, le=100)
+    bidirectional: bool = _network(True, "read each sentence in both directions")
+    head: str = _network("crf", "a CRF, or a softmax at each token", choices=("crf", "softmax"))
+
+    batch_size: int | None = _optimiser(
+        None,
+        "sentences in a step, on average and over all replicas",
+        auto="a fiftieth of the sentences, from 8 to 32, or fewer to stay within 1,536 tokens",
+        ge=1,
+    )
+    learning_rate: float | None = _optimiser(
+        None,
+        "Adam's highest rate, which falls linearly to 0",
+        auto="0.008, or 0.004 with vectors, a teacher or init_from",
+        gt=0,
+    )
+    patience: int | None = _optimiser(
+        None,
+        "epochs without a better dev score before stopping; 0 never stops",
+        auto="a third of the epochs and at least 3, or 0 if epochs is given",
+        ge=0,
+    )
+    weight_decay: float = _optimiser(0.05, "decay of the dense weights, as in AdamW", ge=0, le=10)
+    clip_norm: float = _optimiser(5.0, "the largest norm of a step's gradient", gt=0)
+
+    dropout: float = _regulariser(0.5, "dropout before and after each recurrent layer", ge=0, lt=1)
+    word_dropout: float | None = _regulariser(
+        None,
+        "how often any word is taken for unknown",
+        auto="0.35 for entities, 0.2 for plain labels and 0.1 for segmentation, or 0.5 with vectors or a teacher",
+        ge=0,
+        lt=1,
+    )
+    bigram_dropout: float | None = _regulariser(
+        None,
+        "how often any bigram is taken for unknown",
+        auto="0.5 for entities, 0.2 for plain labels and 0.1 for segmentation, or 0.5 with vectors or a teacher",
+        ge=0,
+        lt=1,
+    )
+    rare_dropout: float = _regulariser(1.0, "x drops a feature seen n times with probability x / (x + n)", ge=0)
+    swap_entities: float | None = _regulariser(
+        None,
+        "how often an entity is swapped for another of its type and length",
+        auto="0.2 for entities, and else 0",
+        ge=0,
+        le=1,
+    )
+    case_augmentation: float | None = _regulariser(
+        None,
+        "the share of an epoch's sentences in lower case, capitals or title case",
+        auto="0.33, or 0 if the labels depend on case, or the tokens are characters or have no case",
+        ge=0,
+        le=1,
+    )
+    punctuation_augmentation: float | None = _regulariser(
+        None,
+        "the share of an epoch's sentences with a mark added, changed or dropped",
+        auto="0.1 for entities, unless the labels depend on punctuation or forbid names O, and else 0",
+        ge=0,
+        le=1,
+    )
+    consistency: bool | None = _regulariser(
+        None,
+        "R-Drop: take each step under two dropout masks, and make the two agree",
+        auto="true with vectors or a teacher, and else false",
+    )
+
+    strategy: str = _devices(
         "auto",
         "auto takes all GPUs, or the cluster in TF_CONFIG, or the CPU; multi-worker also reads Slurm's variables",
         choices=("auto", "mirrored", "multi-worker"),
     )
-    workers: int = _setting(1, "how many replicas share each step on this machine's CPU", least=1, most=256)
-    mixed_precision: bool = _setting(False, "train the recurrent layers in bfloat16; the model stays in float32")
-    checkpoint_seconds: float = _setting(60.0, "the time between checkpoints within an epoch", least=0)
+    workers: int = _devices(1, "how many replicas share each step on this machine's CPU", ge=1, le=256)
+    mixed_precision: bool = _devices(False, "train the recurrent layers in bfloat16; the model stays in float32")
+    checkpoint_seconds: float = _devices(60.0, "the time between checkpoints within an epoch", ge=0)
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+            object.__setattr__(self, setting.name, _validate(setting, getattr(self, setting.name)))
+        self._check_combinations()
+        if self.features is not None:
+            in_order = tuple(name for name in FEATURES if name in self.features)
+            object.__setattr__(self, "features", in_order)
+
+    def _check_combinations(self) -> None:
         if self.dataset and (self.train or self.dev or self.test):
             raise KerasCRFError("dataset brings its own files. Give either that, or train, dev and test.")
         if not self.train and (self.dev or self.test):
@@ -137,9 +255,9 @@ class Settings(ReadOptions):
         if self.workers > 1 and self.strategy == "mirrored":
             raise KerasCRFError("mirrored chooses its own devices. Leave out either it or workers.")
         if self.features is not None:
-            if "word" not in self.features or len(set(self.features) & set(BIGRAMS)) == 1:
+            has_one_bigram = ("left" in self.features) != ("right" in self.features)
+            if "word" not in self.features or has_one_bigram:
                 raise KerasCRFError("features must hold word, and both or neither of left and right.")
-            object.__setattr__(self, "features", tuple(name for name in FEATURES if name in self.features))
 
     @property
     def folding(self) -> Folding:
@@ -147,44 +265,91 @@ class Settings(ReadOptions):
         return Folding(typography=self.normalize_text, digits=self.fold_digits is not False)
 
     def of_the_model(self) -> dict[str, Any]:
-        """Those that must be the same on every worker and on resuming. Files are compared by what they hold."""
-        free = {*DEVICES, "checkpoint_seconds", "dataset", "unlabeled_input", *(x.name for x in fields(ReadOptions))}
-        given = {name: bool(getattr(self, name)) for name in ("vectors", "init_from")}
-        own = {name: value for name, value in asdict(self).items() if name not in free.union(PATHS)}
-        return own | given | {"teacher": Path(self.teacher).name}
+        """Give the settings that shape the trained model, which must be the same on every worker and on resuming.
+
+        Paths and the options for reading are left out, since files are compared by what they hold.
+        """
+        may_differ = {*DEVICE_SETTINGS, *PATH_SETTINGS, *READING_SETTINGS}
+        may_differ |= {"checkpoint_seconds", "dataset", "unlabeled_input"}
+        values = {name: value for name, value in asdict(self).items() if name not in may_differ}
+        values["vectors"] = bool(self.vectors)
+        values["init_from"] = bool(self.init_from)
+        values["teacher"] = Path(self.teacher).name
+        return values
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
-        return replace(self, **_moved({name: getattr(self, name) for name in PATHS}, change))
+        """Give a copy in which `change` has been applied to every path."""
+        return replace(self, **_map_paths(asdict(self), change))
 
     def to_toml(self, folder: Path | None = None) -> str:
-        """Paths within `folder` start from it, so that it can move."""
-        home = folder and folder.resolve()
-        values = asdict(self.with_paths(lambda x: x.relative_to(home) if home and x.is_relative_to(home) else x))
-        values |= {
-            name: values[name][0] for name in PATHS if isinstance(values[name], tuple) and len(values[name]) == 1
-        }
-        return tomli_w.dumps({name: value for name, value in values.items() if value is not None})
+        """Give the text of a config.toml. Paths within `folder` are written relative to it, so that it can move."""
+        root = folder.resolve() if folder else None
+
+        def shorten(path: Path) -> Path:
+            return path.relative_to(root) if root and path.is_relative_to(root) else path
+
+        values = {}
+        for name, value in asdict(self.with_paths(shorten)).items():
+            if name in PATH_SETTINGS and isinstance(value, tuple) and len(value) == 1:
+                values[name] = value[0]
+            elif value is not None:
+                values[name] = value
+        return tomli_w.dumps(values)
 
 
 def gather_settings(
     config: str | PathLike[str] | None, given: Mapping[str, Any], base: Mapping[str, Any] | None = None
 ) -> Settings:
-    """The settings of a TOML file, if any, over `base`, and with `given` on top."""
-    stored = dict(base or {}) | (read_config(expanded(config)) if config else {})
-    if "epochs" in given:
-        stored.pop("patience", None)
-    values = stored | dict(given)
+    """Combine the settings from all their sources, and validate them.
+
+    Args:
+        config: a TOML file of settings, if any.
+        given: flags or keywords, which override the file.
+        base: values that the file overrides.
+    """
+    values = dict(base or {})
+    if config:
+        values |= read_config(expanded(config))
+    if "epochs" in given:  # so many epochs are meant, whatever early stopping the file has
+        values.pop("patience", None)
+    values |= given
     for name in values:
-        check_name(name)
+        _check_name(name)
     return Settings(**values)
 
 
 def stored_settings(config: Path) -> Settings:
-    """Read the settings of a run folder, of any format."""
+    """Read the config.toml of a run folder of any format."""
     return gather_settings(config, {}, FORMAT_1_SETTINGS)
 
 
-def check_name(name: str) -> None:
+def read_config(path: Path) -> dict[str, Any]:
+    """Read the values of a TOML file of settings, without validating them. Paths start from the file's folder."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise KerasCRFError(printable(f"{path} cannot be read as a UTF-8 TOML file of settings: {error}")) from None
+    values = {name.replace("-", "_"): value for name, value in written.items()}
+    return values | _map_paths(values, lambda relative: path.parent / expanded(relative))
+
+
+def _map_paths(values: Mapping[str, Any], change: Callable[[Path], Path]) -> dict[str, Any]:
+    """Give those of the settings that are paths, with `change` applied. Values of a wrong type are passed over."""
+    changed: dict[str, Any] = {}
+    for name in PATH_SETTINGS:
+        value = values.get(name)
+        if isinstance(value, list | tuple):
+            changed[name] = [str(change(Path(item))) if isinstance(item, str) else item for item in value]
+        elif isinstance(value, str) and value:
+            path = change(Path(value))
+            is_hub_name = name == "teacher" and not Path(value).is_absolute() and not path.is_dir()
+            if not is_hub_name:
+                changed[name] = str(path)
+    return changed
+
+
+def _check_name(name: str) -> None:
+    """Refuse a name that is no setting, and suggest the nearest that is."""
     names = [setting.name for setting in fields(Settings)]
     if name not in names:
         nearest = nearest_name(name, [*names, "out", "config", "resume"])
@@ -193,83 +358,88 @@ def check_name(name: str) -> None:
 
 
 def nearest_name(name: str, names: Sequence[str]) -> str:
-    """Of settings or of flags."""
+    """Find the one of `names` that a mistyped setting or flag most resembles. `lr` stands for the learning rate."""
     spelt_out = re.sub(r"^(-*)lr$", r"\1learning_rate", name.lower())
-    return difflib.get_close_matches(spelt_out, names, 1, 0)[0]
+    return difflib.get_close_matches(spelt_out, names, n=1, cutoff=0)[0]
 
 
-def listed_settings() -> list[Field[Any]]:
-    """In the order of the help and the docs, where the options for reading come last."""
-    return sorted(fields(Settings), key=lambda setting: setting in fields(ReadOptions))
+def _validate(setting: Field[Any], value: Any) -> Any:
+    """Give a setting's value in the field's own type, or refuse it."""
+    is_auto = value is None or (isinstance(value, str) and value == "auto")
+    if is_auto and setting.default is None:
+        return None
+    kind = value_type(setting)
+    if kind is not tuple:
+        return _validate_scalar(setting, value, kind)
+    if setting.name in PATH_SETTINGS and isinstance(value, str | PathLike):
+        value = [value] if value else []
+    if not isinstance(value, list | tuple):
+        raise _invalid(setting, value)
+    items = [" ".join(item) if isinstance(item, list | tuple) else str(item) for item in value]  # forbid takes pairs
+    return tuple(_validate_scalar(setting, item, str) for item in items)
 
 
-def describe_default(setting: Field[Any]) -> str:
-    default = "suits the corpus" if setting.default is None else setting.default
-    return "none" if default in ("", ()) else str(default).lower()
+def _validate_scalar(setting: Field[Any], value: Any, kind: type) -> Any:
+    """Check one value against its type, and the setting's bounds or choices. Choices may be in any case."""
+    import msgspec  # here, since `--help` and `tag` validate no settings
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, PathLike):
+        value = fspath(value)
+    if kind is str and type(value) is int:  # a column may be given by its number
+        value = str(value)
+
+    bounds = dict(setting.metadata.get("bounds", {}))
+    if kind is float and "lt" not in bounds:
+        bounds.setdefault("le", sys.float_info.max)  # which refuses infinity
+    schema: Any = Annotated[kind, msgspec.Meta(**bounds)]
+    if choices := setting.metadata.get("choices"):
+        by_lower_case = {choice.lower(): choice for choice in choices}
+        value = by_lower_case.get(str(value).lower(), value)
+        schema = Literal[tuple(choices)]
+    try:
+        return msgspec.convert(value, schema)
+    except (msgspec.ValidationError, UnicodeError):
+        raise _invalid(setting, value) from None
+
+
+def _invalid(setting: Field[Any], value: Any) -> KerasCRFError:
+    return KerasCRFError(f"{setting.name} must be {describe_values(setting)}, not {quote(value)}.")
 
 
 def value_type(setting: Field[Any]) -> type:
-    """The type of a setting's values, None aside: bool, int, float, str, or tuple for a list of strings."""
-    kind = typing.get_args(setting.type)[0] if isinstance(setting.type, types.UnionType) else setting.type
+    """Give the type of a setting's values, None aside: bool, int, float, str, or tuple for a list of strings."""
+    kind = setting.type
+    if isinstance(kind, types.UnionType):
+        kind = typing.get_args(kind)[0]
     return typing.cast(type, typing.get_origin(kind) or kind)
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise KerasCRFError(printable(f"{path} cannot be read as a UTF-8 TOML file of settings: {error}")) from None
-    values = {name.replace("-", "_"): value for name, value in values.items()}
-    return values | _moved(values, lambda name: path.parent / expanded(name))
+def grouped_settings() -> dict[str, list[Field[Any]]]:
+    """Give the settings under their headings, in the order of `train --help` and of the docs."""
+    groups: dict[str, list[Field[Any]]] = {}
+    for setting in fields(Settings):
+        if setting.name not in READING_SETTINGS:
+            groups.setdefault(setting.metadata["group"], []).append(setting)
+    return groups | {READING_GROUP: list(fields(ReadOptions))}
 
 
-def _moved(values: Mapping[str, Any], change: Callable[[Path], Path]) -> dict[str, Any]:
-    """Those of the values that are paths, changed. A teacher's name is one only if it leads to a folder."""
-    moved: dict[str, Any] = {}
-    for name in PATHS:
-        if (value := values.get(name)) and isinstance(value, str):
-            if name != "teacher" or Path(value).is_absolute() or change(Path(value)).is_dir():
-                moved[name] = str(change(Path(value)))
-        elif isinstance(value, list | tuple):
-            moved[name] = [str(change(Path(x))) if isinstance(x, str) else x for x in value]
-    return moved
-
-
-def _checked(setting: Field[Any], value: Any) -> Any:
-    """The value in its plain type, if it is of the right kind and in range."""
-    kind, limits = value_type(setting), setting.metadata
-    if setting.default is None and (value is None or value == "auto"):
-        return None
-    if kind is tuple and setting.name in PATHS and isinstance(value, str | PathLike):
-        value = [value] if value else []
-    if kind is tuple and isinstance(value, list | tuple):
-        return tuple(_chosen(setting, " ".join(x) if isinstance(x, list | tuple) else str(x)) for x in value)
-    if kind is str and isinstance(value, str | PathLike | Integral) and not isinstance(value, bool):
-        return _chosen(setting, fspath(value) if isinstance(value, PathLike) else str(value))
-    if kind is bool and isinstance(value, bool):
-        return value
-    if kind in (int, float) and isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool):
-        number = kind(typing.cast(float, value))
-        within = limits.get("least", -math.inf) <= number <= limits.get("most", math.inf)
-        if within and limits.get("above", -math.inf) < number < limits.get("below", math.inf):
-            return number
-    raise KerasCRFError(f"{setting.name} must be {describe_values(setting)}, not {quote(value)}.")
-
-
-def _chosen(setting: Field[Any], value: str) -> str:
-    if "choices" not in setting.metadata:
-        return value
-    for choice in setting.metadata["choices"]:
-        if choice.lower() == value.lower():
-            return choice
-    raise KerasCRFError(f"{setting.name} must be {describe_values(setting)}, not {quote(value)}.")
+def describe_default(setting: Field[Any]) -> str:
+    """Say what a setting's default is, or how the run chooses it."""
+    if setting.default is None:
+        return str(setting.metadata["auto"])
+    if setting.default in ("", ()):
+        return "none"
+    return str(setting.default).lower()
 
 
 def describe_values(setting: Field[Any]) -> str:
-    kind, limits = value_type(setting), setting.metadata
-    if "choices" in limits:
-        return f"{'a list from' if kind is tuple else 'one of'} {', '.join(filter(None, limits['choices']))}"
-    words = {"least": "at least", "above": "above", "most": "at most", "below": "below"}
-    bounds = [f"{word} {limits[key]:,}" for key, word in words.items() if key in limits]
-    name = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}[kind]
-    return f"{name}, {' and '.join(bounds)}" if bounds else name
+    """Say which values a setting takes, as in "a number, at least 0 and below 1"."""
+    kind = value_type(setting)
+    if choices := setting.metadata.get("choices"):
+        listed = ", ".join(filter(None, choices))
+        return f"a list from {listed}" if kind is tuple else f"one of {listed}"
+    bounds = setting.metadata.get("bounds", {})
+    limits = " and ".join(f"{_BOUND_NAMES[name]} {bound:,}" for name, bound in bounds.items())
+    return f"{_TYPE_NAMES[kind]}, {limits}" if limits else _TYPE_NAMES[kind]

@@ -1,7 +1,10 @@
-"""Calling functions in child processes, which never outlive their parent.
+"""Calling a function in a child process, which never outlives its parent.
 
-A child reads its call from standard input, and writes events to standard output. One more byte of input asks it to
-stop, and the end of its input tells it that the parent is gone. `multiprocessing` would run the user's script again.
+The child reads its pickled call from standard input, and writes pickled messages to standard output. One more byte of
+input asks it to stop, and the end of its input tells it that the parent is gone.
+
+This is `subprocess` and `pickle`, since no process pool does the job. Those of `multiprocessing` and
+`concurrent.futures` run the user's script again, and loky's worker goes on working after its parent is killed.
 """
 
 import io
@@ -14,9 +17,10 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import IO, Any, TextIO, cast
 
@@ -25,6 +29,11 @@ from kerascrf._system.quiet import messages_to
 from kerascrf._system.terminal import first_line, printable
 from kerascrf.errors import KerasCRFError
 
+_MESSAGES_FOLLOW = b"\0\n"  # before this line, whatever Python loads at its start may print
+_STOP = b"."
+_POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
+_SIGKILL = 9  # which Linux sends when memory runs out; `signal` lacks the name on Windows
+
 
 class Lost(KerasCRFError):
     """Another process has ended or fallen silent."""
@@ -32,128 +41,173 @@ class Lost(KerasCRFError):
 
 @dataclass(frozen=True)
 class Call:
-    name: str  # what a message calls the process
-    function: str  # "module:name"; it gets `terminal` besides its arguments
+    """A function to call in a child process.
+
+    Attributes:
+        name: what an error message calls the process, such as "The teacher".
+        function: "module:name". Besides its arguments it gets `terminal`, a stream that reaches the user.
+        arguments: its keyword arguments, which must pickle.
+        environment: variables to set in the child.
+    """
+
+    name: str
+    function: str
     arguments: Mapping[str, Any]
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-def run(calls: Sequence[Call], log_file: Path | None, terminal: TextIO) -> Any:
-    """Make the calls side by side, and give the first one's result. Only that one writes to `terminal`.
+class _Message(Enum):
+    """What a child tells its parent. Each kind but `TEXT` is the last message."""
 
-    What their libraries print goes to `log_file`. If one fails, the rest are ended, and its error is raised.
+    TEXT = auto()  # with text for the terminal
+    RETURNED = auto()  # with the function's result
+    RAISED = auto()  # with an error that the user can mend
+    STOPPED = auto()  # as it was asked to, or by a signal
+    CRASHED = auto()  # with the cause in words
+
+
+def run(call: Call | list[Call], log_file: Path | None, terminal: TextIO) -> Any:
+    """Make a call in a child process, and wait for it. Ctrl-C or SIGTERM lets the child save its work first.
+
+    Args:
+        call: what to call, alone or as a list of one.
+        log_file: takes what the child's libraries print, and the traceback of a crash. None discards them.
+        terminal: takes the child's progress and warnings.
+
+    Returns:
+        The function's result.
+
+    Raises:
+        KerasCRFError: if the function raises it. An `OSError` is passed on likewise.
+        Lost: if the function raises anything else, or its process dies.
+        stopping.Interrupted: if a signal has stopped it.
     """
-    events: queue.SimpleQueue[tuple[int, str, Any]] = queue.SimpleQueue()
-    with ExitStack() as stack:
-        noise = stack.enter_context(Path(log_file or os.devnull).open("ab"))
-        children = [_start(call, noise, stack) for call in calls]
-        for index, (call, child) in enumerate(zip(calls, children, strict=True)):
-            threading.Thread(target=_listen, args=(index, child, events), daemon=True).start()
-            _send(child, pickle.dumps((call, terminal.isatty(), terminal.encoding or "utf-8")))
-        results: dict[int, Any] = {}
-
-        def ask_to_stop() -> None:
-            for child in children:
-                _send(child, b".")
-
-        with stopping.held(ask_to_stop) as asked:
-            while len(results) < len(calls):
-                try:
-                    index, kind, value = events.get(timeout=0.2)  # on Windows, Ctrl-C does not end a wait
-                except queue.Empty:
-                    continue
-                if kind == "text" and index == 0:
-                    print(value, end="", file=terminal, flush=True)
-                elif kind == "result":
-                    results[index] = value
-                elif kind == "stopped":
-                    results[index] = None
-                    asked.set()
-                elif kind == "error":
-                    raise value
-                elif kind == "crashed" or (kind == "ended" and index not in results):
-                    details = f" See {log_file}." if log_file else ""
-                    raise Lost(printable(f"{calls[index].name} failed: {value}.{details}"))
-        return results[0]
+    if isinstance(call, list):
+        [call] = call
+    messages: queue.SimpleQueue[tuple[_Message, Any]] = queue.SimpleQueue()
+    with _child_process(call.environment, log_file) as child:
+        threading.Thread(target=_receive, args=(child, messages), daemon=True).start()
+        _send(child, pickle.dumps((call, terminal.isatty(), terminal.encoding or "utf-8")))
+        with stopping.held(lambda: _send(child, _STOP)) as stop:
+            kind, value = _relay_text(messages, terminal)
+            if kind is _Message.RAISED:
+                raise value
+            if kind is _Message.CRASHED:
+                details = f" See {log_file}." if log_file else ""
+                raise Lost(printable(f"{call.name} failed: {value}.{details}"))
+            if kind is _Message.STOPPED:
+                stop.set()
+    return value
 
 
-def _start(call: Call, noise: IO[bytes], stack: ExitStack) -> subprocess.Popen[bytes]:
-    environment = os.environ | dict(call.environment) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+@contextmanager
+def _child_process(variables: Mapping[str, str], log_file: Path | None) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a Python that imports from the same places as this one and runs `serve`. Kill it after the block."""
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-    child = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=noise, env=environment)
-    stack.enter_context(child)
-    stack.callback(child.kill)
-    return child
+    environment = {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(sys.path)}
+    pipe = subprocess.PIPE
+    # Unbuffered, since a signal handler writes to it.
+    with (
+        Path(log_file or os.devnull).open("ab") as log,
+        subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=log, env=environment) as child,
+    ):
+        try:
+            yield child
+        finally:
+            child.kill()
 
 
-def _send(child: subprocess.Popen[bytes], message: bytes) -> None:
+def _send(child: subprocess.Popen[bytes], content: bytes) -> None:
+    """Write all of `content` to the child's standard input."""
     assert child.stdin
-    rest = memoryview(message)
+    rest = memoryview(content)
     with suppress(OSError):  # it has ended, and its status tells why
         while rest:
-            rest = rest[child.stdin.write(rest) :]
+            written = child.stdin.write(rest)
+            rest = rest[written:]
 
 
-def _listen(index: int, child: subprocess.Popen[bytes], events: queue.SimpleQueue[tuple[int, str, Any]]) -> None:
+def _receive(child: subprocess.Popen[bytes], messages: queue.SimpleQueue[tuple[_Message, Any]]) -> None:
+    """Queue the child's messages until its output ends, and then how it ended, in case it sent no last message."""
     with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
         stream = io.BufferedReader(cast(io.RawIOBase, child.stdout))
-        while stream.readline() not in (b"\0\n", b""):  # before that, whatever Python loads at its start may print
+        while stream.readline() not in (_MESSAGES_FOLLOW, b""):
             pass
         while True:
-            kind, value = pickle.load(stream)
-            events.put((index, kind, value))
+            messages.put(pickle.load(stream))
     status = child.wait()
     cause = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-    events.put((index, "ended", f"its process {cause}" + ", perhaps for lack of memory" * (status == -9)))
+    if status == -_SIGKILL:
+        cause += ", perhaps for lack of memory"
+    messages.put((_Message.CRASHED, f"its process {cause}"))
 
 
-class _Terminal(io.TextIOBase):
-    """The parent's terminal, as a child sees it."""
+def _relay_text(messages: queue.SimpleQueue[tuple[_Message, Any]], terminal: TextIO) -> tuple[_Message, Any]:
+    """Show the child's text as it comes, and give its last message."""
+    while True:
+        with suppress(queue.Empty):
+            kind, value = messages.get(timeout=_POLL_SECONDS)
+            if kind is not _Message.TEXT:
+                return kind, value
+            print(value, end="", file=terminal, flush=True)
+
+
+class _ParentTerminal(io.TextIOBase):
+    """A child's stream to its parent's terminal."""
 
     encoding = "utf-8"
 
-    def __init__(self, pipe: IO[bytes], interactive: bool, encoding: str) -> None:
-        self.pipe, self.interactive, self.encoding, self.lock = pipe, interactive, encoding, threading.Lock()
+    def __init__(self, pipe: IO[bytes], is_interactive: bool, encoding: str) -> None:
+        self.encoding = encoding
+        self._pipe = pipe
+        self._is_interactive = is_interactive
+        self._lock = threading.Lock()
 
     def isatty(self) -> bool:
-        return self.interactive
+        return self._is_interactive
 
     def write(self, text: str) -> int:
-        self.send("text", text)
+        self.send(_Message.TEXT, text)
         return len(text)
 
-    def send(self, kind: str, value: Any) -> None:
-        with self.lock:
-            self.pipe.write(pickle.dumps((kind, value)))
-            self.pipe.flush()
+    def send(self, kind: _Message, value: Any) -> None:
+        with self._lock:
+            self._pipe.write(pickle.dumps((kind, value)))
+            self._pipe.flush()
 
 
 def serve() -> None:
-    """The whole life of a child."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and asks
-    pipe = os.fdopen(os.dup(1), "wb")
-    orders = os.fdopen(os.dup(0), "rb")  # on Windows, loading a library hangs while a thread reads descriptor 0
+    """Be the child: read the call, make it, send its result, and exit."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and asks the child to stop
+    # The pipes move to descriptors of their own. Libraries print to descriptor 1, and on Windows loading one hangs
+    # while a thread reads descriptor 0.
+    to_parent = os.fdopen(os.dup(1), "wb")
+    from_parent = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    pipe.write(b"\n\0\n")
-    call, *manner = pickle.load(orders)
-    threading.Thread(target=_obey, args=(orders,), daemon=True).start()
-    terminal = _Terminal(pipe, *manner)
+    to_parent.write(b"\n" + _MESSAGES_FOLLOW)
+
+    call, is_interactive, encoding = pickle.load(from_parent)
+    threading.Thread(target=_watch_parent, args=(from_parent,), daemon=True).start()
+    terminal = _ParentTerminal(to_parent, is_interactive, encoding)
     try:
         with messages_to(cast(TextIO, terminal)):
-            terminal.send("result", pkgutil.resolve_name(call.function)(**call.arguments, terminal=terminal))
+            function = pkgutil.resolve_name(call.function)
+            terminal.send(_Message.RETURNED, function(**call.arguments, terminal=terminal))
     except stopping.Interrupted:
-        terminal.send("stopped", None)
+        terminal.send(_Message.STOPPED, None)
     except (KerasCRFError, OSError) as error:
-        terminal.send("error", error)
+        terminal.send(_Message.RAISED, error)
     except Exception as error:
         traceback.print_exc()
-        terminal.send("crashed", f"{type(error).__name__}: {first_line(error)}")
+        terminal.send(_Message.CRASHED, f"{type(error).__name__}: {first_line(error)}")
     finally:
         os._exit(0)  # libraries may wait at exit for peers that are gone
 
 
-def _obey(orders: IO[bytes]) -> None:
-    while orders.read(1) and stopping.ask():
-        pass
+def _watch_parent(from_parent: IO[bytes]) -> None:
+    """Pass on the parent's requests to stop. Exit at once if there is no work to save, or the parent is gone."""
+    while from_parent.read(len(_STOP)):
+        if not stopping.request_stop():
+            break
     os._exit(1)

@@ -1,4 +1,4 @@
-"""Users' paths, files that appear whole or not at all, and knowing content again."""
+"""Users' paths, atomic writing of files and folders, and digests of content."""
 
 import hashlib
 import os
@@ -14,12 +14,13 @@ from pathlib import Path
 from kerascrf._system.terminal import printable
 from kerascrf.errors import KerasCRFError
 
-DRAFT = ".draft-"
+DRAFT = ".draft-"  # starts the name of a folder that holds an unfinished file
 STANDARD_OUTPUT = Path("-")
+_DIGEST_CHARS = 32
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """With the home folder for a leading tilde. `Path.expanduser` would raise for a name such as ~$train.csv."""
+    """Expand a leading tilde to the home folder. `Path.expanduser` would raise for a name such as ~$train.csv."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -33,7 +34,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether the path names standard output, a pipe or a device, which is written to and never replaced."""
+    """Tell whether the path names standard output, a pipe or a device, which is written to and never replaced."""
     return _is_standard_output(path) or (path.exists() and not path.is_file() and not path.is_dir())
 
 
@@ -52,6 +53,7 @@ def publish(path: Path, drafts: Path | None = None) -> AbstractContextManager[Pa
 
 @contextmanager
 def _replacing(path: Path, drafts: Path | None) -> Iterator[Path]:
+    """Yield a draft path on the same disk, and rename the draft to `path` after the block."""
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
     # Not a folder of tempfile's, whose files stay private on Windows after they are moved.
     folder = (drafts or target.parent) / f"{DRAFT}{secrets.token_hex(6)}"
@@ -83,6 +85,7 @@ def _copy_permissions(source: Path, target: Path) -> None:
 
 @contextmanager
 def _sending(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, and copy its bytes to the stream at `path` after the block."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, path.name)
         yield draft
@@ -97,11 +100,12 @@ def _sending(path: Path) -> Iterator[Path]:
 
 
 def _is_standard_output(path: Path) -> bool:
-    """/dev/stdout counts too: it may be a link to a file that the shell appends to."""
+    """Tell whether the path is `-` or /dev/stdout, which may be a link to a file that the shell appends to."""
     return path in (STANDARD_OUTPUT, Path("/dev/stdout"))
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file, which appears whole or not at all."""
     with publish(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
@@ -113,8 +117,8 @@ def remove_drafts(folder: Path) -> None:
 
 
 def digest(*values: object) -> str:
-    """Of arrays' bytes, and of the `repr` of anything else."""
+    """Hash values to a hexadecimal string: an array by its bytes, and anything else by its `repr`."""
     total = hashlib.sha256()
     for value in values:
         total.update(value.tobytes() if hasattr(value, "tobytes") else ascii(value).encode())
-    return total.hexdigest()[:32]
+    return total.hexdigest()[:_DIGEST_CHARS]

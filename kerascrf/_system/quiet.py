@@ -1,4 +1,4 @@
-"""Keeping what TensorFlow and the converter print off the terminal."""
+"""Routing output: this package's messages to the user, and what TensorFlow and the converter print to a log."""
 
 import logging
 import os
@@ -9,19 +9,23 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
+_STDERR = 2  # its file descriptor
+
 
 @contextmanager
 def messages_to(stream: TextIO) -> Iterator[None]:
     """Show this package's progress and warnings on `stream`, and nowhere else."""
     log = logging.getLogger("kerascrf")
-    before = log.handlers, log.propagate, log.level
-    log.handlers, log.propagate = [logging.StreamHandler(stream)], False
+    handlers, propagate, level = log.handlers, log.propagate, log.level
+    log.handlers = [logging.StreamHandler(stream)]
+    log.propagate = False
     log.setLevel(log.level or logging.INFO)
     try:
         yield
     finally:
-        log.handlers, log.propagate = before[:2]
-        log.setLevel(before[2])
+        log.handlers = handlers
+        log.propagate = propagate
+        log.setLevel(level)
 
 
 @contextmanager
@@ -34,18 +38,19 @@ def libraries_to(path: Path) -> Iterator[TextIO]:
     path.parent.mkdir(exist_ok=True)
     with ExitStack() as stack:
         original = stack.enter_context(
-            os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
+            os.fdopen(os.dup(_STDERR), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
         )
         terminal = original if sys.stderr is sys.__stderr__ else sys.stderr
-        os.dup2(stack.enter_context(path.open("ab")).fileno(), 2)
-        stack.callback(os.dup2, original.fileno(), 2)
-        stack.enter_context(redirect_stderr(_descriptor_2()))  # in a notebook or a Windows console, it is another
+        log_file = stack.enter_context(path.open("ab"))
+        os.dup2(log_file.fileno(), _STDERR)
+        stack.callback(os.dup2, original.fileno(), _STDERR)
+        stack.enter_context(redirect_stderr(_stderr_stream()))  # a notebook or a Windows console has its own
         stack.callback(sys.stderr.flush)
         stack.enter_context(messages_to(terminal))
         yield terminal
 
 
 @cache
-def _descriptor_2() -> TextIO:
-    """It is never closed, since libraries keep the stream that they find when they load."""
-    return open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+def _stderr_stream() -> TextIO:
+    """Open a text stream on standard error's descriptor, for good: libraries keep the one that they first find."""
+    return open(_STDERR, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)

@@ -14,27 +14,32 @@ from kerascrf._system.files import expanded, remove_drafts
 from kerascrf._system.terminal import printable
 from kerascrf.errors import KerasCRFError
 
+_MAX_RUNS_A_SECOND = 999
+
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The paths of a run's files, and the lock that lets only one process write them."""
+
     path: Path
 
     @classmethod
     def create(cls, out: Path | None) -> Self:
         """Claim `out`, or else a fresh folder under runs/. Making checkpoints/ is the claim: only one process can."""
         name = f"{datetime.now():%Y%m%d-%H%M%S}"
-        fresh = (Path("runs", f"{name}-{n}" if n > 1 else name) for n in range(1, 1000))
-        for folder in map(cls, [out] if out else fresh):
+        names = [name, *(f"{name}-{number}" for number in range(2, _MAX_RUNS_A_SECOND + 1))]
+        candidates = [out] if out else [Path("runs", each) for each in names]
+        for folder in map(cls, candidates):
             if folder.is_free:
                 folder.path.mkdir(parents=True, exist_ok=True)
                 with contextlib.suppress(FileExistsError):
-                    folder.best_so_far.parent.mkdir()
+                    folder._checkpoint_folder.mkdir()
                     return folder
-        raise folder.occupied()
+        raise folder.in_use_error()
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """The folder of an earlier run, which holds a model."""
+        """Open the folder of an earlier run, or refuse one that holds no model."""
         folder = cls(expanded(path))
         if not folder.best.is_file():
             raise KerasCRFError(printable(f"There is no model at {folder.keras}. Name the folder of a run."))
@@ -42,21 +47,26 @@ class RunFolder:
 
     @property
     def is_free(self) -> bool:
+        """Whether the folder is new or empty."""
         return not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir()))
 
     @property
     def is_run(self) -> bool:
         """Whether a run has begun here, however soon it was killed."""
-        just_claimed = list(islice(self.path.rglob("*"), 2)) == [self.best_so_far.parent]
+        first_entries = list(islice(self.path.rglob("*"), 2))
+        just_claimed = first_entries == [self._checkpoint_folder]
         return self._lock.exists() or just_claimed or (self.config.is_file() and self.best.is_file())
 
-    def occupied(self) -> KerasCRFError:
-        remedy = "Choose a new or empty folder" + ", or go on with its run by --resume" * self.is_run
+    def in_use_error(self) -> KerasCRFError:
+        """Make the error for a new run that is to go in this folder, which is not free."""
+        remedy = "Choose a new or empty folder"
+        if self.is_run:
+            remedy += ", or go on with its run by --resume"
         return KerasCRFError(printable(f"{self.path} is in use, and a run never overwrites. {remedy}."))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only one to write here. The system frees the lock when its process dies."""
+        """Lock the folder against other runs, and remove unfinished files. The lock ends if its process dies."""
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(self._lock, blocking=False, preserve_lock_file=True))
@@ -69,11 +79,12 @@ class RunFolder:
 
     @property
     def config(self) -> Path:
+        """The resolved settings, which repeat the run."""
         return self.path / "config.toml"
 
     @property
     def metrics(self) -> Path:
-        """Written last, so a run that has it is finished."""
+        """The final scores. They are written last, so a run that has them is finished."""
         return self.path / "metrics.json"
 
     @property
@@ -83,45 +94,56 @@ class RunFolder:
 
     @property
     def logs(self) -> Path:
+        """The folder of TensorBoard's events."""
         return self.path / "logs"
 
     @property
     def library_log(self) -> Path:
+        """What TensorFlow and other libraries print."""
         return self.logs / "libraries.log"
 
     @property
     def teacher(self) -> Path:
+        """The folder of the fine-tuned teacher."""
         return self.path / "teacher"
 
     @property
     def teacher_vectors(self) -> Path:
+        """The word vectors that are derived from the teacher."""
         return self.path / "teacher.vectors.bin"
 
     @property
     def keras(self) -> Path:
+        """The finished, calibrated Keras model."""
         return self.path / "model.keras"
 
     @property
     def best_so_far(self) -> Path:
         """The best model while training goes on."""
-        return self.path / "checkpoints" / "best.keras"
+        return self._checkpoint_folder / "best.keras"
 
     @property
     def best(self) -> Path:
+        """The finished model if there is one, and else the best so far."""
         return self.keras if self.keras.exists() else self.best_so_far
 
     @property
     def inputs(self) -> Path:
         """A digest of each input, by which a resumed run knows them again."""
-        return self.best_so_far.with_name("inputs.json")
+        return self._checkpoint_folder / "inputs.json"
 
     def checkpoint(self, step: int, epochs: int) -> Path:
-        return self.best_so_far.with_name(f"step-{step:010}-epochs-{epochs:07}.npz")
+        """Name the checkpoint after so many steps and finished epochs."""
+        return self._checkpoint_folder / f"step-{step:010}-epochs-{epochs:07}.npz"
 
     def checkpoints(self) -> list[Path]:
-        """From the oldest to the newest."""
-        return sorted(self.best_so_far.parent.glob("step-*.npz"))
+        """List the checkpoints, from the oldest to the newest."""
+        return sorted(self._checkpoint_folder.glob("step-*.npz"))
+
+    @property
+    def _checkpoint_folder(self) -> Path:
+        return self.path / "checkpoints"
 
     @property
     def _lock(self) -> Path:
-        return self.best_so_far.with_name("kerascrf.lock")
+        return self._checkpoint_folder / "kerascrf.lock"

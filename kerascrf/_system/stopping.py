@@ -1,52 +1,72 @@
-"""Letting work be saved before Ctrl-C or SIGTERM ends it."""
+"""Deferring Ctrl-C and SIGTERM, so that work is saved before it ends."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+_SIGNAL_STATUS_BASE = 128  # a shell reports death by a signal as this plus the signal's number
+_active_handlers: list[Callable[[], None]] = []
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal has stopped the work, here or on another worker."""
+    """A signal has stopped the work, here or on another worker. `status` is the exit status that says so."""
 
     def __init__(self, number: int = signal.SIGTERM) -> None:
         super().__init__()
-        self.status = 128 + number  # as a shell reports it
-
-
-_holders: list[Callable[[], None]] = []
+        self.status = _SIGNAL_STATUS_BASE + number
 
 
 @contextmanager
 def held(notify: Callable[[], None] = lambda: None) -> Iterator[threading.Event]:
-    """In the block a signal sets the event and calls `notify`; `Interrupted` follows. A second Ctrl-C does not wait."""
-    asked, caught = threading.Event(), list[int]()
+    """Defer Ctrl-C and SIGTERM until the block ends. A second Ctrl-C is not deferred.
 
-    def hold(number: int = signal.SIGTERM, _: object = None) -> None:
-        if number == signal.SIGINT and number in caught:
+    Args:
+        notify: is called as soon as a signal arrives.
+
+    Yields:
+        An event that a signal sets. The block should then save its work and end. It may also set the event itself.
+
+    Raises:
+        Interrupted: after the block, if the event is set.
+    """
+    stop = threading.Event()
+    received: list[int] = []
+
+    def handle(number: int = signal.SIGTERM, _frame: object = None) -> None:
+        if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
-        caught.append(number)
-        asked.set()
+        received.append(number)
+        stop.set()
         notify()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {x: signal.signal(x, hold) for x in numbers if signal.getsignal(x) not in (signal.SIG_IGN, None)}
-    _holders.append(hold)
-    try:
-        yield asked
-    except Exception as error:
-        if isinstance(error, OSError) or not asked.is_set():  # else an effect of the signal, such as a worker's end
-            raise
-    finally:
-        _holders.remove(hold)
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if asked.is_set():
-        raise Interrupted(*caught[:1])
+    with ExitStack() as stack:
+        for number in _signals_to_handle():
+            previous = signal.signal(number, handle)
+            stack.callback(signal.signal, number, previous)
+        _active_handlers.append(handle)
+        stack.callback(_active_handlers.remove, handle)
+        try:
+            yield stop
+        except Exception as error:
+            # After a signal, an error such as another worker's end is only its effect. A failure to save is not.
+            if isinstance(error, OSError) or not stop.is_set():
+                raise
+    if stop.is_set():
+        raise Interrupted(received[0] if received else signal.SIGTERM)
 
 
-def ask() -> bool:
-    """Act as SIGTERM does on work that holds signals, from any thread. False if there is no such work."""
-    for hold in (holders := list(_holders)):
-        hold()
-    return bool(holders)
+def _signals_to_handle() -> list[signal.Signals]:
+    """List Ctrl-C and SIGTERM, but for any that is ignored or handled outside Python. Only the main thread has any."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    return [number for number in numbers if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+
+
+def request_stop() -> bool:
+    """Ask every `held` block to stop, as SIGTERM would, from any thread. Gives whether there was one."""
+    handlers = list(_active_handlers)
+    for handle in handlers:
+        handle()
+    return bool(handlers)

@@ -7,25 +7,25 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from wcwidth import wcswidth
-
 # Control characters, line separators, overrides of the writing direction, and halves of surrogate pairs.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ERROR_CHARS = 200
 
 
 def printable(text: str) -> str:
-    """The text with each character that a terminal would obey written as its escape, such as `\\x1b`."""
+    """Replace each character that a terminal would obey with its escape, such as `\\x1b`."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def quote(value: object, limit: int = 60) -> str:
-    """A user's value as it stands in a message: printable, in quotes, and cut short if it is long."""
+    """Format a user's value for a message: printable, in quotes, and cut short after `limit` characters."""
     text = str(value)
-    return f"'{printable(text[:limit])}{'…' * (len(text) > limit)}'"
+    ellipsis = "…" if len(text) > limit else ""
+    return f"'{printable(text[:limit])}{ellipsis}'"
 
 
 def argument(path: os.PathLike[str] | str) -> str:
-    """A path as it stands in a command that the user is to copy."""
+    """Quote a path for this system's shell, to stand in a command that the user is to copy."""
     return printable(subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(os.fspath(path)))
 
 
@@ -36,16 +36,21 @@ def show(text: str) -> None:
 
 
 def first_line(error: BaseException) -> str:
-    """Libraries explain themselves over many lines, and a message has room for one."""
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+    """Give the first line of a library's error, short and without its full stop, to stand inside a message."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[0][:_ERROR_CHARS].rstrip(".")
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
-    """Rows as aligned lines, with the first column to the left and the others to the right."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(wcswidth, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for first, *rest in cells:
-        numbers = (" " * (width - wcswidth(cell)) + cell for cell, width in zip(rest, widths[1:], strict=True))
-        lines.append("  ".join([first + " " * (widths[0] - wcswidth(first)), *numbers]).rstrip())
-    return "\n".join(lines)
+    """Lay out rows as aligned lines, with the first column to the left and the others to the right.
+
+    Each cell is made printable, and measured by its width on a terminal, where a Chinese character takes two columns.
+    """
+    from prettytable import PrettyTable  # here, since its tables of widths are slow to load and `tag` needs none
+
+    if not rows:
+        return ""
+    layout = PrettyTable(header=False, border=False, align="r", padding_width=1)
+    layout.add_rows([[printable(str(cell)) for cell in row] for row in rows])
+    layout.align[layout.field_names[0]] = "l"
+    return "\n".join(line.removeprefix(" ").rstrip() for line in layout.get_string().split("\n"))

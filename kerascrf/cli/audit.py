@@ -5,7 +5,7 @@ import json
 import logging
 from pathlib import Path
 
-from kerascrf.cli.reading import add_read_arguments, read_options
+from kerascrf.cli.flags import add_read_arguments, read_options
 from kerascrf.errors import KerasCRFError
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.top < 1:
         raise KerasCRFError(f"--top must be at least 1, not {arguments.top}.")
     result = audit(arguments.folder, arguments.file, read_options(arguments))
-    log.info(
-        "The model would label %s of %s sentences otherwise.", f"{len(result.suspects):,}", f"{result.sentences:,}"
-    )
+    share = f"{len(result.suspects):,} of {result.sentence_count:,}"
+    log.info("The model would label %s sentences otherwise.", share)
     for suspect in result.suspects[: arguments.top]:
         print(json.dumps(suspect.to_dict()) if arguments.json else suspect.text(result.unit, result.scheme))

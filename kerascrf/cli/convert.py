@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable
-from kerascrf.cli.reading import add_read_arguments, read_options
+from kerascrf.cli.flags import add_read_arguments, read_options
 from kerascrf.data import Corpus, read
 from kerascrf.data.schemes import SCHEMES
 from kerascrf.data.writing import as_json_lines, write
@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     options = read_options(arguments)
-    corpus = read(arguments.file, replace(options, scheme="plain") if arguments.to_scheme == "plain" else options)
+    if arguments.to_scheme == "plain":
+        options = replace(options, scheme="plain")
+    corpus = read(arguments.file, options)
     if arguments.out == _STANDARD_OUTPUT:
         sys.stdout.buffer.write(as_json_lines(corpus, arguments.to_scheme))
     else:
@@ -47,6 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_nothing_is_lost(out: Path, corpus: Corpus, force: bool) -> None:
+    """Refuse an output that is one of the inputs, or that holds something, unless `force` allows that."""
     if not out.is_file():  # a new name, a pipe or a device
         return
     if any(map(out.samefile, corpus.files)):

@@ -5,10 +5,10 @@ import json
 import sys
 from dataclasses import replace
 
-from kerascrf.cli.reading import add_read_arguments, read_options
+from kerascrf.cli.flags import add_read_arguments, read_options
 from kerascrf.data import read
-from kerascrf.data.profile import profile
-from kerascrf.text.fitting import fit_text_rules, try_text_rules
+
+_PROBLEMS_SHOWN = 10  # of each kind
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +20,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from kerascrf.data.profile import profile
+    from kerascrf.text.fitting import fit_text_rules, try_text_rules
+
     options = read_options(arguments)
     corpora = [read(path, options) for path in [arguments.file, *arguments.others]]
     # The first file is taken for the training data, to which the splitting of raw text would be fitted.
     rules = fit_text_rules(corpora[0]).metadata
-    corpora = [replace(x, problems=x.problems + try_text_rules(x, rules).unreachable) for x in corpora]
-    first, *others = profiles = [profile(corpus, corpora[:index]) for index, corpus in enumerate(corpora)]
+    profiles = []
+    for index, corpus in enumerate(corpora):
+        problems = corpus.problems + try_text_rules(corpus, rules).unreachable
+        profiles.append(profile(replace(corpus, problems=problems), corpora[:index]))
+
     if arguments.json:
+        first, *others = profiles
         splits = {"splits": [other.to_dict() for other in others]} if others else {}
         print(json.dumps(first.to_dict() | splits, indent=2))
     else:
-        print("\n\n\n".join(each.text(sys.maxsize if arguments.all else 10) for each in profiles))
+        limit = sys.maxsize if arguments.all else _PROBLEMS_SHOWN
+        print("\n\n\n".join(each.text(limit) for each in profiles))

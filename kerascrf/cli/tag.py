@@ -4,11 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from kerascrf.cli.reading import add_read_arguments, read_options
+from kerascrf.cli.flags import add_read_arguments, read_options
 from kerascrf.inference import load
 from kerascrf.inference.inputs import opened
 from kerascrf.inference.stream import tag_stream
 from kerascrf.settings import INPUT_FORMS
+
+_THREAD_SWITCH_SECONDS = 2e-4  # a thread whose batch is done should not idle while another splits text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     tagger = load(arguments.model, arguments.threads)
-    sys.setswitchinterval(2e-4)  # a thread whose batch is done should not idle while another splits text
-    with opened(None if arguments.file == "-" else Path(arguments.file), read_options(arguments)) as source:
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+    file = None if arguments.file == "-" else Path(arguments.file)
+    with opened(file, read_options(arguments)) as source:
         tag_stream(tagger, source, sys.stdout.buffer, arguments.input, arguments.output, arguments.min_confidence)

@@ -1,4 +1,4 @@
-"""The CRF as a judge of labels: which of a corpus's sentences are the least probable as they are labelled."""
+"""Finding annotation errors: the sentences whose given labels a trained CRF finds the least probable."""
 
 import math
 from dataclasses import dataclass
@@ -17,16 +17,20 @@ from kerascrf.text.resplitting import as_tagged
 
 @dataclass(frozen=True)
 class Suspect:
+    """A sentence that the model would label otherwise, with the log-probability of its given labels."""
+
     sentence: Sentence
     log_probability: float  # minus infinity if the model has no such label, or forbids such a pair
     suggested: list[str]
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the record that `--json` prints."""
         finite = self.log_probability if math.isfinite(self.log_probability) else None
         given = {"line": self.sentence.line, "tokens": self.sentence.tokens, "labels": self.sentence.labels}
         return given | {"suggested": self.suggested, "log_probability": finite}
 
     def text(self, unit: str, scheme: str) -> str:
+        """Show the place, the log-probability, and the given labels above the model's."""
         known = math.isfinite(self.log_probability)
         verdict = f"log-probability {self.log_probability:.1f}" if known else "impossible for this model"
         given, suggested = contrast(self.sentence.tokens, self.sentence.labels, self.suggested, scheme)
@@ -35,13 +39,22 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of auditing one file."""
+
     suspects: list[Suspect]  # every sentence that the model would label otherwise, least probable first
-    sentences: int
-    unit: str
+    sentence_count: int
+    unit: str  # what the file's places are called, such as "line"
     scheme: str
 
 
 def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
+    """Rank the sentences of a labelled file on which a run's model disagrees, by the probability of their labels.
+
+    Args:
+        path: a run folder.
+        file: a labelled file, such as the run's training file.
+        options: how to read it.
+    """
     folder = RunFolder.open(path)
     tagger = load(folder.path)
     corpus = read_for(tagger.metadata, file, options)
@@ -53,7 +66,8 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model
 
-        scores = log_probabilities(load_model(folder.best), [sentence for sentence, _ in disputed])[0].tolist()
+        model = load_model(folder.best)
+        scores = log_probabilities(model, [sentence for sentence, _ in disputed])[0].tolist()
     suspects = [Suspect(sentence, score, labels) for (sentence, labels), score in zip(disputed, scores, strict=True)]
     suspects.sort(key=lambda suspect: suspect.log_probability)
     return Audit(suspects, len(corpus.sentences), corpus.unit, tagger.scheme)

@@ -37,12 +37,17 @@ class Member:
     addresses: tuple[str, ...]  # host:port of all workers, by rank
 
     @property
+    def is_chief(self) -> bool:
+        """Whether this is the worker that writes the run folder."""
+        return self.rank == 0
+
+    @property
     def on_loopback(self) -> bool:
         """Whether the whole cluster is on this machine's loopback interface."""
         return all(address.startswith(("127.", "localhost:", "[::1]:")) for address in self.addresses)
 
     def endpoint(self, rank: int) -> tuple[str, int]:
-        """The host and the port of the worker of that rank, as sockets take them."""
+        """Give the host and the port of the worker of that rank, as sockets take them."""
         host, _, port = self.addresses[rank].rpartition(":")
         return host.strip("[]"), int(port)
 
@@ -51,6 +56,10 @@ def find_member(strategy: str, workers: int) -> Member | None:
     """Find this process's place in the cluster that its environment describes. None if it is to train alone.
 
     An evaluator task has no part in training, so it ends here with `SystemExit(0)`.
+
+    Args:
+        strategy: the setting. "mirrored" ignores TF_CONFIG, and only "multi-worker" reads Slurm's variables.
+        workers: the setting, which must be 1 in a cluster.
     """
     config = os.environ.get("TF_CONFIG", "").strip()
     if config not in ("", "{}") and strategy != "mirrored":
@@ -65,13 +74,14 @@ def find_member(strategy: str, workers: int) -> Member | None:
 
 
 def local_members(count: int) -> list[Member]:
-    """A cluster on free ports of this machine."""
+    """Make the members of a cluster on free loopback ports of this machine."""
     with ExitStack() as stack:
         ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
     return [Member(rank, tuple(f"127.0.0.1:{port}" for port in ports)) for rank in range(count)]
 
 
 def _from_tf_config(text: str) -> Member | None:
+    """Read the value of TF_CONFIG. None if it describes a single machine."""
     try:
         config = json.loads(text)
     except json.JSONDecodeError as error:
@@ -104,7 +114,7 @@ def _from_tf_config(text: str) -> Member | None:
 
 
 def _object_in(config: dict[str, Any], key: str) -> dict[str, Any]:
-    """The JSON object under `key`, or an empty one. A job on a single machine may lack both cluster and task."""
+    """Give the JSON object under `key`, or an empty one. A job on a single machine may lack both cluster and task."""
     value = config.get(key) or {}
     if not isinstance(value, dict):
         raise _malformed(f'it has no object "{key}"')
@@ -112,7 +122,7 @@ def _object_in(config: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _training_addresses(cluster: dict[str, Any]) -> tuple[str, ...]:
-    """The addresses of the tasks that train, with the chief's first."""
+    """List the addresses of the tasks that train, with the chief's first."""
     jobs = {name: listed for name, listed in cluster.items() if listed and name != "evaluator"}
     for name, listed in jobs.items():
         if name not in _TRAINING_JOBS:

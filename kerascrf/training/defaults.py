@@ -1,4 +1,4 @@
-"""The settings that depend on the corpus."""
+"""Choosing the settings that depend on the corpus. Each one's `auto` text in settings.py says its rule in words."""
 
 import logging
 import unicodedata
@@ -11,68 +11,140 @@ from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.label_cues import case_dependence, punctuation_dependence
 
 log = logging.getLogger(__name__)
-CASE_AUGMENTATION, PUNCTUATION_AUGMENTATION = 0.33, 0.1
-LEAST_CASED = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
-STEP_TOKENS = 1536  # long sentences come fewer to a step
-LEAST_STEPS = 800
-HIDING = {"entities": 0.35, "tags": 0.2, "segmentation": 0.1}  # new text has more unknown names than other words
+
+BIGRAM_SHARE = 0.3  # where more of the tokens are single caseless letters, as in Chinese, they get bigrams
+WORD_DROPOUT = {"entities": 0.35, "tags": 0.2, "segmentation": 0.1}  # new text has more unknown names than other words
+HEAVY_DROPOUT = 0.5
+
 AUGMENTED_TOKENS = 200_000  # about how many a teacher labels in altered copies, if the corpus is no larger
+MAX_COPIES = 10
+
+STEPS_PER_EPOCH = 50  # what the batch size aims at, between the next two
+SMALL_BATCH = 8
+LARGE_BATCH = 32
+MAX_STEP_TOKENS = 1536  # long sentences come fewer to a step
+MIN_BATCH = 2
+
+# The epochs fall as a power of the steps in one, and faster beyond MANY_STEPS.
+EPOCH_SCALE = 80
+EPOCH_SCALE_WITH_MORE_FEATURES = 55  # with bigrams or affixes, a corpus is learnt by heart sooner
+EPOCH_EXPONENT = -0.2
+MANY_STEPS = 1000
+MIN_TOTAL_STEPS = 800  # a small corpus is repeated to get so many, for up to MAX_EPOCHS
+MIN_EPOCHS = 2
+MAX_EPOCHS = 100
+MIN_PATIENCE = 3
+
+CASE_AUGMENTATION = 0.33
+PUNCTUATION_AUGMENTATION = 0.1
+MIN_CASED_SHARE = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
 
 
-def resolve(settings: Settings, text: EncodedCorpus, task: str, unlabeled_tokens: int = 0) -> Settings:
-    """`settings` with a value for each one that is None."""
-    counts, tokens, sentences = text.counts, int(text.lengths.sum()), len(text.lengths)
-    caseless = counts[[len(x) == 1 and unicodedata.category(x) == "Lo" for x in text.spellings]].sum() / tokens
-    characters, pretrained = text.of_characters, bool(settings.vectors or settings.teacher)
-    bigrams = characters or caseless > 0.3  # many of the tokens are single Chinese characters
+def choose_defaults(settings: Settings, text: EncodedCorpus, task: str, unlabeled_tokens: int = 0) -> Settings:
+    """Fill in the settings that are None, but for those of `choose_augmentation` and the teacher's epochs.
 
-    features = ["word", *BIGRAMS * bool(bigrams)]
-    if not characters:
-        features += ["shape", "prefix", "suffix"] if task == "tags" else ["shape"]
-    copies = settings.augmented_copies
-    if copies is None:
-        copies = max(1, min(10, (AUGMENTED_TOKENS - unlabeled_tokens) // tokens)) if settings.teacher else 0
-    mean_length = tokens / sentences
-    sentences = round(sentences * (1 + copies) + unlabeled_tokens / mean_length)
-    batch_size = settings.batch_size or max(2, min(32, max(8, sentences // 50), int(STEP_TOKENS / mean_length)))
-    # A small corpus needs more passes to get its steps. With bigrams or affixes, it is learnt by heart sooner.
-    steps = max(1, sentences / batch_size)
-    passes = (55 if len(features) > 2 else 80) * steps**-0.2 * min(1, 1000 / steps) ** 0.5
-    epochs = settings.epochs or max(2, round(max(passes, min(100, LEAST_STEPS / steps))))
+    Args:
+        settings: as the user gave them.
+        text: the training sentences.
+        task: "entities", "tags" or "segmentation".
+        unlabeled_tokens: how much further text a teacher labels.
+    """
+    is_pretrained = bool(settings.vectors or settings.teacher)
+    has_longer_tokens = any(len(spelling) > 1 for spelling in text.spellings)
+    features = _features(text, task)
+
+    # An epoch also has all that a teacher labels.
+    tokens = int(text.lengths.sum())
+    mean_length = tokens / len(text.lengths)
+    copies = _augmented_copies(settings, tokens, unlabeled_tokens)
+    sentences = round(len(text.lengths) * (1 + copies) + unlabeled_tokens / mean_length)
+    batch_size = settings.batch_size or _batch_size(sentences, mean_length)
+    epochs = settings.epochs or _epochs(max(1, sentences / batch_size), features)
+
     chosen: dict[str, Any] = {
         "features": features,
-        "char_filters": settings.feature_dim * any(len(spelling) > 1 for spelling in text.spellings),
-        "fold_digits": not characters,  # where a digit is a token, nothing else would tell the network which
-        "units": 128 if pretrained else 112,
+        "char_filters": settings.feature_dim if has_longer_tokens else 0,
+        "fold_digits": not text.of_characters,  # where a digit is a token, nothing else would tell the network which
+        "units": 128 if is_pretrained else 112,
         "augmented_copies": copies if settings.teacher else None,
         "batch_size": batch_size,
         "epochs": epochs,
-        "patience": 0 if settings.epochs else max(3, epochs // 3),
-        "learning_rate": 4e-3 if pretrained or settings.init_from else 8e-3,
-        "word_dropout": 0.5 if pretrained else HIDING[task],
-        "bigram_dropout": 0.5 if pretrained or task == "entities" else HIDING[task],
-        "consistency": pretrained,
+        "patience": 0 if settings.epochs else max(MIN_PATIENCE, epochs // 3),
+        "learning_rate": 4e-3 if is_pretrained or settings.init_from else 8e-3,
+        "word_dropout": HEAVY_DROPOUT if is_pretrained else WORD_DROPOUT[task],
+        "bigram_dropout": HEAVY_DROPOUT if is_pretrained or task == "entities" else WORD_DROPOUT[task],
+        "consistency": is_pretrained,
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})
 
 
+def _features(text: EncodedCorpus, task: str) -> list[str]:
+    """Choose what is looked up for each token."""
+    if text.of_characters:
+        return ["word", *BIGRAMS]
+    features = ["word", "shape"]
+    if task == "tags":
+        features += ["prefix", "suffix"]
+    is_caseless_letter = [len(spelling) == 1 and unicodedata.category(spelling) == "Lo" for spelling in text.spellings]
+    if text.counts[is_caseless_letter].sum() / text.lengths.sum() > BIGRAM_SHARE:
+        features += BIGRAMS
+    return features
+
+
+def _augmented_copies(settings: Settings, tokens: int, unlabeled_tokens: int) -> int:
+    """Choose how many altered copies of the corpus a teacher labels."""
+    if settings.augmented_copies is not None:
+        return settings.augmented_copies
+    if not settings.teacher:
+        return 0
+    copies = (AUGMENTED_TOKENS - unlabeled_tokens) // tokens
+    return max(1, min(copies, MAX_COPIES))
+
+
+def _batch_size(sentences: int, mean_length: float) -> int:
+    """Choose the sentences in a step: fewer in a small corpus, and fewer if they are long."""
+    by_count = max(SMALL_BATCH, min(sentences // STEPS_PER_EPOCH, LARGE_BATCH))
+    by_length = int(MAX_STEP_TOKENS / mean_length)
+    return max(MIN_BATCH, min(by_count, by_length))
+
+
+def _epochs(steps: float, features: list[str]) -> int:
+    """Choose the number of epochs, given the steps in one."""
+    has_more_features = features != ["word", "shape"]
+    scale = EPOCH_SCALE_WITH_MORE_FEATURES if has_more_features else EPOCH_SCALE
+    large_corpus_factor = min(1, MANY_STEPS / steps) ** 0.5
+    by_size = scale * steps**EPOCH_EXPONENT * large_corpus_factor
+    for_enough_steps = min(MIN_TOTAL_STEPS / steps, MAX_EPOCHS)
+    return max(MIN_EPOCHS, round(max(by_size, for_enough_steps)))
+
+
 def choose_augmentation(settings: Settings, corpus: Corpus, text: EncodedCorpus) -> Settings:
-    """Decide from the training labels whether case and punctuation are augmented, and say what was decided."""
-    case_rate, mark_rate = settings.case_augmentation, settings.punctuation_augmentation
+    """Decide from the training labels whether case and punctuation are augmented, and say what was decided.
+
+    Args:
+        settings: a rate that they give stays as it is.
+        corpus: the training corpus.
+        text: its sentences, encoded.
+    """
+    case_rate, punctuation_rate = settings.case_augmentation, settings.punctuation_augmentation
     if case_rate is None:
-        cased = text.counts[[spelling.lower() != spelling.upper() for spelling in text.spellings]].sum()
-        sees_case = cased > LEAST_CASED * text.lengths.sum() and not text.of_characters
-        case_rate = _decide("case", CASE_AUGMENTATION, case_dependence(corpus)) if sees_case else 0.0
-    if mark_rate is None:
+        case_rate = 0.0
+        is_cased = [spelling.lower() != spelling.upper() for spelling in text.spellings]
+        has_case = text.counts[is_cased].sum() > MIN_CASED_SHARE * text.lengths.sum()
+        if has_case and not text.of_characters:
+            case_rate = _decide("case", CASE_AUGMENTATION, case_dependence(corpus))
+    if punctuation_rate is None:
+        punctuation_rate = 0.0
         # An added mark needs a label, and only among entities is that known: O.
-        is_restricted = any("O" in pair.replace(",", " ").split() for pair in settings.forbid)
-        can_add = corpus.task == "entities" and not is_restricted
-        mark_rate = _decide("punctuation", PUNCTUATION_AUGMENTATION, punctuation_dependence(corpus)) if can_add else 0.0
-    return replace(settings, case_augmentation=case_rate, punctuation_augmentation=mark_rate)
+        restricts_outside = any("O" in pair.replace(",", " ").split() for pair in settings.forbid)
+        if corpus.task == "entities" and not restricts_outside:
+            punctuation_rate = _decide("punctuation", PUNCTUATION_AUGMENTATION, punctuation_dependence(corpus))
+    return replace(settings, case_augmentation=case_rate, punctuation_augmentation=punctuation_rate)
 
 
 def _decide(what: str, rate: float, dependence: str) -> float:
+    """Give `rate`, or 0 if `dependence` says how the labels depend on `what`, and log the choice."""
     name, flag = f"{what.capitalize()} augmentation", f"--{what}-augmentation"
     if dependence:
         log.info("%s is off, since %s. %s %g turns it on.", name, dependence, flag, rate)

@@ -1,4 +1,4 @@
-"""Exporting a run again, and its smaller copy."""
+"""`kerascrf export`: writing a run's artifacts again, and a quantised copy of its ONNX file."""
 
 import logging
 from pathlib import Path
@@ -12,14 +12,18 @@ from kerascrf.evaluation.report import score_tagger
 from kerascrf.inference import load
 from kerascrf.settings import stored_settings
 from kerascrf.text.resplitting import as_tagged
-from kerascrf.training.seen import SeenSentences
-from kerascrf.training.splits import DEMO, read_splits
+from kerascrf.training.splits import DEMO, SeenSentences, read_splits
 
 log = logging.getLogger(__name__)
 
 
 def export(path: Path, quantized: bool = False) -> None:
-    """Export a run folder's model. Of a run that was killed, that is its best epoch so far, calibrated here."""
+    """Export a run folder's model. Of a run that was killed, that is its best epoch so far, calibrated here.
+
+    Args:
+        path: the run folder, which takes the artifacts.
+        quantized: also write model.int8.onnx.
+    """
     folder = RunFolder.open(path)
     source = folder.best
     calibrated = source == folder.keras
@@ -36,14 +40,18 @@ def export(path: Path, quantized: bool = False) -> None:
             if dev and not calibrated:
                 calibrate(model, checked.sentences)
             export_tagger(model, folder.path, [sentence.tokens for sentence in checked.sentences], quantized)
-    whole, small = folder.path / ONNX_FILE, folder.path / QUANTIZED_FILE
-    show(printable(f"Exported {whole} and {folder.path / 'saved_model'}"))
-    if not small.exists():
-        return
-    before, after = whole.stat().st_size, small.stat().st_size
-    show(printable(f"Exported {small}: {after / 1e6:.2f} MB, {after / before:.0%} of {before / 1e6:.2f} MB"))
+    show(printable(f"Exported {folder.path / ONNX_FILE} and {folder.path / 'saved_model'}"))
+    if (folder.path / QUANTIZED_FILE).exists():
+        _report_quantized(folder.path / ONNX_FILE, folder.path / QUANTIZED_FILE, dev)
+
+
+def _report_quantized(original: Path, quantized: Path, dev: Corpus | None) -> None:
+    """Print what quantising has saved in size, and what it has cost in dev F1."""
+    before, after = original.stat().st_size, quantized.stat().st_size
+    show(printable(f"Exported {quantized}: {after / 1e6:.2f} MB, {after / before:.0%} of {before / 1e6:.2f} MB"))
     if dev:
-        exact, rounded = (100 * score_tagger(load(file), dev).f1 for file in (whole, small))
+        exact = 100 * score_tagger(load(original), dev).f1
+        rounded = 100 * score_tagger(load(quantized), dev).f1
         show(f"Dev F1 goes from {exact:.2f} to {rounded:.2f} ({rounded - exact:+.2f})")
 
 

@@ -1,16 +1,14 @@
 """A run's model card: what its model learnt from, what it gives, how well, and how to load it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Any
 
 from kerascrf._system.terminal import printable
-from kerascrf.data import Corpus
-from kerascrf.evaluation.scores import Counts, units
+from kerascrf.evaluation.scores import Counts
 from kerascrf.settings import SPLITS, Settings
+from kerascrf.training.splits import CorpusSummary, describe_overlap
 
 _FINDS = {"entities": "finds entities", "segmentation": "splits text into words", "tags": "labels each token"}
 _CARD = """\
@@ -69,26 +67,17 @@ Paths are shortened to their file names here. `kerascrf train --config config.to
 _SEGMENTED = "- It learnt from words of a script that has no spaces, so raw text needs spaces put between its words.\n"
 
 
-@dataclass(frozen=True)
-class Summary:
-    """What the card tells of a corpus."""
-
-    name: str
-    sentences: int
-    tokens: int
-    description: str
-    types: Counter[str]
-
-    @classmethod
-    def of(cls, corpus: Corpus) -> Self:
-        types = Counter(kind for sentence in corpus.sentences for *_, kind in units(sentence.labels, corpus.scheme))
-        return cls(corpus.name, len(corpus.sentences), corpus.token_count, corpus.description, types)
-
-
 def model_card(
-    settings: Settings, corpora: Mapping[str, Summary], metadata: Mapping[str, Any], metrics: Mapping[str, Any]
+    settings: Settings, corpora: Mapping[str, CorpusSummary], metadata: Mapping[str, Any], metrics: Mapping[str, Any]
 ) -> str:
-    """The card in Markdown. `corpora` holds "train" and any other splits; `metrics` is what metrics.json holds."""
+    """Write a run's model card in Markdown.
+
+    Args:
+        settings: the run's, resolved.
+        corpora: a summary of "train", and of any other splits.
+        metadata: the exported model's.
+        metrics: what metrics.json holds.
+    """
     return _CARD.format(
         finds=_FINDS[metadata["task"]],
         network=_network(settings, metrics),
@@ -96,30 +85,26 @@ def model_card(
         labels=_labels(corpora["train"], metadata),
         scores=_scores(metrics),
         max_chars=metadata["max_chars"],
-        segmented=_SEGMENTED * bool(metadata.get("unsegmented_pattern")),
+        segmented=_SEGMENTED if metadata.get("unsegmented_pattern") else "",
         settings=_settings(settings),
     )
 
 
-def describe_overlap(split: str, count: int, sentences: int) -> str:
-    """Say how many of a scored split's sentences the model has learnt from."""
-    share = f"{count:,} of the {sentences:,} {split} sentences ({count / sentences:.1%})"
-    return f"{share} are also in the training data, which can make the {split} scores too high."
-
-
 def _network(settings: Settings, metrics: Mapping[str, Any]) -> str:
-    layers = f"{settings.layers} {'bidirectional ' * settings.bidirectional}{settings.cell.upper()} layer"
+    """Describe the network, what else it learnt from, and which epoch it is."""
+    cell = f"bidirectional {settings.cell.upper()}" if settings.bidirectional else settings.cell.upper()
+    layers = "layers" if settings.layers > 1 else "layer"
     head = "a CRF" if settings.head == "crf" else "a softmax"
-    text = f"It has {layers}{'s' * (settings.layers > 1)} of {settings.units} units under {head}."
-    if settings.vectors or settings.teacher:
-        sources = [*(PurePath(path).name for path in settings.vectors), PurePath(settings.teacher).name]
-        text += f"\nIt also learnt from {_escape(' and '.join(filter(None, sources)))}, whose terms may apply to it."
+    text = f"It has {settings.layers} {cell} {layers} of {settings.units} units under {head}."
+    sources = [PurePath(path).name for path in (*settings.vectors, settings.teacher) if path]
+    if sources:
+        text += f"\nIt also learnt from {_escape(' and '.join(sources))}, whose terms may apply to it."
     if "best_epoch" in metrics:
         text += f"\nThe weights are those of epoch {metrics['best_epoch']} of {metrics['epochs']}."
     return text
 
 
-def _data(corpora: Mapping[str, Summary], overlaps: Mapping[str, int]) -> str:
+def _data(corpora: Mapping[str, CorpusSummary], overlaps: Mapping[str, int]) -> str:
     rows = [
         [split, PurePath(corpus.name).name, f"{corpus.sentences:,}", f"{corpus.tokens:,}", corpus.description]
         for split, corpus in corpora.items()
@@ -131,7 +116,7 @@ def _data(corpora: Mapping[str, Summary], overlaps: Mapping[str, int]) -> str:
     return "\n\n".join([_table(["Split", "File", "Sentences", "Tokens", "Read as"], rows), *notes])
 
 
-def _labels(training: Summary, metadata: Mapping[str, Any]) -> str:
+def _labels(training: CorpusSummary, metadata: Mapping[str, Any]) -> str:
     rows = [[kind or "(words)", f"{count:,}"] for kind, count in training.types.most_common()]
     labels = ", ".join(map(_escape, metadata["labels"]))
     return f"The scheme is {metadata['scheme']}: {labels}.\n\n{_table(['Type', 'In training'], rows)}"
@@ -139,10 +124,13 @@ def _labels(training: Summary, metadata: Mapping[str, Any]) -> str:
 
 def _scores(metrics: Mapping[str, Any]) -> str:
     rows = []
-    for split in filter(metrics.__contains__, SPLITS):
+    for split in SPLITS:
+        if split not in metrics:
+            continue
         for kind, scores in [("overall", metrics[split]), *metrics[split]["types"].items()]:
-            if kind:
-                rows.append([split, kind, *Counts(scores["correct"], scores["found"], scores["support"]).cells()])
+            if kind:  # the words of a segmentation have no type
+                counts = Counts(scores["correct"], scores["found"], scores["support"])
+                rows.append([split, kind, *counts.cells()])
     note = "Of the exported model, in percent. The dev data chose the epoch, so its scores lean high."
     return f"{note}\n\n{_table(['Split', 'Type', 'Precision', 'Recall', 'F1', 'Support'], rows)}"
 
@@ -153,10 +141,12 @@ def _settings(settings: Settings) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *([_escape(cell) for cell in row] for row in rows)]
+    """Lay out a Markdown table, whose rows may hold users' text."""
+    lines = [header, ["---"] * len(header)]
+    lines += [[_escape(cell) for cell in row] for row in rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _escape(text: str) -> str:
-    """Users' text, with nothing in it that Markdown or HTML would obey."""
+    """Escape whatever Markdown or HTML would obey in users' text."""
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))

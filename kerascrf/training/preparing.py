@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -23,100 +23,120 @@ from kerascrf.text.encoded_corpus import EncodedCorpus, Examples
 from kerascrf.text.fitting import TextRules, fit_text_rules, try_text_rules
 from kerascrf.text.resplitting import as_tagged, normalized
 from kerascrf.text.vectors import choose_vectors
-from kerascrf.training.defaults import choose_augmentation, resolve
-from kerascrf.training.model_card import Summary
-from kerascrf.training.plan import Plan
+from kerascrf.training.defaults import choose_augmentation, choose_defaults
+from kerascrf.training.plan import Plan, PreparedRun
 from kerascrf.training.resuming import text_digest
-from kerascrf.training.seen import SeenSentences
 from kerascrf.training.splits import read_splits
-from kerascrf.training.teaching import Sentences, read_unlabeled
+from kerascrf.training.teaching import read_unlabeled
 from kerascrf.training.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
-LARGE = 30 * 10**6  # bytes of training files
-EXAMPLES = 5
+LARGE_CORPUS_BYTES = 30 * 10**6
+UNREACHABLE_SHOWN = 5  # examples of entities that the splitting of raw text cannot give
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """A corpus takes ten times the memory of its examples, so the training corpus is here only if it is needed."""
+def prepare(settings: Settings, in_memory: Mapping[str, Source], explicit: Collection[str] = ()) -> PreparedRun:
+    """Read and check a run's data, encode it as arrays, and choose the settings that depend on it.
 
-    plan: Plan  # without vectors or a teacher's lesson
-    scored: dict[str, Corpus]  # dev, and test if there is one
-    summaries: dict[str, Summary]  # by split
-    written: dict[str, Corpus]  # the splits that were given in Python
-    training: Corpus | None  # for a teacher
-    unlabeled: Sentences
-    seen: SeenSentences
-    overlaps: dict[str, int]  # how many sentences of each scored split are in the training data
+    Large files are read in a child process. Python keeps the memory of millions of small objects once it has had
+    them, but a child's goes back to the system.
 
+    Args:
+        settings: as the user gave them.
+        in_memory: the splits that are given in Python, in place of their files.
+        explicit: the names of the settings that the user has given, even if at their defaults.
 
-def prepare(settings: Settings, pairs: Mapping[str, Source], named: Collection[str] = ()) -> Prepared:
-    """`pairs` holds the splits that are given in Python, and `named` the settings that the user has given."""
-    paths = (expanded(path) for path in settings.train)
-    if pairs or sum(path.stat().st_size for path in paths if path.is_file()) < LARGE:
-        return _prepare(settings, pairs, named)
-    # Python keeps the memory of millions of small objects once it has had them, but a child's goes back.
-    call = children.Call("Reading", f"{__name__}:_prepare", {"settings": settings, "pairs": {}, "named": set(named)})
-    prepared: Prepared = children.run([call], None, sys.stderr)
-    return prepared
+    Returns:
+        The plan for the training loop, and what the rest of the run needs.
+    """
+    paths = [expanded(path) for path in settings.train]
+    size = sum(path.stat().st_size for path in paths if path.is_file())
+    if in_memory or size < LARGE_CORPUS_BYTES:
+        return _prepare(settings, in_memory, explicit)
+    arguments = {"settings": settings, "in_memory": {}, "explicit": set(explicit)}
+    run: PreparedRun = children.run(children.Call("Reading", f"{__name__}:_prepare", arguments), None, sys.stderr)
+    return run
 
 
 def _prepare(
-    settings: Settings, pairs: Mapping[str, Source], named: Collection[str], terminal: TextIO | None = None
-) -> Prepared:
-    earlier = WarmStart.open(Path(settings.init_from)) if settings.init_from else None
-    settings = earlier.settings_for(settings, named) if earlier else settings
-    splits = read_splits(settings, pairs, earlier.seen_sentences() if earlier else None)
-    if earlier:
-        earlier.check(splits.training)
+    settings: Settings, in_memory: Mapping[str, Source], explicit: Collection[str], terminal: TextIO | None = None
+) -> PreparedRun:
+    """Do the work of `prepare` in this process. `terminal` is what every child's function is given."""
+    # Read the splits. A warm start brings its network's settings, and the sentences that it has seen.
+    warm_start = WarmStart.open(Path(settings.init_from)) if settings.init_from else None
+    if warm_start:
+        settings = warm_start.inherit_settings(settings, explicit)
+    splits = read_splits(settings, in_memory, warm_start.seen_sentences() if warm_start else None)
     training, dev = splits.training, splits.scored["dev"]
-    rules = _text_rules(settings, training, earlier)
-    types = earlier.missing_types(training) if earlier else set()
-    if earlier and types:
-        training = earlier.filled_in(training, types)
-        dev = earlier.filled_in(dev, types & earlier.missing_types(dev))
-    training = (
-        as_tagged(training, rules.metadata, both_forms=True)
-        if settings.fit_tokenizer
-        else normalized(training, rules.metadata)
-    )
-    tagset = learn_tagset(training, settings.forbid, earlier.states if earlier else ())
+    if warm_start:
+        warm_start.check_task(training)
+
+    # Fit the rules for raw text, and bring the training sentences into the tokens that the model will meet.
+    rules = _text_rules(settings, training, warm_start)
+    missing_types: set[str] = set()
+    if warm_start and (missing_types := warm_start.missing_types(training)):
+        training = warm_start.pseudo_label(training, missing_types)
+        dev = warm_start.pseudo_label(dev, missing_types & warm_start.missing_types(dev))
+    if settings.fit_tokenizer:
+        training = as_tagged(training, rules.metadata, both_forms=True)
+    else:
+        training = normalized(training, rules.metadata)
+
+    # Learn the tagset, and tell the user what was found.
+    tagset = learn_tagset(training, settings.forbid, warm_start.states if warm_start else ())
     splits.report(tagset)
     _report_unreachable(rules, training)
-    if types:
-        names = ", ".join(map(quote, sorted(types)))
+    if missing_types:
+        names = ", ".join(map(quote, sorted(missing_types)))
         log.info("The training file has no %s, so the earlier model labels those in it, and keeps them.", names)
-
     metadata = describe(training.task, tagset, settings.max_chars, rules.metadata)
     if settings.split_characters:
         metadata["split_from"] = output_scheme(splits.given["train"].scheme)
     unlabeled = read_unlabeled(settings, metadata, splits)
+
+    # Encode the training sentences as arrays, in which place 0 stands for padding.
     text = EncodedCorpus.of([sentence.tokens for sentence in training.sentences])
-    tags = np.pad(tagset.encode(sentence.labels for sentence in training.sentences), (1, 0))
-    inputs = {
+    tags = tagset.encode(sentence.labels for sentence in training.sentences)
+    tags = np.pad(tags, (1, 0))
+    initial_weights = np.fromfile(warm_start.folder.best, np.uint8) if warm_start else None
+    digests = {
         "training sentences": text_digest(text),
         "training labels": digest(tagset, tags),
         "dev sentences": digest(*(sentence.tokens for sentence in dev.sentences)),
         "dev labels": digest(*(sentence.labels for sentence in dev.sentences)),
         "unlabelled sentences": digest(*unlabeled),
-        "weights to start from": digest(earlier and np.fromfile(earlier.folder.best, np.uint8)),
+        "weights to start from": digest(initial_weights),
     }
-    settings = resolve(settings, text, training.task, sum(map(len, unlabeled)))
+
+    # Choose the settings that the user has left open.
+    settings = choose_defaults(settings, text, training.task, unlabeled_tokens=sum(map(len, unlabeled)))
     settings = choose_augmentation(settings, training, text)
+
     plan = Plan(
-        settings, Examples(text, tags), as_tagged(dev, metadata), Reference(dev, metadata), tagset, metadata, inputs
+        settings=settings,
+        examples=Examples(text, tags),
+        dev=as_tagged(dev, metadata),
+        reference=Reference(dev, metadata),
+        tagset=tagset,
+        metadata=metadata,
+        inputs=digests,
     )
-    summaries = {split: Summary.of(corpus) for split, corpus in ({"train": splits.training} | splits.scored).items()}
-    written = {split: splits.given[split] for split in pairs}
-    for_teacher = training if settings.teacher else None
-    return Prepared(plan, splits.scored, summaries, written, for_teacher, unlabeled, splits.seen, splits.overlaps())
+    return PreparedRun(
+        plan=plan,
+        scored=splits.scored,
+        summaries=splits.summaries(),
+        in_memory={split: splits.given[split] for split in in_memory},
+        training=training if settings.teacher else None,
+        unlabeled=unlabeled,
+        seen=splits.seen,
+        overlaps=splits.overlaps(),
+    )
 
 
-def _text_rules(settings: Settings, training: Corpus, earlier: WarmStart | None) -> TextRules:
+def _text_rules(settings: Settings, training: Corpus, warm_start: WarmStart | None) -> TextRules:
     """Fit the rules for raw text. Those of an earlier model stay if they serve, since new sentences are often few."""
-    if earlier:
-        inherited = try_text_rules(training, earlier.metadata)
+    if warm_start:
+        inherited = try_text_rules(training, warm_start.metadata)
         if inherited.reach_enough or not settings.fit_tokenizer:
             return inherited
         log.info("With the earlier model's splitting, %s, so it is fitted anew.", inherited.summary())
@@ -124,16 +144,19 @@ def _text_rules(settings: Settings, training: Corpus, earlier: WarmStart | None)
 
 
 def _report_unreachable(rules: TextRules, training: Corpus) -> None:
+    """Warn if many entities begin or end where the rules would not split raw text."""
     if not rules.reach_enough:
         log.warning("%s. For example:", rules.summary())
-        for problem in rules.unreachable[:EXAMPLES]:
+        for problem in rules.unreachable[:UNREACHABLE_SHOWN]:
             log.warning("%s", training.locate(problem))
 
 
 def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:
+    """Give the plan with the pretrained vectors that it needs from these files. A warm start has its own already."""
     settings = plan.settings
     if not paths or settings.init_from:
         return plan
-    limits = settings.max_chars, settings.max_vectors, settings.folding
-    vectors = choose_vectors([expanded(path) for path in paths], plan.examples.text, *limits)
-    return replace(plan, vectors=vectors, inputs=plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)})
+    files = [expanded(path) for path in paths]
+    vectors = choose_vectors(files, plan.examples.text, settings.max_chars, settings.max_vectors, settings.folding)
+    digests = plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)}
+    return replace(plan, vectors=vectors, inputs=digests)

@@ -103,7 +103,7 @@ def rendezvous(member: Member | None) -> Iterator[Rendezvous | None]:
     if member is None:
         yield None
         return
-    side = _Chief(member) if member.rank == _CHIEF else _Worker(member)
+    side = _Chief(member) if member.is_chief else _Worker(member)
     try:
         yield side
     except Exception:

@@ -1,7 +1,8 @@
-"""The end of a run: the exported model's scores, on disk and on the terminal."""
+"""Reporting a finished run's scores: in metrics.json and the model card, and on the terminal."""
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from kerascrf._system.files import write_text
 from kerascrf._system.run_folder import RunFolder
@@ -9,55 +10,76 @@ from kerascrf._system.terminal import printable, show, table
 from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
 from kerascrf.evaluation.reference import Reference
-from kerascrf.evaluation.report import score_tagger
 from kerascrf.evaluation.scores import Scores, units
 from kerascrf.inference import Tagger
 from kerascrf.inference.metadata import RUN_FORMAT_VERSION
 from kerascrf.settings import Settings
-from kerascrf.training.model_card import describe_overlap, model_card
-from kerascrf.training.plan import Outcome
-from kerascrf.training.preparing import Prepared
+from kerascrf.training.model_card import model_card
+from kerascrf.training.plan import Outcome, PreparedRun
+from kerascrf.training.splits import describe_overlap
+
+SAMPLE_COUNT = 6
+MIN_SAMPLE_TOKENS = 6
+MAX_SAMPLE_TOKENS = 30
 
 
-def conclude(
-    tagger: Tagger,
+def write_results(
     folder: RunFolder,
     settings: Settings,
-    run: Prepared,
+    run: PreparedRun,
+    tagger: Tagger,
     outcome: Outcome,
-    taught: Mapping[str, Scores],
+    scores: Mapping[str, Scores],
+    teacher_scores: Mapping[str, Scores],
 ) -> None:
-    """Score the model, which finishes the run, and unless that failed, print the scores beside any teacher's."""
-    scores = {split: score_tagger(tagger, corpus) for split, corpus in run.scored.items()}
-    metrics = (
-        {"format_version": RUN_FORMAT_VERSION} | {split: x.to_dict() for split, x in scores.items()} | outcome.figures
-    )
-    metrics |= {"in_training": run.overlaps}
-    metrics |= {"failure": outcome.failure} if outcome.failure else {}
-    metrics |= {"teacher": {split: x.to_dict() for split, x in taught.items()}} if taught else {}
-    card = model_card(settings, run.summaries, tagger.metadata, metrics)
-    write_text(folder.path / "README.md", card)
-    write_text(folder.metrics, json.dumps(metrics, indent=2) + "\n")
-    for path in [*folder.checkpoints(), folder.best_so_far]:
-        path.unlink()
+    """Write the model card, and then metrics.json, which marks the run as finished.
+
+    Args:
+        folder: takes both files.
+        settings: as config.toml has them.
+        run: the input that the model was trained on.
+        tagger: the exported model.
+        outcome: what the training loop gave.
+        scores: the exported model's, by split.
+        teacher_scores: the teacher's, by split. Empty if there was none.
+    """
+    metrics: dict[str, Any] = {"format_version": RUN_FORMAT_VERSION}
+    metrics |= {split: score.to_dict() for split, score in scores.items()}
+    metrics |= outcome.figures
+    metrics["in_training"] = run.overlaps
     if outcome.failure:
-        return
-    for split, figure in scores.items():
-        show(f"\n{split}\n{figure.table()}")
+        metrics["failure"] = outcome.failure
+    if teacher_scores:
+        metrics["teacher"] = {split: score.to_dict() for split, score in teacher_scores.items()}
+    write_text(folder.path / "README.md", model_card(settings, run.summaries, tagger.metadata, metrics))
+    write_text(folder.metrics, json.dumps(metrics, indent=2) + "\n")
+
+
+def print_results(
+    run: PreparedRun, tagger: Tagger, scores: Mapping[str, Scores], teacher_scores: Mapping[str, Scores]
+) -> None:
+    """Print each split's scores, any teacher's beside them, a few tagged sentences, and where the model is."""
+    for split, score in scores.items():
+        show(f"\n{split}\n{score.table()}")
         if run.overlaps[split]:
             show(describe_overlap(split, run.overlaps[split], run.summaries[split].sentences))
-    if taught:
-        rows = [[split, *(f"{100 * x[split].f1:.2f}" for x in (taught, scores))] for split in scores]
-        show(f"\n{table([['F1', 'teacher', 'student'], *rows])}")
-    _show_samples(tagger, run.scored.get("test", run.scored["dev"]))
+    if teacher_scores:
+        rows = [["F1", "teacher", "student"]]
+        for split, score in scores.items():
+            rows.append([split, f"{100 * teacher_scores[split].f1:.2f}", f"{100 * score.f1:.2f}"])
+        show(f"\n{table(rows)}")
+    _print_samples(tagger, run.scored.get("test", run.scored["dev"]))
     show(f"\nThe model is {printable(str(tagger.path))}")
 
 
-def _show_samples(tagger: Tagger, corpus: Corpus, count: int = 6) -> None:
+def _print_samples(tagger: Tagger, corpus: Corpus) -> None:
     """Print a few short sentences, spread over the corpus, as the exported model tags them."""
-    every = Reference(corpus, tagger.metadata).sentences
-    sentences = [tokens for tokens in every if 6 <= len(tokens) <= 30] or [tokens[:30] for tokens in every]
-    sentences = sentences[:: max(1, len(sentences) // count)][:count]
+    sentences = Reference(corpus, tagger.metadata).sentences
+    candidates = [tokens for tokens in sentences if MIN_SAMPLE_TOKENS <= len(tokens) <= MAX_SAMPLE_TOKENS]
+    if not candidates:
+        candidates = [tokens[:MAX_SAMPLE_TOKENS] for tokens in sentences]
+    stride = max(1, len(candidates) // SAMPLE_COUNT)
+    samples = candidates[::stride][:SAMPLE_COUNT]
     show("\nTagged by the exported model:")
-    for tokens, labels in zip(sentences, tagger.tag(sentences), strict=True):
+    for tokens, labels in zip(samples, tagger.tag(samples), strict=True):
         show(f"  {bracketed(tokens, units(labels, tagger.scheme))}")

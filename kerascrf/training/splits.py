@@ -1,10 +1,17 @@
-"""The sentences of a run, from wherever its settings say."""
+"""A run's train, dev and test splits: reading them, holding out dev sentences, and finding overlaps between them."""
 
+import hashlib
 import logging
+import zipfile
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
+import numpy as np
+
+from kerascrf._system.files import publish
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import Corpus, read
 from kerascrf.data.characters import split_into_characters
@@ -13,27 +20,129 @@ from kerascrf.data.datasets import fetch
 from kerascrf.data.reading import Source
 from kerascrf.data.split import hold_out
 from kerascrf.data.tagset import Tagset
+from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.scores import units
 from kerascrf.settings import SPLITS, Settings
-from kerascrf.training.model_card import describe_overlap
-from kerascrf.training.seen import SeenSentences
 
 log = logging.getLogger(__name__)
 DEMO = Path(__file__).parents[1] / "data" / "demo"
+# How many distinct new sentences a warm start needs, for some of them to be held out.
+MIN_NEW_TO_EXTEND_DEV = 10  # of fewer, a tenth would be none
+MIN_NEW_TO_MAKE_DEV = 2  # where none of the earlier dev sentences is left
+
+
+def fingerprints(corpus: Corpus) -> np.ndarray:
+    """Hash each sentence's characters, to the same value however they are split into tokens: uint64 [sentences]."""
+    texts = ("".join(sentence.tokens).encode(errors="surrogatepass") for sentence in corpus.sentences)
+    hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
+    return np.frombuffer(hashes, "<u8")
+
+
+@dataclass(frozen=True)
+class SeenSentences:
+    """Fingerprints of the sentences of a run and of the runs that it started from, so that none passes for unseen.
+
+    Attributes:
+        trained: uint64, of the sentences that the model has learnt from.
+        held_out: uint64, of those that have only ever chosen an epoch.
+    """
+
+    trained: np.ndarray
+    held_out: np.ndarray
+
+    @classmethod
+    def of(cls, training: Corpus, dev: Corpus, earlier: "SeenSentences | None") -> Self:
+        """Fingerprint a run's sentences, and add those of the run that it starts from."""
+        trained, held_out = fingerprints(training), fingerprints(dev)
+        if earlier:
+            trained = np.append(trained, earlier.trained)
+            held_out = np.append(held_out, earlier.held_out)
+        return cls(np.unique(trained), np.setdiff1d(held_out, trained))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read the .npz file that `save` has written."""
+        try:
+            with np.load(path, allow_pickle=False) as archive:
+                return cls(archive["trained"], archive["held_out"])
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            raise KerasCRFError(printable(f"{path} is damaged. Restore it, or remove it.")) from None
+
+    def save(self, path: Path) -> None:
+        """Write the fingerprints as an .npz file."""
+        with publish(path) as draft:
+            np.savez(draft, trained=self.trained, held_out=self.held_out)
+
+    def trained_on(self, corpus: Corpus) -> np.ndarray:
+        """Tell which of a corpus's sentences training has had: bool [sentences]."""
+        return np.isin(fingerprints(corpus), self.trained)
+
+    def hold_out(self, corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
+        """Split a corpus into (train, dev): what was held out stays so, and a tenth of the new sentences joins it.
+
+        Only if that leaves a side empty is a tenth of all sentences held out, seen or not.
+        """
+        keys = fingerprints(corpus)
+        is_dev = np.isin(keys, self.held_out)
+        is_new = ~is_dev & ~np.isin(keys, self.trained)
+        needed = MIN_NEW_TO_EXTEND_DEV if is_dev.any() else MIN_NEW_TO_MAKE_DEV
+        if len(set(keys[is_new])) >= needed:
+            _, new_dev = hold_out(_select(corpus, is_new), seed)
+            is_dev |= np.isin(keys, fingerprints(new_dev))
+        if is_dev.all() or not is_dev.any():
+            return hold_out(corpus, seed)
+        dev = replace(_select(corpus, is_dev), name=f"{corpus.name} (held out)", problems=[])
+        return _select(corpus, ~is_dev), dev
+
+
+def _select(corpus: Corpus, mask: np.ndarray) -> Corpus:
+    return replace(corpus, sentences=[corpus.sentences[number] for number in np.flatnonzero(mask)])
+
+
+@dataclass(frozen=True)
+class CorpusSummary:
+    """A corpus's name, its size, and how often each type occurs in it."""
+
+    name: str
+    sentences: int
+    tokens: int
+    description: str  # of its format and scheme
+    types: Counter[str]
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        """Count a corpus's sentences, tokens and types."""
+        types = Counter(kind for sentence in corpus.sentences for *_, kind in units(sentence.labels, corpus.scheme))
+        return cls(corpus.name, len(corpus.sentences), corpus.token_count, corpus.description, types)
 
 
 @dataclass(frozen=True)
 class Splits:
-    given: dict[str, Corpus]  # as read, by split
-    training: Corpus  # without what is held out
-    scored: dict[str, Corpus]  # dev, and test if there is one
-    seen: SeenSentences  # with those of any run that this one starts from
+    """The sentences of a run.
+
+    Attributes:
+        given: the corpora as they were read, by split.
+        training: the training corpus, without what is held out.
+        scored: the dev corpus, and the test corpus if there is one, by split.
+        seen: fingerprints of the training and dev sentences, with those of any run that this one starts from.
+    """
+
+    given: dict[str, Corpus]
+    training: Corpus
+    scored: dict[str, Corpus]
+    seen: SeenSentences
+
+    def summaries(self) -> dict[str, CorpusSummary]:
+        """Summarise each split as the run uses it."""
+        corpora = {"train": self.training} | self.scored
+        return {split: CorpusSummary.of(corpus) for split, corpus in corpora.items()}
 
     def overlaps(self) -> dict[str, int]:
         """Count the sentences of each scored split that the model learns from, or has learnt from."""
         return {split: int(self.seen.trained_on(corpus).sum()) for split, corpus in self.scored.items()}
 
     def report(self, tagset: Tagset) -> None:
+        """Log what was read, and warn of overlaps with the training data and of types that it lacks."""
         for corpus in self.given.values():
             corpus.report()
         if "dev" not in self.given:
@@ -41,39 +150,62 @@ class Splits:
         for split, count in self.overlaps().items():
             if count:
                 log.warning("%s", describe_overlap(split, count, len(self.scored[split].sentences)))
+
         scheme = self.training.scheme
-        known = {kind for state in tagset.states for *_, kind in units([state], scheme)}
+        known_types = {kind for state in tagset.states for *_, kind in units([state], scheme)}
         for split, corpus in self.scored.items():
-            lines = {kind: s.line for s in reversed(corpus.sentences) for *_, kind in units(s.labels, scheme)}
-            for kind in sorted(lines.keys() - known):
-                place = f"{printable(corpus.name)}, {corpus.unit} {lines[kind]}"
+            first_lines: dict[str, int] = {}
+            for sentence in corpus.sentences:
+                for *_, kind in units(sentence.labels, scheme):
+                    first_lines.setdefault(kind, sentence.line)
+            for kind in sorted(first_lines.keys() - known_types):
+                place = f"{printable(corpus.name)}, {corpus.unit} {first_lines[kind]}"
                 log.warning("%s: %s is in %s but not in training, so it counts as missed.", place, quote(kind), split)
 
 
-def read_splits(settings: Settings, pairs: Mapping[str, Source], earlier: SeenSentences | None = None) -> Splits:
+def describe_overlap(split: str, count: int, sentences: int) -> str:
+    """Say how many of a scored split's sentences the model has learnt from."""
+    share = f"{count:,} of the {sentences:,} {split} sentences ({count / sentences:.1%})"
+    return f"{share} are also in the training data, which can make the {split} scores too high."
+
+
+def read_splits(settings: Settings, in_memory: Mapping[str, Source], earlier: SeenSentences | None = None) -> Splits:
     """Read a run's sentences, and hold out its dev sentences if it has no file of them.
 
     Args:
-        pairs: the splits that are given in Python, in place of their files.
+        settings: they name the files or the dataset. With neither, the demo corpus is read.
+        in_memory: the splits that are given in Python, in place of their files.
         earlier: the sentences of the run that this one starts from.
     """
-    sources: Mapping[str, Source] = {
-        split: pairs.get(split, getattr(settings, split)) for split in SPLITS if getattr(settings, split)
-    }
-    if settings.dataset:
-        sources = fetch(settings.dataset)
-    elif not sources:
-        log.info("No training file is given, so the demo corpus stands in.")
-        sources = {split: DEMO / f"{split}.txt" for split in SPLITS}
-    given: dict[str, Corpus] = {}
-    for split, source in sources.items():
-        name = None if getattr(settings, split) and split not in pairs else split
-        first, *rest = settings.train if split == "train" and not name else [source]
-        given[split] = read(first, settings, name=name, like=given.get("train"))
-        given[split] = join([given[split], *(read(path, settings, like=given[split]) for path in rest)])
-    used = {split: split_into_characters(x) if settings.split_characters else x for split, x in given.items()}
+    given = _read_given(settings, in_memory)
+    used = dict(given)
+    if settings.split_characters:
+        used = {split: split_into_characters(corpus) for split, corpus in given.items()}
     if "dev" not in used:
-        split_up = earlier.hold_out if earlier and settings.inherit_split else hold_out
-        used["train"], used["dev"] = split_up(used["train"], settings.seed)
-    scored = {split: used[split] for split in SPLITS[1:] if split in used}
+        split_off_dev = earlier.hold_out if earlier and settings.inherit_split else hold_out
+        used["train"], used["dev"] = split_off_dev(used["train"], settings.seed)
+    scored = {split: used[split] for split in SPLITS if split != "train" and split in used}
     return Splits(given, used["train"], scored, SeenSentences.of(used["train"], used["dev"], earlier))
+
+
+def _read_given(settings: Settings, in_memory: Mapping[str, Source]) -> dict[str, Corpus]:
+    """Read each split that has a source. The training split comes first, and the others are read in its scheme."""
+    # Messages call the user's own files by their paths, and these sources by their split.
+    named_by_split: Mapping[str, Source] = in_memory
+    if settings.dataset:
+        named_by_split = fetch(settings.dataset)
+    elif not settings.train:
+        log.info("No training file is given, so the demo corpus stands in.")
+        named_by_split = {split: DEMO / f"{split}.txt" for split in SPLITS}
+
+    given: dict[str, Corpus] = {}
+    for split in SPLITS:
+        if split in named_by_split:
+            given[split] = read(named_by_split[split], settings, name=split, like=given.get("train"))
+        elif split == "train":
+            first = read(settings.train[0], settings)
+            others = [read(path, settings, like=first) for path in settings.train[1:]]
+            given[split] = join([first, *others])
+        elif path := getattr(settings, split):
+            given[split] = read(path, settings, like=given["train"])
+    return given

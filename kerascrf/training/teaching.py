@@ -1,9 +1,8 @@
-"""A teacher's part in a run: it is fine-tuned, labels text for the student, and is scored beside it."""
+"""Distillation within a run: a teacher is fine-tuned, labels text for the student, and is scored beside it."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,7 +11,7 @@ import numpy as np
 from kerascrf import teacher
 from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import printable
-from kerascrf.data import Corpus, ReadOptions
+from kerascrf.data import ReadOptions
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.reference import Reference
 from kerascrf.evaluation.scores import Scores
@@ -21,7 +20,7 @@ from kerascrf.settings import Settings
 from kerascrf.text.alignment import raw_text, split_texts
 from kerascrf.text.documents import Splitter
 from kerascrf.text.encoded_corpus import EncodedCorpus, Examples, TeacherTargets
-from kerascrf.training.plan import Plan
+from kerascrf.training.plan import Plan, PreparedRun
 from kerascrf.training.splits import Splits
 
 log = logging.getLogger(__name__)
@@ -29,67 +28,113 @@ Sentences = list[list[str]]
 
 
 def read_unlabeled(settings: Settings, metadata: dict[str, Any], splits: Splits) -> Sentences:
-    """The sentences of the unlabelled files, but for those that training has, or that are scored."""
+    """Read the text that the teacher is to label, without the sentences that any labelled split has.
+
+    Args:
+        settings: they name the files, and say what they hold.
+        metadata: the student's, whose rules split and normalise the text.
+        splits: the labelled sentences.
+
+    Returns:
+        The tokens of each sentence.
+    """
     if not settings.unlabeled:
         return []
-    form, splitter, sentences = settings.unlabeled_input, Splitter(metadata), Sentences()
-    normalize = splitter.normalizer.tokens
+    sentences: Sentences = []
     for path in settings.unlabeled:
-        before = len(sentences)
-        with inputs.opened(Path(path), ReadOptions(encoding=settings.encoding)) as source:
-            for block in inputs.blocks(source, form, metadata):
-                sentences += filter(None, _split(splitter, block) if inputs.is_raw(block) else map(normalize, block))
-        if len(sentences) == before:
-            raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))
-    given = [sentence for corpus in (splits.training, *splits.scored.values()) for sentence in corpus.sentences]
-    labelled = [normalize(sentence.tokens) for sentence in given]
-    texts = [raw_text(sentence, "unsegmented_pattern" in metadata) for sentence in given]
-    labelled += _split(Splitter(metadata | {"unsegmented_pattern": ""}), texts)  # one may fall into several
-    barred = set(map("".join, labelled))  # joined, so that a sentence is known however it is split into tokens
-    kept = [tokens for tokens in sentences if "".join(tokens) not in barred]
-    counts = len(kept), sum(map(len, kept)), len(sentences) - len(kept)
-    log.info("unlabeled: %s sentences, %s tokens; %s more are in a labelled file.", *(f"{x:,}" for x in counts))
+        sentences += _read_sentences(Path(path), settings, metadata)
+    labelled = _labelled_texts(splits, metadata)
+    kept = [tokens for tokens in sentences if "".join(tokens) not in labelled]
+    size = f"{len(kept):,} sentences, {sum(map(len, kept)):,} tokens"
+    log.info("unlabeled: %s; %s more are in a labelled file.", size, f"{len(sentences) - len(kept):,}")
     return kept
+
+
+def _read_sentences(path: Path, settings: Settings, metadata: dict[str, Any]) -> Sentences:
+    """Read one unlabelled file as `kerascrf tag` would, and refuse one without text."""
+    splitter = Splitter(metadata)
+    sentences: Sentences = []
+    with inputs.opened(path, ReadOptions(encoding=settings.encoding)) as source:
+        for block in inputs.blocks(source, settings.unlabeled_input, metadata):
+            found = _split(splitter, block) if inputs.is_raw(block) else map(splitter.normalizer.tokens, block)
+            sentences += [tokens for tokens in found if tokens]
+    if not sentences:
+        raise KerasCRFError(printable(f"{path}: there is no text in it. Give raw text, a document a line."))
+    return sentences
+
+
+def _labelled_texts(splits: Splits, metadata: dict[str, Any]) -> set[str]:
+    """Give each labelled sentence with its tokens joined, so that it is known however it is split into tokens."""
+    corpora = [splits.training, *splits.scored.values()]
+    sentences = [sentence for corpus in corpora for sentence in corpus.sentences]
+    splitter = Splitter(metadata | {"unsegmented_pattern": ""})
+    as_given = [splitter.normalizer.tokens(sentence.tokens) for sentence in sentences]
+    # As raw text, one sentence may fall into several.
+    is_segmented = "unsegmented_pattern" in metadata
+    as_raw_text = _split(splitter, [raw_text(sentence, is_segmented) for sentence in sentences])
+    return {"".join(tokens) for tokens in as_given + as_raw_text}
 
 
 def _split(splitter: Splitter, texts: Sequence[str]) -> Sentences:
     return [text.tokens[part] for text in split_texts(splitter(texts)) for part in text.sentences]
 
 
-def teach(
-    plan: Plan, training: Corpus, scored: dict[str, Corpus], unlabeled: Sentences, folder: RunFolder, terminal: TextIO
-) -> tuple[Plan, dict[str, Scores]]:
-    """The plan with the teacher's lesson, and the teacher's own scores."""
-    settings, tagset, noise = plan.settings, plan.tagset, folder.library_log
-    arguments = training, plan.dev, tagset, settings.seed, settings.teacher_epochs, noise
-    teacher.fine_tune(settings.teacher, folder.teacher, *arguments, terminal=terminal)
+def teach(plan: Plan, run: PreparedRun, folder: RunFolder, terminal: TextIO) -> tuple[Plan, dict[str, Scores]]:
+    """Fine-tune the teacher, score it, and let it label the training text, the unlabelled text and altered copies.
+
+    Args:
+        plan: the student's.
+        run: the corpora.
+        folder: takes the teacher. Work that it holds already is not done again.
+        terminal: takes the progress bars.
+
+    Returns:
+        The plan with all those sentences and the teacher's targets for them, and the teacher's scores by split.
+    """
+    settings, tagset, training, log_file = plan.settings, plan.tagset, run.training, folder.library_log
+    assert training  # `prepare` keeps it for a teacher
+    teacher.fine_tune(
+        settings.teacher,
+        folder.teacher,
+        training,
+        plan.dev,
+        tagset,
+        settings.seed,
+        settings.teacher_epochs,
+        log_file,
+        terminal=terminal,
+    )
 
     def label(sentences: Sentences) -> teacher.TeacherScores:
-        return teacher.scores(folder.teacher, sentences, noise, terminal=terminal)
+        return teacher.scores(folder.teacher, sentences, log_file, terminal=terminal)
 
-    def judge(corpus: Corpus) -> Scores:
+    scores = {}
+    for split, corpus in run.scored.items():
         reference = Reference(corpus, plan.metadata)
         found = tagset.decode(label(reference.sentences).states, map(len, reference.sentences))
-        return reference.score(reference.align(found))
-
-    scores = {split: judge(corpus) for split, corpus in scored.items()}
+        scores[split] = reference.score(reference.align(found))
     log.info("The teacher's dev score is %.2f.", 100 * scores["dev"].f1)
-    copies, count = teacher.augment(training, settings.seed, settings.augmented_copies or 0), len(training.sentences)
-    # The teacher reads a sentence beside its neighbours, so each text gets a call of its own.
-    texts = [[sentence.tokens for sentence in training.sentences], unlabeled]
-    texts += [copies[start:end] for start, end in pairwise(range(0, len(copies) + 1, count))]
-    chains = list(map(label, texts))
-    emissions = np.pad(np.concatenate([chain.emissions.astype(np.float16) for chain in chains]), [(1, 0), (0, 0)])
-    tags = np.pad(plan.examples.tags, (0, len(emissions) - len(plan.examples.tags)), constant_values=tagset.unknown)
-    lesson = TeacherTargets(emissions, chains[0].transitions, chains[0].start, chains[0].end)
-    return replace(plan, examples=Examples(EncodedCorpus.of([x for text in texts for x in text]), tags, lesson)), scores
+
+    # The teacher reads a sentence beside its neighbours, so each text and each copy gets a call of its own.
+    texts = [[sentence.tokens for sentence in training.sentences], run.unlabeled]
+    copies = teacher.augment(training, settings.seed, settings.augmented_copies or 0)
+    copy_size = len(training.sentences)
+    texts += [copies[start : start + copy_size] for start in range(0, len(copies), copy_size)]
+    labelled = [label(text) for text in texts]
+
+    emissions = np.concatenate([each.emissions.astype(np.float16) for each in labelled])  # [tokens, states]
+    emissions = np.pad(emissions, [(1, 0), (0, 0)])  # row 0 stands for padding
+    targets = TeacherTargets(emissions, labelled[0].transitions, labelled[0].start, labelled[0].end)
+    tokens_without_gold = len(emissions) - len(plan.examples.tags)
+    tags = np.pad(plan.examples.tags, (0, tokens_without_gold), constant_values=tagset.unknown)
+    encoded = EncodedCorpus.of([tokens for text in texts for tokens in text])
+    return replace(plan, examples=Examples(encoded, tags, targets)), scores
 
 
 def derive_vectors(plan: Plan, folder: RunFolder, terminal: TextIO) -> Path:
-    """A file of the teacher's own vectors, for its whole words and for the student's."""
+    """Write the teacher's vectors for its own whole words and for the student's, once, and give their file."""
     path = folder.teacher_vectors
     if not path.exists():
-        teacher.write_vectors(
-            folder.teacher, plan.examples.text.spellings[1:], path, folder.library_log, terminal=terminal
-        )
+        words = plan.examples.text.spellings[1:]  # the first stands for padding
+        teacher.write_vectors(folder.teacher, words, path, folder.library_log, terminal=terminal)
     return path

@@ -1,4 +1,8 @@
-"""A whole run: read and check the input, train, export, and score the exported model."""
+"""A whole run, in order: gather the settings, prepare the input, train, export, and score the exported model.
+
+`preparing.py` has the reading of the input, and `loop.py` the training itself. TensorFlow is imported only once the
+input has been accepted, so that a mistake is reported at once.
+"""
 
 import json
 import logging
@@ -7,10 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
 
 from kerascrf import teacher
-from kerascrf._system.children import Lost
+from kerascrf._system import children
 from kerascrf._system.files import expanded, write_text
 from kerascrf._system.quiet import libraries_to, messages_to
 from kerascrf._system.run_folder import RunFolder
@@ -18,16 +23,17 @@ from kerascrf._system.terminal import argument, printable
 from kerascrf.data.reading import Source
 from kerascrf.data.writing import store
 from kerascrf.errors import KerasCRFError
+from kerascrf.evaluation.report import score_tagger
 from kerascrf.evaluation.scores import Scores
 from kerascrf.inference import Tagger, load
-from kerascrf.settings import DEVICES, SPLITS, Settings, gather_settings
+from kerascrf.settings import DEVICE_SETTINGS, SPLITS, Settings, gather_settings
 from kerascrf.training.cluster import find_member
-from kerascrf.training.fitting import finish, fit
-from kerascrf.training.host import host_preserved
-from kerascrf.training.preparing import Prepared, prepare, with_vectors
+from kerascrf.training.host import host_preserved, keras_defaults
+from kerascrf.training.plan import Outcome, Plan, PreparedRun
+from kerascrf.training.preparing import prepare, with_vectors
 from kerascrf.training.rendezvous import Rendezvous, rendezvous, reporting_refusal
-from kerascrf.training.results import conclude
-from kerascrf.training.resuming import check_unchanged, record_inputs, settings_to_resume
+from kerascrf.training.results import print_results, write_results
+from kerascrf.training.resuming import check_unchanged, record_digests, settings_to_resume
 from kerascrf.training.teaching import derive_vectors, teach
 
 log = logging.getLogger(__name__)
@@ -45,87 +51,207 @@ def train(
 ) -> Tagger:
     """Train and export a tagger, print its scores, and return it.
 
+    Each of `train`, `dev` and `test` is a labelled file in any supported format, or the sentences themselves:
+
+    - (tokens, labels) pairs, such as `[(["Ada", "left"], ["B-PER", "O"])]`;
+    - dictionaries as a JSON file would hold them, with tokens and labels, or with a text and its spans;
+    - spaCy's (text, annotations) pairs, or its Docs;
+    - a pandas DataFrame, or one split of a Hugging Face dataset.
+
+    Sentences that are given so are stored in the run folder, so that its config.toml repeats the run.
+
     The caller's random generators, and its settings of Keras and TensorFlow, are left as they were and play no part.
     In a cluster only the chief has a model, so the other workers end with `SystemExit(0)`.
 
     Args:
-        train, dev, test: each a file, or (tokens, labels) pairs; `train` may be several files. With none, the demo.
+        train: the training data, which may also be a list of files. By default, the demo corpus.
+        dev: the data that chooses the best epoch. By default a tenth of `train` is held out.
+        test: data to score the exported model on.
         out: the run folder, new or empty. By default a fresh one under runs/.
         config: a TOML file of settings, such as an earlier run's config.toml.
         resume: go on with the run in `out`, if there is one.
-        settings: any of `kerascrf.settings.Settings`, on top of `config`.
+        **settings: any of `kerascrf.settings.Settings`, such as `epochs=10`. They override `config`.
+
+    Returns:
+        The exported model, as `kerascrf.load(out)` would give it.
+
+    Raises:
+        KerasCRFError: if the input is refused, the folder cannot be written, or training diverges.
     """
-    sources: dict[str, Any] = {split: x for split, x in zip(SPLITS, (train, dev, test), strict=True) if x is not None}
-    pairs = {split: source for split, source in sources.items() if not _names_files(source)}
-    given = settings | sources | {split: f"{split}.jsonl" for split in pairs}
-    place = RunFolder(expanded(out)) if out else None
-    if resume and not place:
+    given = dict(settings)
+    in_memory: dict[str, Source] = {}
+    for split, source in zip(SPLITS, (train, dev, test), strict=True):
+        if source is None:
+            continue
+        if _is_paths(source):
+            given[split] = source
+        else:
+            given[split] = f"{split}.jsonl"  # as which the run folder will store them
+            in_memory[split] = source
+
+    folder = RunFolder(expanded(out)) if out else None
+    if resume and not folder:
         raise KerasCRFError("resume needs the folder of the run. Name it with --out.")
     with messages_to(sys.stderr), reporting_refusal(given.get("strategy", "auto")):
-        chosen = settings_to_resume(place, config, given) if resume and place else gather_settings(config, given)
+        chosen = settings_to_resume(folder, config, given) if resume and folder else gather_settings(config, given)
         member = find_member(chosen.strategy, chosen.workers)
-    begun = place if resume and place and place.is_run else None
+    resumed = folder if resume and folder and folder.is_run else None
+    finished = resumed if resumed and resumed.metrics.exists() else None
+
     with host_preserved(), messages_to(sys.stderr), rendezvous(member) as cluster:
         if cluster and chosen.teacher:
             raise KerasCRFError(
                 "A teacher trains on one machine. Leave the cluster out; --workers can share the student."
             )
-        if cluster and cluster.member.rank:
-            _assist(chosen, pairs, cluster, bool(begun and begun.metrics.exists()))
-        if begun and begun.metrics.exists():
-            if config or given.keys() - set(DEVICES):
-                plan = prepare(chosen, pairs).plan
-                check_unchanged(begun, plan.settings, plan.inputs)
-            log.info("The run in %s is finished already.", printable(str(begun.path)))
-            _raise_if_diverged(begun)
-            return load(begun.path)
-        if place and not (begun or place.is_free):
-            raise place.occupied()
-        return _lead(prepare(chosen, pairs, given.keys()), place, cluster, bool(begun))
+        if cluster and not cluster.member.is_chief:
+            _assist_chief(chosen, in_memory, cluster, is_finished=bool(finished))
+        if finished:
+            if config or given.keys() - set(DEVICE_SETTINGS):
+                check_unchanged(finished, prepare(chosen, in_memory).plan)
+            log.info("The run in %s is finished already.", printable(str(finished.path)))
+            _raise_if_diverged(finished)
+            return load(finished.path)
+        if folder and not resumed and not folder.is_free:
+            raise folder.in_use_error()
+        run = prepare(chosen, in_memory, given.keys())
+        return _run(run, folder.path if folder else None, resumed, cluster)
 
 
-def _names_files(source: object) -> bool:
-    listed = source if isinstance(source, list | tuple) and source else [source]
-    return all(isinstance(x, str | PathLike) for x in listed)
+def _is_paths(source: object) -> bool:
+    """Tell a path, or a list of paths, from sentences that are given in memory."""
+    if isinstance(source, list | tuple) and source:
+        return all(isinstance(item, str | PathLike) for item in source)
+    return isinstance(source, str | PathLike)
 
 
-def _assist(settings: Settings, pairs: Mapping[str, Source], cluster: Rendezvous, finished: bool) -> NoReturn:
-    if not finished:
-        plan = with_vectors(prepare(settings, pairs).plan, settings.vectors)
-        if failure := fit(plan, None, cluster, None, sys.stderr).failure:
-            raise KerasCRFError(failure)
+def _run(run: PreparedRun, out: Path | None, resumed: RunFolder | None, cluster: Rendezvous | None) -> Tagger:
+    """Take a prepared run to its exported and scored model, as the only worker or as a cluster's chief.
+
+    Args:
+        run: the accepted input.
+        out: where the user wants the run folder, if anywhere.
+        resumed: that folder, if the run has begun there already.
+        cluster: the other workers, if there are any.
+    """
+    settings = run.plan.settings
+
+    # The last checks of the input. Up to here, a refusal leaves nothing on disk.
+    has_own_teacher = resumed and resumed.teacher.exists()
+    if settings.teacher and not has_own_teacher:
+        teacher.check(settings.teacher, run.plan.tagset)
+    plan = with_vectors(run.plan, settings.vectors)
+
+    with _advice_on_failure(RunFolder(out) if out else None):
+        folder = resumed or RunFolder.create(out)
+    with _advice_on_failure(folder), folder.locked(), libraries_to(folder.library_log) as terminal:
+        check_unchanged(folder, plan)
+        plan = _record_input(run, plan, folder)
+
+        teacher_scores: dict[str, Scores] = {}
+        if settings.teacher:
+            plan, teacher_scores = teach(plan, run, folder, terminal)
+            if not settings.vectors and not settings.init_from:
+                plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
+
+        log.info("Watch it with: tensorboard --logdir %s", argument(folder.logs))
+        outcome = fit(plan, folder, cluster, folder.library_log, terminal)
+        _export_best_epoch(plan, outcome, folder)
+
+        tagger = load(folder.path)
+        scores = {split: score_tagger(tagger, corpus) for split, corpus in run.scored.items()}
+        write_results(folder, plan.settings, run, tagger, outcome, scores, teacher_scores)
+        for checkpoint in [*folder.checkpoints(), folder.best_so_far]:
+            checkpoint.unlink()
+        _raise_if_diverged(folder)
+        print_results(run, tagger, scores, teacher_scores)
+    return tagger
+
+
+def _assist_chief(
+    settings: Settings, in_memory: Mapping[str, Source], cluster: Rendezvous, is_finished: bool
+) -> NoReturn:
+    """Train as one of a cluster's other workers, which write no files, and then end the process."""
+    if not is_finished:
+        plan = with_vectors(prepare(settings, in_memory).plan, settings.vectors)
+        outcome = fit(plan, None, cluster, None, sys.stderr)
+        if outcome.failure:
+            raise KerasCRFError(outcome.failure)
     log.info("Training has ended. The chief has the model.")
     sys.exit(0)
 
 
-def _lead(run: Prepared, place: RunFolder | None, cluster: Rendezvous | None, begun: bool) -> Tagger:
-    plan, settings, taught = run.plan, run.plan.settings, dict[str, Scores]()
-    if settings.teacher and not (begun and place and place.teacher.exists()):
-        teacher.check(settings.teacher, plan.tagset)
-    plan = with_vectors(plan, settings.vectors)
-    with _explained(place):
-        folder = place if begun and place else RunFolder.create(place.path if place else None)
-    with _explained(folder), folder.locked(), libraries_to(folder.library_log) as terminal:
-        check_unchanged(folder, settings, plan.inputs)
-        settings = _with_lasting_paths(settings, run, folder)
-        record_inputs(folder, plan.inputs)
-        run.seen.save(folder.seen_sentences)
-        write_text(folder.config, settings.to_toml(folder.path))
-        plan = replace(plan, settings=settings)
-        if run.training:
-            plan, taught = teach(plan, run.training, run.scored, run.unlabeled, folder, terminal)
-            if not settings.vectors and not settings.init_from:
-                plan = with_vectors(plan, [derive_vectors(plan, folder, terminal)])
-        log.info("Watch it with: tensorboard --logdir %s", argument(folder.logs))
-        outcome = fit(plan, folder, cluster, folder.library_log, terminal)
-        finish(plan, outcome, folder)
-        conclude(tagger := load(folder.path), folder, settings, run, outcome, taught)
-    _raise_if_diverged(folder)
-    return tagger
+def _record_input(run: PreparedRun, plan: Plan, folder: RunFolder) -> Plan:
+    """Write what is needed to resume or repeat the run from anywhere, and give the plan with the paths as written."""
+
+    def absolute(path: Path) -> Path:
+        return expanded(path).parent.resolve() / path.name  # a link keeps its name, whose suffix may tell the format
+
+    stored: dict[str, Any] = {}
+    for split, corpus in run.in_memory.items():
+        stored[split] = folder.path / f"{split}.jsonl"
+        store(corpus, stored[split], plan.settings.unknown_label)
+    settings = replace(plan.settings, **stored).with_paths(absolute)
+    record_digests(folder, plan.inputs)
+    run.seen.save(folder.seen_sentences)
+    write_text(folder.config, settings.to_toml(folder.path))
+    return replace(plan, settings=settings)
+
+
+def fit(
+    plan: Plan, folder: RunFolder | None, cluster: Rendezvous | None, log_file: Path | None, terminal: TextIO
+) -> Outcome:
+    """Run the training loop: in this process on the default strategy, and in a child process on any other.
+
+    A strategy must be made before any operator has run, and a cluster's process cannot leave it again.
+
+    Args:
+        plan: what to train, and on what.
+        folder: takes the checkpoints and the best model. Only the chief has one.
+        cluster: the other workers, if there are any.
+        log_file: takes what a child's libraries print.
+        terminal: takes the progress bar.
+
+    Returns:
+        The figures of the training, and why it ended too soon if it did.
+    """
+    settings = plan.settings
+    if not cluster and settings.workers == 1 and settings.strategy != "mirrored":
+        from kerascrf.training.worker import work
+
+        return work(plan, folder, None, terminal)
+
+    if cluster:
+        cluster.wait_for_all()
+    arguments = {"plan": plan, "folder": folder, "member": cluster.member if cluster else None}
+    environment = {"CUDA_VISIBLE_DEVICES": ""} if settings.workers > 1 else {}  # local workers are CPU devices
+    call = children.Call("The worker", "kerascrf.training.worker:work", arguments, environment)
+    outcome: Outcome = children.run(call, log_file, terminal)
+    return outcome
+
+
+def _export_best_epoch(plan: Plan, outcome: Outcome, folder: RunFolder) -> None:
+    """Calibrate the best epoch's model on the dev sentences, and write model.keras, model.onnx and saved_model/."""
+    best_epoch = outcome.figures["best_epoch"]
+    if not best_epoch:
+        raise KerasCRFError(f"{outcome.failure} No epoch had ended, so there is no model.")
+    log.info("Exporting epoch %d.", best_epoch)
+    from kerascrf.export.tagger import export_tagger
+    from kerascrf.model.storage import disk_errors, load_model, save_model
+    from kerascrf.training.calibration import calibrate
+
+    with keras_defaults(), disk_errors():
+        model = load_model(folder.best_so_far)
+        calibrate(model, plan.dev.sentences)
+        save_model(model, folder.keras)
+        try:
+            export_tagger(model, folder.path, [sentence.tokens for sentence in plan.dev.sentences])
+        except KerasCRFError as error:
+            message = f"{outcome.failure} {error} The best epoch is kept as {folder.keras}."
+            raise KerasCRFError(message.strip()) from None
 
 
 def _raise_if_diverged(folder: RunFolder) -> None:
-    """A run that has diverged is an error, however often it is resumed."""
+    """Raise if a finished run's loss had stopped being finite, however often that run is resumed."""
     metrics = json.loads(folder.metrics.read_bytes())
     if failure := metrics.get("failure"):
         best = f"Epoch {metrics['best_epoch']}, the best so far, is exported in {folder.path}."
@@ -133,32 +259,22 @@ def _raise_if_diverged(folder: RunFolder) -> None:
 
 
 @contextmanager
-def _explained(folder: RunFolder | None) -> Iterator[None]:
-    """Say what has stopped a run that can go on, and how it can."""
+def _advice_on_failure(folder: RunFolder | None) -> Iterator[None]:
+    """Tell the user how to go on if the block is interrupted, loses a worker, or cannot write the folder."""
     path = argument(folder.path if folder else "runs")
-    again = f"Go on with: kerascrf train --resume --out {path}"
+    how_to_resume = f"Go on with: kerascrf train --resume --out {path}"
     try:
         yield
     except KeyboardInterrupt:
-        log.info("%s", again)
+        log.info("%s", how_to_resume)
         raise
-    except Lost as error:
-        raise Lost(f"{error} {again}") from error
-    except BrokenPipeError:
+    except children.Lost as error:
+        raise children.Lost(f"{error} {how_to_resume}") from error
+    except BrokenPipeError:  # standard output's, and no fault of the folder
         raise
     except OSError as error:
-        cause = f"{path} cannot be written: {(error.strerror or str(error)).lower()}."
+        cause = (error.strerror or str(error)).lower()
+        remedy = "Choose another folder with --out."
         if folder and folder.is_run:
-            raise KerasCRFError(f"{cause} What it holds is unharmed. Free space or mend that. {again}") from error
-        raise KerasCRFError(f"{cause} Choose another folder with --out.") from error
-
-
-def _with_lasting_paths(settings: Settings, run: Prepared, folder: RunFolder) -> Settings:
-    """Settings that repeat the run from anywhere. Sentences given in Python are written into the folder for that.
-
-    A link keeps its own name, since its suffix may tell the format.
-    """
-    written: dict[str, Any] = {split: folder.path / f"{split}.jsonl" for split in run.written}
-    for split, path in written.items():
-        store(run.written[split], path, settings.unknown_label)
-    return replace(settings, **written).with_paths(lambda x: expanded(x).parent.resolve() / x.name)
+            remedy = f"What it holds is unharmed. Free space or mend that. {how_to_resume}"
+        raise KerasCRFError(f"{path} cannot be written: {cause}. {remedy}") from error

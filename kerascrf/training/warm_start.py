@@ -1,4 +1,4 @@
-"""What a run takes over from the one that `init_from` names, before any weights."""
+"""What a run inherits from the one that `init_from` names, apart from the weights: settings, labels and splits."""
 
 import json
 import logging
@@ -16,17 +16,25 @@ from kerascrf.data.schemes import entities, output_scheme, spans_to_labels
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import load
 from kerascrf.inference.metadata import check_version
-from kerascrf.settings import NETWORK, Settings, stored_settings
+from kerascrf.settings import NETWORK_SETTINGS, Settings, stored_settings
 from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.training.resuming import text_digest
-from kerascrf.training.seen import SeenSentences
-from kerascrf.training.splits import read_splits
+from kerascrf.training.splits import SeenSentences, read_splits
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class WarmStart:
+    """An earlier run, from whose model training starts.
+
+    Attributes:
+        folder: its run folder.
+        settings: those that it was trained under.
+        metadata: its model's, with the task and the rules for raw text.
+        states: its CRF's states, which the new tagset must keep.
+    """
+
     folder: RunFolder
     settings: Settings
     metadata: dict[str, Any]
@@ -34,6 +42,7 @@ class WarmStart:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        """Read a run folder, or that of a model file, without importing TensorFlow."""
         folder = RunFolder.open(path.parent if path.suffix in (".keras", ".onnx") else path)
         try:
             with zipfile.ZipFile(folder.best) as archive:
@@ -46,19 +55,25 @@ class WarmStart:
         states = states["config"]["value"] if isinstance(states, dict) else states  # Keras wraps a tuple
         return cls(folder, stored_settings(folder.config), metadata, states)
 
-    def settings_for(self, settings: Settings, named: Collection[str]) -> Settings:
-        """`settings` with the earlier network, which they may repeat but not change. `named` ones are not defaults."""
+    def inherit_settings(self, settings: Settings, explicit: Collection[str]) -> Settings:
+        """Give the new run's settings with the earlier network's, which they may repeat but not change.
+
+        Args:
+            settings: the new run's.
+            explicit: the names of those that the user has given, even if at their defaults.
+        """
         defaults = {setting.name: setting.default for setting in fields(Settings)}
-        for name in NETWORK:
+        for name in NETWORK_SETTINGS:
             wanted, kept = getattr(settings, name), getattr(self.settings, name)
             if name == "vectors":  # the model holds them, so the files need not be where they were
-                wanted, kept = (tuple(Path(path).name for path in paths) for paths in (wanted, kept))
-            if wanted not in (None, kept) and (name in named or wanted != defaults[name]):
+                wanted, kept = _file_names(wanted), _file_names(kept)
+            is_chosen = wanted is not None and (name in explicit or wanted != defaults[name])
+            if is_chosen and wanted != kept:
+                fact = printable(f"{name} is {quote(kept or 'none')} in {self.folder.path}")
                 raise KerasCRFError(
-                    printable(f"{name} is {quote(kept or 'none')} in {self.folder.path}, and init_from keeps that ")
-                    + "run's network. Leave the setting out, or train afresh."
+                    f"{fact}, and init_from keeps that run's network. Leave the setting out, or train afresh."
                 )
-        network = {name: getattr(self.settings, name) for name in NETWORK}
+        network = {name: getattr(self.settings, name) for name in NETWORK_SETTINGS}
         return replace(
             settings, init_from=str(self.folder.path), forbid=settings.forbid or self.settings.forbid, **network
         )
@@ -79,23 +94,37 @@ class WarmStart:
         )
         return None
 
-    def check(self, corpus: Corpus) -> None:
+    def check_task(self, corpus: Corpus) -> None:
+        """Refuse a corpus that is labelled for another task than the model's."""
         if corpus.task != self.metadata["task"]:
             tasks = f"is labelled for {corpus.task}, and the model in {self.folder.path} for {self.metadata['task']}"
             raise KerasCRFError(printable(f"{corpus.name} {tasks}. Name a run of the same task."))
 
     def missing_types(self, corpus: Corpus) -> set[str]:
-        """The entity types that the model knows, and of which the corpus has none."""
+        """Find the entity types that the model knows, and of which the corpus has none."""
+        if corpus.task != "entities":
+            return set()
+        known = {state[2:] for state in self.states if state != "O"}
         present = {label[2:] for sentence in corpus.sentences for label in sentence.labels}
-        return {state[2:] for state in self.states if state != "O"} - present if corpus.task == "entities" else set()
+        return known - present
 
-    def filled_in(self, corpus: Corpus, types: set[str]) -> Corpus:
-        """The corpus with the model's own entities of these types, wherever it says O. Else they would be unlearnt."""
-        found, scheme = load(self.folder.path).tag([s.tokens for s in corpus.sentences]), output_scheme(corpus.scheme)
+    def pseudo_label(self, corpus: Corpus, types: set[str]) -> Corpus:
+        """Add the model's own entities of these types wherever the corpus says O, so that they are not unlearnt."""
+        predictions = load(self.folder.path).tag([sentence.tokens for sentence in corpus.sentences])
+        scheme = output_scheme(corpus.scheme)
 
-        def fill(sentence: Sentence, tagged: list[str]) -> Sentence:
-            more = [x for x in entities(tagged) if x[2] in types and set(sentence.labels[x[0] : x[1]]) == {"O"}]
-            pairs = zip(spans_to_labels(more, len(tagged), scheme), sentence.labels, strict=True)
-            return replace(sentence, labels=[own if added == "O" else added for added, own in pairs], strict=None)
+        def merge(sentence: Sentence, predicted: list[str]) -> Sentence:
+            spans = [
+                (start, end, kind)
+                for start, end, kind in entities(predicted)
+                if kind in types and set(sentence.labels[start:end]) == {"O"}
+            ]
+            added = spans_to_labels(spans, len(predicted), scheme)
+            labels = [own if new == "O" else new for new, own in zip(added, sentence.labels, strict=True)]
+            return replace(sentence, labels=labels, strict=None)
 
-        return replace(corpus, sentences=list(map(fill, corpus.sentences, found)))
+        return replace(corpus, sentences=list(map(merge, corpus.sentences, predictions)))
+
+
+def _file_names(paths: Collection[str]) -> tuple[str, ...]:
+    return tuple(Path(path).name for path in paths)

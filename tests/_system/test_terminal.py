@@ -1,7 +1,7 @@
 import io
 from contextlib import redirect_stdout
 
-from kerascrf._system.terminal import printable, quote, show
+from kerascrf._system.terminal import printable, quote, show, table
 
 
 def test_control_characters_become_escapes_and_other_text_stays():
@@ -16,3 +16,13 @@ def test_what_an_encoding_lacks_is_shown_as_an_escape():
     with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)) as out:
         show("Zoë 北")
     assert out.buffer.getvalue().rstrip() == b"Zo\xeb \\u5317"
+
+
+def test_a_table_is_aligned_with_chinese_and_its_cells_stay_text():
+    rows = [["", "F1", "n"], ["人名", "1.50", "007"], ["[b]\x1b[2J\n", "1e5", 12], ["e\u0301", "地", ""]]
+    assert table(rows).split("\n") == [
+        "                F1    n",
+        "人名          1.50  007",
+        "[b]\\x1b[2J\\n   1e5   12",
+        "e\u0301               地",
+    ]

@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from kerascrf.cli import COMMANDS, main
+from kerascrf.settings import Settings, grouped_settings
 
 RUN = Path(__file__).parents[1] / "stored" / "format-1"
 KERASCRF = [sys.executable, "-m", "kerascrf"]
@@ -63,3 +65,13 @@ with unittest.mock.patch("kerascrf.cli.{arguments[0]}.run", side_effect=BrokenPi
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True)
     assert (done.returncode, done.stderr) == (status, b"")
+
+
+def test_the_help_of_train_is_in_groups_and_starts_with_what_most_runs_need(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    sections = dict(re.findall(r"^([A-Z].*):\n((?:  .*\n)+)", capsys.readouterr().out, re.MULTILINE))
+    assert list(sections) == list(grouped_settings())
+    flags = [re.findall(r"^  --([\w-]+)", text, re.MULTILINE) for text in sections.values()]
+    assert flags[0] == ["train", "dev", "test", "vectors", "epochs", "seed", "out", "resume", "config"]
+    assert {flag.replace("-", "_") for group in flags for flag in group} >= {each.name for each in fields(Settings)}

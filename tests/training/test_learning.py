@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from kerascrf.training.loop import Trainer
 from kerascrf.training.preparing import prepare
 from kerascrf.training.replicas import Replicas
 
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
 RNG = random.Random(0)
 WORDS = {kind: ["".join(RNG.choices("abcdefgh", k=6)) for _ in range(60)] for kind in ("PER", "LOC", "O", "DRUG")}
 
@@ -45,11 +47,13 @@ def earlier(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_words_that_training_never_saw_are_tagged_by_their_vectors_after_half_unknown_labels(earlier):
     assert share_right(kerascrf.load(earlier), sentences(["PER", "LOC", "O"], 50, slice(40, None))) > 0.97
     assert "part-0.jsonl and 1 more" in (earlier / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_training_on_learns_a_new_type_and_keeps_one_that_the_new_file_leaves_unlabelled(earlier, tmp_path):
     new = [(tokens, [x.replace("B-LOC", "O") for x in labels]) for tokens, labels in sentences(list(WORDS), 100)]
     tagger = kerascrf.train(new, out=tmp_path, init_from=earlier, epochs=40, learning_rate=0.02)
@@ -69,14 +73,14 @@ def test_a_model_with_new_words_characters_and_types_starts_as_the_earlier_one(d
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"units": 9}, "units is '16' in .*keeps that run's network"),
-        ({"feature_dim": 64}, "feature_dim is '16'"),
+        ({"units": 9}, "units is '4' in .*keeps that run's network"),
+        ({"feature_dim": 64}, "feature_dim is '4'"),
         ({"vectors": "other.txt"}, "vectors is"),
         ({"train": [(["a"], ["DET"]), (["b"], ["NOUN"])]}, "labelled for tags, and the model in .* for entities"),
         ({"init_from": "absent"}, "There is no model at"),
     ],
 )
-def test_what_does_not_fit_the_earlier_run_is_refused(earlier, tmp_path, given, message):
+def test_what_does_not_fit_the_earlier_run_is_refused(tmp_path, given, message):
     with pytest.raises(KerasCRFError, match=message):
-        kerascrf.train(**{"train": sentences(["PER", "O"], 20), "init_from": earlier} | given, out=tmp_path / "run")
+        kerascrf.train(**{"train": sentences(["PER", "O"], 20), "init_from": STORED} | given, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()

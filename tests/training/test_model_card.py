@@ -7,15 +7,15 @@ import pytest
 import kerascrf
 from kerascrf.data import Corpus, Sentence, read
 from kerascrf.settings import SPLITS, gather_settings
-from kerascrf.training.model_card import Summary, model_card
-from kerascrf.training.splits import DEMO
+from kerascrf.training.model_card import model_card
+from kerascrf.training.splits import DEMO, CorpusSummary
 
 
 @pytest.fixture(scope="module")
 def parts(demo_run):
     return {
         "settings": gather_settings(demo_run / "config.toml", {}),
-        "corpora": {split: Summary.of(read(DEMO / f"{split}.txt")) for split in SPLITS},
+        "corpora": {split: CorpusSummary.of(read(DEMO / f"{split}.txt")) for split in SPLITS},
         "metadata": kerascrf.load(demo_run).metadata,
         "metrics": json.loads((demo_run / "metrics.json").read_text()),
     }
@@ -32,7 +32,9 @@ def test_the_card_gives_data_labels_scores_and_settings(parts):
     assert "The scheme is BIO: O, B-LOC, I-LOC" in card
     assert "    epochs = 6\n" in card
     assert "contain the training vocabulary" in card
-    assert "held out" not in card and "held out" in model_card(**parts | {"corpora": {"train": Summary.of(train)}})
+    assert "held out" not in card and "held out" in model_card(
+        **parts | {"corpora": {"train": CorpusSummary.of(train)}}
+    )
 
 
 def test_its_example_runs(parts, demo_run, monkeypatch):
@@ -44,7 +46,10 @@ def test_its_example_runs(parts, demo_run, monkeypatch):
 def test_users_text_stays_text_and_their_folders_stay_private(parts):
     label = "<img src=x>|[a](b)\x1b"
     corpus = Corpus("/home/ada/a|b.txt", [Sentence(["a"], [label])], "plain", "tags")
-    changes = {"settings": replace(parts["settings"], train=corpus.name), "corpora": {"train": Summary.of(corpus)}}
+    changes = {
+        "settings": replace(parts["settings"], train=corpus.name),
+        "corpora": {"train": CorpusSummary.of(corpus)},
+    }
     card = model_card(**parts | changes | {"metadata": parts["metadata"] | {"labels": [label]}})
     assert r"| \<img src=x\>\|\[a\](b)\\x1b | 1 |" in card
     assert r"| a\|b.txt |" in card

@@ -12,6 +12,9 @@ import pytest
 import kerascrf
 from kerascrf import KerasCRFError
 from kerascrf._system.run_folder import RunFolder
+from kerascrf.settings import FORMAT_1_SETTINGS
+from kerascrf.training.preparing import prepare
+from kerascrf.training.resuming import check_unchanged, settings_to_resume
 from kerascrf.training.splits import DEMO
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -41,6 +44,7 @@ def folder(interrupted, tmp_path):
     return RunFolder(shutil.copytree(interrupted[0], tmp_path / "moved"))
 
 
+@pytest.mark.slow
 def test_killed_runs_end_with_the_very_weights_of_an_unbroken_one():
     script = Path(__file__).parents[2] / "benchmarks" / "faults.py"
     moments = ["saving", "training", "writing the artifacts"]
@@ -48,6 +52,7 @@ def test_killed_runs_end_with_the_very_weights_of_an_unbroken_one():
     assert shown.count("killed while") == 3 and "ends with the weights of the unbroken run" in shown
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_first_and_says_how_to_go_on(interrupted):
     out, (status, shown), _ = interrupted
     step = int(re.search(r"Step (\d+) is saved", shown)[1])
@@ -55,11 +60,13 @@ def test_ctrl_c_saves_first_and_says_how_to_go_on(interrupted):
     assert len(checkpoints := RunFolder(out).checkpoints()) == 2 and f"{step:010}" in checkpoints[-1].name
 
 
+@pytest.mark.slow
 def test_a_second_run_on_one_folder_is_refused(interrupted):
     status, shown = interrupted[2]
     assert status == 1 and "Another run is using" in shown
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_falls_back_and_a_full_disk_destroys_nothing(command, folder):
     import resource
 
@@ -75,6 +82,7 @@ def test_a_damaged_checkpoint_falls_back_and_a_full_disk_destroys_nothing(comman
     assert contents(folder.path) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "given", "message"),
     [
@@ -112,3 +120,12 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(KerasCRFError, match="run cannot be written: not a directory"):
         kerascrf.train(out=tmp_path / "file" / "run")
+
+
+def test_a_run_of_format_1_resumes_under_the_values_that_it_was_trained_with():
+    folder = RunFolder(Path(__file__).parents[1] / "stored" / "format-1")
+    settings = settings_to_resume(folder, None, {})
+    assert {name: getattr(settings, name) for name in FORMAT_1_SETTINGS} == FORMAT_1_SETTINGS
+    check_unchanged(folder, prepare(settings, {}).plan)
+    with pytest.raises(KerasCRFError, match=r"case_augmentation was '0\.0' and is now '0\.5'"):
+        check_unchanged(folder, prepare(settings_to_resume(folder, None, {"case_augmentation": 0.5}), {}).plan)

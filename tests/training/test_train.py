@@ -41,6 +41,7 @@ def test_a_run_leaves_its_folder_and_scores_the_exported_model(demo_run):
     assert (metrics["epochs"], metrics["workers"], metrics["resumed_from_step"]) == (6, 1, 0)
 
 
+@pytest.mark.slow
 def test_the_config_repeats_the_run_from_the_command_line_without_noise(demo_run, tmp_path):
     command = [sys.executable, ROOT / "train.py", "--config", demo_run / "config.toml"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
@@ -53,6 +54,7 @@ def test_the_config_repeats_the_run_from_the_command_line_without_noise(demo_run
     assert [line for line in done.stderr.splitlines() if not line.startswith(ours)] == []
 
 
+@pytest.mark.slow
 def test_extreme_sentences_forbidden_pairs_and_a_label_that_only_dev_has(tmp_path, capsys):
     usual = [(["Ada", "met", "Bo", "Li", f"w{i}"], ["S-PER", "O", "B-PER", "E-PER", "O"]) for i in range(40)] * 12
     long = (["Ada", "met"] * 5000, ["S-PER", "O"] * 5000)
@@ -73,12 +75,13 @@ def test_extreme_sentences_forbidden_pairs_and_a_label_that_only_dev_has(tmp_pat
 def test_large_files_are_read_in_a_child_to_the_same_result(monkeypatch, capsys):
     settings = Settings(train=[DEMO / "dev.txt", DEMO / "test.txt"])
     here = preparing.prepare(settings, {})
-    monkeypatch.setattr(preparing, "LARGE", 0)
+    monkeypatch.setattr(preparing, "LARGE_CORPUS_BYTES", 0)
     there = preparing.prepare(settings, {})
     assert (there.plan.inputs, there.summaries) == (here.plan.inputs, here.summaries)
     assert "dev.txt and 1 more: 180 sentences" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_plain_labels_with_a_one_way_gru_and_a_softmax(tmp_path):
     pairs = [(["the", f"cat{i}", "runs"], ["DET", "NOUN", "VERB"]) for i in range(60)]
     settings = {"cell": "gru", "bidirectional": False, "head": "softmax", **SMALL}
@@ -88,6 +91,7 @@ def test_plain_labels_with_a_one_way_gru_and_a_softmax(tmp_path):
     assert operators(tmp_path).count("GRU") == 1
 
 
+@pytest.mark.slow
 def test_a_loss_that_stops_being_finite_keeps_the_best_epoch(tmp_path, monkeypatch):
     from kerascrf.training.schedule import Schedule
 

@@ -21,9 +21,9 @@ from kerascrf.model.storage import load_model
 from kerascrf.settings import gather_settings
 from kerascrf.training.checkpoints import parse
 from kerascrf.training.cluster import local_members
-from kerascrf.training.fitting import fit
 from kerascrf.training.preparing import prepare
 from kerascrf.training.splits import DEMO
+from kerascrf.training.train import fit
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 CHECKPOINTS = "checkpoints/*.npz"
@@ -80,6 +80,7 @@ def two_workers(command, tmp_path_factory):
     return RunFolder(folder / "run"), shown, sockets
 
 
+@pytest.mark.slow
 def test_two_local_workers_train_and_export_once(two_workers):
     folder, shown, _ = two_workers
     metrics = json.loads(folder.metrics.read_text())
@@ -88,12 +89,14 @@ def test_two_local_workers_train_and_export_once(two_workers):
     assert len(kerascrf.load(folder.path).tag([["Ada", "left"]])[0]) == 2
 
 
+@pytest.mark.slow
 def test_local_workers_open_no_port(two_workers):
     _, shown, sockets = two_workers
     assert not sockets
     assert PORT_WARNING not in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("devices", "replicas"), [({}, 1), ({"strategy": "mirrored"}, 2), ({"workers": 3}, 3)])
 def test_any_number_of_replicas_reaches_the_same_weights(two_workers, tmp_path, devices, replicas):
     plan = prepare(gather_settings(two_workers[0].config, {"workers": 1} | devices), {}).plan
@@ -102,6 +105,7 @@ def test_any_number_of_replicas_reaches_the_same_weights(two_workers, tmp_path, 
     assert_same_weights(folder, two_workers[0])
 
 
+@pytest.mark.slow
 def test_a_cluster_behind_a_proxy_warns_once_and_reaches_the_same_weights(two_workers, command, tmp_path):
     local = two_workers[0]
     options, train = ["--epochs", 2, "--batch-size", 6], local.path.with_name("train.txt")
@@ -140,6 +144,7 @@ def test_when_one_worker_refuses_its_input_all_stop(command, tmp_path, refuser, 
         assert status == 1 and (message if rank == refuser else "has stopped before training") in shown, shown
 
 
+@pytest.mark.slow
 def test_workers_without_the_chiefs_disk_hear_that_its_run_is_finished(two_workers, command, tmp_path):
     first, second = cluster(2)
     shutil.copytree(two_workers[0].path, tmp_path / "chief")
@@ -151,6 +156,7 @@ def test_workers_without_the_chiefs_disk_hear_that_its_run_is_finished(two_worke
         assert status == 0 and "is finished already" in shown, shown
 
 
+@pytest.mark.slow
 def test_workers_whose_data_or_settings_differ_are_refused(command, tmp_path):
     first, second = cluster(2)
     chief = command.start(tmp_path / "chief", "--seed", 1, env=first)
@@ -160,6 +166,7 @@ def test_workers_whose_data_or_settings_differ_are_refused(command, tmp_path):
     assert not (tmp_path / "other").exists() and not list((tmp_path / "chief").glob(CHECKPOINTS))
 
 
+@pytest.mark.slow
 def test_when_a_worker_dies_the_others_stop_and_local_workers_go_on(command, tmp_path):
     out, options = tmp_path / "run", ["--epochs", 10_000, "--strategy", "multi-worker"]
     environments = cluster(2)
@@ -182,6 +189,7 @@ def test_when_a_worker_dies_the_others_stop_and_local_workers_go_on(command, tmp
     assert status == 1 and re.search("The worker failed.*signal 9.*--resume", shown)
 
 
+@pytest.mark.slow
 def test_under_slurm_a_signal_to_one_worker_saves_and_stops_all(command, tmp_path):
     job = {"SLURM_STEP_NODELIST": "localhost", "SLURM_STEP_TASKS_PER_NODE": "2", "SLURM_JOB_ID": str(os.getpid())}
     options = ["--epochs", 10_000, "--strategy", "multi-worker"]

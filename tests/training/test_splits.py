@@ -6,8 +6,7 @@ from kerascrf.data import read
 from kerascrf.settings import Settings
 from kerascrf.training.model_card import model_card
 from kerascrf.training.preparing import prepare
-from kerascrf.training.seen import SeenSentences, fingerprints
-from kerascrf.training.splits import DEMO, read_splits
+from kerascrf.training.splits import DEMO, SeenSentences, fingerprints, read_splits
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 

@@ -1,0 +1,35 @@
+"""What a bare `import kerascrf` gives."""
+
+import subprocess
+import sys
+
+import pytest
+
+import kerascrf
+
+
+def printed_by(code):
+    return subprocess.check_output([sys.executable, "-c", f"import sys, kerascrf\n{code}"], text=True).split()
+
+
+def test_the_public_functions_load_without_tensorflow():
+    code = "from kerascrf import *\nprint(train.__name__, evaluate.__name__, {'tensorflow', 'keras'} & {*sys.modules})"
+    assert printed_by(code) == ["train", "evaluate", "set()"]
+
+
+def test_the_command_line_starts_without_what_only_training_and_scoring_need():
+    unwanted = {"msgspec", "prettytable", "jinja2", "kerascrf.training", "kerascrf.evaluation"}
+    assert printed_by(f"import kerascrf.cli as c; c._parse(['tag', 'x']); print({unwanted} & {{*sys.modules}})") == [
+        "set()"
+    ]
+
+
+@pytest.mark.slow
+def test_subpackages_that_need_tensorflow_load_on_first_use():
+    code = "print(kerascrf.export.export_model.__name__, kerascrf.layers.CRF.__name__)"
+    assert printed_by(code) == ["export_model", "CRF"]
+
+
+def test_names_are_listed_before_their_first_use_and_others_are_missing():
+    assert {"train", "evaluate"} <= set(dir(kerascrf))
+    assert not hasattr(kerascrf, "trian")
