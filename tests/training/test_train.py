@@ -56,12 +56,14 @@ def test_the_config_repeats_the_run_from_the_command_line_without_noise(demo_run
 
 @pytest.mark.slow
 def test_extreme_sentences_forbidden_pairs_and_a_label_that_only_dev_has(tmp_path, capsys):
-    usual = [(["Ada", "met", "Bo", "Li", f"w{i}"], ["S-PER", "O", "B-PER", "E-PER", "O"]) for i in range(40)] * 12
+    usual = [(["Ada", "met", "Bo", "Li", f"w{i}"], ["S-PER", "O", "B-PER", "E-PER", "O"]) for i in range(40)] * 6
+    # The long sentence is one step an epoch, and transitions alone fit it, in either phase. These teach its words.
+    usual += [(["met", "Ada", "met", "met", "Ada"], ["O", "S-PER", "O", "O", "S-PER"])] * 240
     long = (["Ada", "met"] * 5000, ["S-PER", "O"] * 5000)
     extreme = [([], []), (["Ada"], ["S-PER"]), (["x" * 10_000, "\0"], ["O", "O"]), long]
     dev = [*usual[:3], long, (["Oslo"], ["S-LOC"])]
     out = tmp_path / "run"
-    settings = {"epochs": 4, "batch_size": 8, "forbid": ["S-PER S-PER"], "layers": 2, **SMALL}
+    settings = {"epochs": 3, "batch_size": 2, "forbid": ["S-PER S-PER"], "layers": 2, **SMALL}
     tagger = kerascrf.train(usual + extreme, dev, out=out, **settings)
     assert "sentence 5: 'LOC' is in dev but not in training" in capsys.readouterr().err
     assert json.loads((out / "metrics.json").read_text())["dev"]["types"]["LOC"]["recall"] == 0
