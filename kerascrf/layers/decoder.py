@@ -1,65 +1,141 @@
-"""The two ends of a tagger: lengths to a mask, and the CRF that gives an artifact's outputs."""
+"""The tagger's CRF: its loss, and the outputs that the artifacts give."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
 from kerascrf.crf import LinearChain
-from kerascrf.crf.indexing import column, take
+from kerascrf.crf.indexing import take
 from kerascrf.crf.mode import assume_right_padded
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
+from kerascrf.layers import tagger_model  # noqa: F401  # registers the model
 from kerascrf.layers.crf import CRF
 
-
-@keras.saving.register_keras_serializable(package="kerascrf")
-class LengthMask(keras.layers.Layer):
-    """Which of `tokens` [batch, tokens, chars] lie within `lengths` [batch], as bool [batch, tokens]."""
-
-    def call(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        return ops.arange(ops.shape(tokens)[1], dtype="int32") < column(lengths)
-
-    def compute_output_spec(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        return keras.KerasTensor(tokens.shape[:2], "bool")
+TINY_PROBABILITY = 1e-30  # keeps a logarithm finite
+RULED_OUT = -1e30  # a log-probability of nothing, with a gradient that stays finite
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")
-class Decoder(CRF):
-    """A CRF over a tagset's states that gives `tags`, `confidence` and `span_confidence`, all 0 where masked.
+class TaggerHead(CRF):
+    """A CRF over a tagset's states, whose call decodes and gives the artifacts' outputs.
 
-    It also keeps the artifacts' metadata, so that model.keras alone is enough to export from.
+    Entities are BIOES states inside, so several states may share one label. Emissions and the loss are by state.
+
+    Args:
+        tagset: the states, their labels, and the pairs that are forbidden.
+        metadata: the artifacts' metadata. It is kept here so that model.keras alone is enough to export from.
+        learn_transitions: if false, this is the softmax head: it learns each token on its own, and still decodes
+            only legal paths.
+
+    Call arguments:
+        inputs: [batch, tokens, features].
+        mask: bool [batch, tokens], right-padded.
+
+    Returns:
+        A dict of `tags` (label ids), `confidence` and `span_confidence`, each [batch, tokens] and 0 where masked.
     """
 
     def __init__(self, tagset: Tagset, metadata: dict[str, Any], learn_transitions: bool, **kwargs: Any) -> None:
         scheme, forbid = tagset.inner_scheme, tagset.forbidden_states
         super().__init__(tagset.states, scheme=scheme, forbid=forbid, learn_transitions=learn_transitions, **kwargs)
         self.tagset, self.metadata = tagset, metadata
+        label_ids = {label: number for number, label in enumerate(tagset.labels)}
+        self._label_of_state = np.array([label_ids[label] for label in tagset.state_labels], np.int32)
 
     def emissions(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """Project [batch, tokens, features] to a score for each state, [batch, tokens, states]."""
         return super().call(inputs, mask)
+
+    def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, starts: Tensor | None = None) -> Tensor:
+        """Compute the negative log-likelihood of each row.
+
+        Args:
+            emissions: [batch, tokens, states].
+            tags: int [batch, tokens], the states. Or bool [batch, tokens, states], the states that partly known
+                labels allow, over which the likelihood is summed.
+            mask: bool [batch, tokens].
+            starts: bool [batch, tokens], where a sentence starts, for rows that hold several.
+
+        Returns:
+            [batch].
+        """
+        is_partial = len(tags.shape) == 3
+        if not self.learn_transitions:
+            allowed = tags if is_partial else self._is_state(tags)
+            log_probs = ops.logsumexp(ops.where(allowed, ops.log_softmax(emissions), RULED_OUT), axis=2)
+            return -ops.sum(ops.where(mask, log_probs, 0.0), axis=1)
+        if is_partial:
+            return -self.chain(emissions, mask, starts).partial_log_prob(tags)
+        if starts is not None:
+            return -self.chain(emissions, mask, starts).log_prob(tags)
+        return super().loss(emissions, tags, mask)
+
+    def states_of(self, label_ids: Tensor, mask: Tensor) -> Tensor:
+        """Convert label ids to states. In BIO, a label's state depends on whether the next token continues its entity.
+
+        Args:
+            label_ids: [batch, tokens], ids into the tagset's labels; anything where masked.
+            mask: bool [batch, tokens], right-padded.
+
+        Returns:
+            int32 [batch, tokens].
+        """
+        import tensorflow as tf
+
+        count = len(self.tagset.labels)
+        if label_ids is None or len(label_ids.shape) != 2:
+            found = None if label_ids is None else f"shape {list(label_ids.shape)}"
+            raise ValueError(f"tags: expected label ids of shape [batch, tokens], but got {found}")
+        message = "tags: expected the shape [batch, tokens] of the input `tokens`"
+        with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(label_ids), tf.shape(mask), message)]):
+            label_ids = ops.where(mask, ops.cast(label_ids, "int32"), 0)
+        in_range = ops.all((label_ids >= 0) & (label_ids < count))
+        message = f"tags: expected ids into model.labels, from 0 to {count - 1}"
+        with tf.control_dependencies([tf.debugging.Assert(in_range, [message])]):
+            label_ids = tf.identity(label_ids)
+
+        state_table = np.zeros((count, 2), np.int32)  # by label, and by whether the next token continues the entity
+        label_continues = np.zeros(count, bool)
+        label_continues[self._label_of_state] = self.tagset.continues
+        for label in range(count):
+            # A label has one state, or else two, of which B comes before S, and I before E.
+            states = np.flatnonzero(self._label_of_state == label)
+            state_table[label] = states[-1], states[0]
+        continues = ops.cast(take(label_continues, label_ids) & mask, "int32")
+        next_continues = ops.pad(continues[:, 1:], [(0, 0), (0, 1)])
+        return take(state_table.ravel(), 2 * label_ids + next_continues)
 
     def call(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
         with assume_right_padded():  # `LengthMask` has made the mask
-            return self._outputs(self.chain(inputs @ self.kernel.value + self.bias, mask), mask)
+            chain = self.chain(inputs @ self.kernel.value + self.bias, mask)
+            states, marginals = chain.decode(), chain.marginals()
+            tags = take(self._label_of_state, states)
+            has_tag = ops.cast(tags[..., None] == self._label_of_state, "float32")
+            is_real = ops.cast(mask, "float32")
+            confidence = ops.minimum(ops.sum(marginals * has_tag, axis=2), 1.0) * is_real
+            if any(self.tagset.continues):
+                span_confidence = self._span_probabilities(chain, states, marginals, mask) * is_real
+            else:
+                span_confidence = confidence
+        return {"tags": tags * ops.cast(mask, "int32"), "confidence": confidence, "span_confidence": span_confidence}
 
-    def _outputs(self, chain: LinearChain, mask: Tensor) -> dict[str, Tensor]:
-        states, real = chain.decode(), ops.cast(mask, "float32")
-        number = {label: tag for tag, label in enumerate(self.tagset.labels)}
-        tag_of = np.array([number[label] for label in self.tagset.state_labels], np.int32)
-        tags = take(tag_of, states)
-        marginals = chain.marginals()
-        confidence = ops.sum(marginals * ops.cast(tags[..., None] == tag_of, "float32"), axis=2)
-        outputs = {"tags": tags * ops.cast(mask, "int32"), "confidence": ops.minimum(confidence, 1.0) * real}
-        if not any(self.tagset.continues):
-            return outputs | {"span_confidence": outputs["confidence"]}
-        # An entity's probability is the marginal of its first state times the conditional of each later one.
+    def _span_probabilities(self, chain: LinearChain, states: Tensor, marginals: Tensor, mask: Tensor) -> Tensor:
+        """Give each token the probability of its whole entity, [batch, tokens].
+
+        That is the marginal of the entity's first state, times the conditional probability of each later one.
+        """
         continues = take(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
-        own = ops.sum(marginals * ops.cast(states[..., None] == np.arange(len(tag_of), dtype=np.int32), "float32"), 2)
-        factors = ops.where(continues > 0, chain.conditionals(states), ops.log(ops.maximum(own, 1e-30)))
-        spans = ops.exp(ops.minimum(_sum_over_runs(factors, 1 - continues), 0.0))
-        return outputs | {"span_confidence": spans * real}
+        state_marginals = ops.sum(marginals * ops.cast(self._is_state(states), "float32"), axis=2)
+        log_marginals = ops.log(ops.maximum(state_marginals, TINY_PROBABILITY))
+        log_factors = ops.where(continues > 0, chain.conditionals(states), log_marginals)
+        return ops.exp(ops.minimum(_sum_over_spans(log_factors, opens=1 - continues), 0.0))
+
+    def _is_state(self, states: Tensor) -> Tensor:
+        """Turn states [batch, tokens] into one-hot flags, bool [batch, tokens, states]."""
+        return states[..., None] == np.arange(self.units, dtype=np.int32)
 
     def compute_output_spec(self, inputs: Tensor, mask: Tensor = None) -> dict[str, Tensor]:
         dtypes = {"tags": "int32", "confidence": "float32", "span_confidence": "float32"}
@@ -69,23 +145,28 @@ class Decoder(CRF):
         return None
 
     def get_config(self) -> dict[str, Any]:
-        tagset = {"scheme": self.tagset.scheme, "states": self.tagset.states, "forbid": self.tagset.forbid}
-        own = {"learn_transitions": self.learn_transitions, "tagset": tagset, "metadata": dict(self.metadata)}
-        return keras.layers.Layer.get_config(self) | own
+        return keras.layers.Layer.get_config(self) | {
+            "learn_transitions": self.learn_transitions,
+            "tagset": self.tagset.to_dict(),
+            "metadata": dict(self.metadata),
+        }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Decoder":
+    def from_config(cls, config: dict[str, Any]) -> Self:
         options = dict(config)
-        stored = options.pop("tagset")
-        tagset = Tagset(stored["scheme"], tuple(stored["states"]), tuple(map(tuple, stored["forbid"])))
-        return cls(tagset, **options)
+        return cls(Tagset.from_dict(options.pop("tagset")), **options)
 
 
-def _sum_over_runs(values: Tensor, opens: Tensor) -> Tensor:
-    """At each position of [batch, tokens], the sum of `values` over its run. `opens` is 1 where a run starts."""
+@keras.saving.register_keras_serializable(package="kerascrf")
+class Decoder(TaggerHead):
+    """Loads the `TaggerHead` of a model that kerascrf 0.1 saved. Keras files a layer's weights by its class's name."""
+
+
+def _sum_over_spans(values: Tensor, opens: Tensor) -> Tensor:
+    """Give each position of [batch, tokens] the sum of `values` over its span. `opens` is 1 where a span starts."""
     import tensorflow as tf
 
     flat = ops.reshape(values, (-1,))
-    runs = ops.cumsum(ops.reshape(opens, (-1,))) - 1
-    sums = tf.tensor_scatter_nd_add(ops.zeros_like(flat), runs[:, None], flat)
-    return ops.reshape(take(sums, runs), ops.shape(values))
+    span_numbers = ops.cumsum(ops.reshape(opens, (-1,))) - 1
+    sums = tf.tensor_scatter_nd_add(ops.zeros_like(flat), span_numbers[:, None], flat)
+    return ops.reshape(take(sums, span_numbers), ops.shape(values))

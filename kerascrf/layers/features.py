@@ -1,13 +1,13 @@
-"""From code points to rows of the embedding table, all inside the graph.
+"""Layers that turn code points into rows of the embedding table, all inside the graph.
 
-A feature of a token, such as its folded form or its shape, is summed into a key, and the key is looked up. A key is
+A feature of a token, such as its folded form or its shape, is hashed into a key, and the key is looked up. A key is
 two int32 lanes, which wrap around. Only products, running sums, differences and masks touch them: OpenVINO has no
 int64, and takes reductions, remainders and comparisons through float32.
 """
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -18,25 +18,38 @@ from kerascrf.crf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
 from kerascrf.text.vocabulary import Vocabulary
 
-AFFIX = 3
+AFFIX_LENGTH = 3  # characters
 
 
-def _factors(name: str, count: int) -> np.ndarray:
-    """int32 [count, 2]. Stored models hold keys made with these."""
-    return np.frombuffer(hashlib.shake_128(name.encode()).digest(8 * count), "<i4").reshape(count, 2)
+def _hash_factors(name: str, count: int) -> np.ndarray:
+    """Derive pseudo-random factors from a name, int32 [count, 2]. Stored models hold keys made with these."""
+    digest = hashlib.shake_128(name.encode()).digest(8 * count)
+    return np.frombuffer(digest, "<i4").reshape(count, 2)
 
 
-_BY_PLACE = _factors("place", MAX_CHARS + 1)
-_BY_AFFIX_PLACE = _BY_PLACE * (np.arange(MAX_CHARS + 1) < AFFIX)[:, None]
+_POSITION_FACTORS = _hash_factors("place", MAX_CHARS + 1)
+_AFFIX_FACTORS = _POSITION_FACTORS * (np.arange(MAX_CHARS + 1) < AFFIX_LENGTH)[:, None]
+_NEXT_WORD_FACTOR = _hash_factors("run", 1) | 1
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")
 class TokenKeys(keras.layers.Layer):
-    """Code points [batch, tokens, chars] to keys [batch, tokens, features, 2], and to a stream of characters.
+    """Hashes each token's features into keys, and lists its characters for the `CharCNN`.
 
-    The stream holds all tokens' characters end to end, so padding costs next to nothing: each one's embedding row,
-    and its owner, the flat index of its token. A token ends at its first 0, or after `max_chars`. The weights are
-    those of `kerascrf.text.alphabet.Alphabet`.
+    The weights are the arrays of `kerascrf.text.alphabet.Alphabet`.
+
+    Args:
+        features: of "word", "shape", "prefix", "suffix", "left" and "right". The word comes first, the bigrams last.
+        max_chars: how many of a token's characters count.
+        codes: the length of the table of code points.
+        classes: the number of character classes.
+
+    Call arguments:
+        tokens: int32 [batch, tokens, chars], code points. A token ends at its first 0.
+        token_mask: bool [batch, tokens].
+
+    Returns:
+        The keys, int32 [batch, tokens, features, 2], and the `characters` and `owners` that `CharCNN` takes.
     """
 
     def __init__(self, features: Sequence[str], max_chars: int, codes: int, classes: int, **kwargs: Any) -> None:
@@ -47,47 +60,67 @@ class TokenKeys(keras.layers.Layer):
         self.traits = self.add_weight((classes, 3), "zeros", "int32", trainable=False, name="traits")
         self.built = True
 
-    def call(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def call(self, tokens: Tensor, token_mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         codes = tokens[:, :, : self.max_chars]
-        keys, characters, owners = self.describe(ops.reshape(codes, (-1, ops.shape(codes)[2])))
-        keys = ops.reshape(keys, (*ops.shape(real), *keys.shape[1:]))
-        return self.in_context(keys, real), characters, owners
+        keys, characters, owners = self.hash_tokens(ops.reshape(codes, (-1, ops.shape(codes)[2])))
+        keys = ops.reshape(keys, (*ops.shape(token_mask), *keys.shape[1:]))
+        return self.add_context(keys, token_mask), characters, owners
 
-    def describe(self, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """What each of `codes` [tokens, chars] is on its own: its keys, without the bigrams, and the stream."""
+    def hash_tokens(self, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Hash the features that a token has on its own, which are all but the bigrams.
+
+        Args:
+            codes: int32 [tokens, chars].
+
+        Returns:
+            The keys, int32 [tokens, those features, 2], and the `characters` and `owners` that `CharCNN` takes.
+        """
         import tensorflow as tf
 
-        inside = ops.cumsum(ops.cast(codes <= 0, "int32"), axis=1) < 1
-        where = tf.where(inside)
-        owners, place = ops.unstack(ops.cast(where, "int32"), 2, axis=1)
-        classes = take(self.classes.value, tf.minimum(tf.gather_nd(codes, where), self.classes.shape[0] - 1))
-        folded, shape, characters = ops.unstack(take(self.traits.value, classes), 3, axis=1)
-        sizes = ops.sum(ops.cast(inside, "int32"), axis=1)
-        ends, terms = ops.cumsum(sizes), []
+        in_token = ops.cumsum(ops.cast(codes <= 0, "int32"), axis=1) < 1
+        indices = tf.where(in_token)  # [characters, 2]
+        owners, positions = ops.unstack(ops.cast(indices, "int32"), 2, axis=1)
+        known_codes = tf.minimum(tf.gather_nd(codes, indices), self.classes.shape[0] - 1)
+        classes = take(self.classes.value, known_codes)
+        folded, shapes, characters = ops.unstack(take(self.traits.value, classes), 3, axis=1)
+        sizes = ops.sum(ops.cast(in_token, "int32"), axis=1)
+        ends = ops.cumsum(sizes)
         firsts = ends - sizes
+
+        terms = []  # [characters, 2] each; a key is the sum of its token's terms
         for feature in self.features:
-            if feature in ("word", "prefix"):
-                terms.append(column(folded) * take(_BY_PLACE if feature == "word" else _BY_AFFIX_PLACE, place))
+            if feature == "word":
+                terms.append(column(folded) * take(_POSITION_FACTORS, positions))
+            elif feature == "prefix":
+                terms.append(column(folded) * take(_AFFIX_FACTORS, positions))
             elif feature == "suffix":
-                terms.append(column(folded) * take(_BY_AFFIX_PLACE, take(sizes, owners) - 1 - place))
-            elif feature == "shape":  # a run of one kind counts twice at most: Xxx, 00.0
-                before = ops.pad(shape, [(2, 0)])
-                counted = ops.cast((place < 2) | (((shape ^ before[1:-1]) | (shape ^ before[:-2])) != 0), "int32")
-                rank = ops.cumsum(counted)
-                rank -= take(rank, take(firsts, owners))
-                terms.append(column(shape * counted) * take(_BY_PLACE, rank))
-        totals = ops.cumsum(ops.pad(ops.stack(terms, 1), [(1, 0), (0, 0), (0, 0)]), 0)
-        return take(totals, ends) - take(totals, firsts), characters, owners
+                positions_from_end = take(sizes, owners) - 1 - positions
+                terms.append(column(folded) * take(_AFFIX_FACTORS, positions_from_end))
+            elif feature == "shape":
+                terms.append(_shape_terms(shapes, positions, take(firsts, owners)))
+        running_sums = ops.cumsum(ops.pad(ops.stack(terms, 1), [(1, 0), (0, 0), (0, 0)]), 0)
+        return take(running_sums, ends) - take(running_sums, firsts), characters, owners
 
-    def in_context(self, keys: Tensor, real: Tensor) -> Tensor:
-        """Add the bigrams to the keys of `describe`, and keep the keys of different features apart."""
+    def add_context(self, keys: Tensor, token_mask: Tensor) -> Tensor:
+        """Append any bigrams to the keys of `hash_tokens`, and offset each feature's keys from the others'.
+
+        Args:
+            keys: int32 [batch, tokens, features but the bigrams, 2].
+            token_mask: bool [batch, tokens].
+
+        Returns:
+            int32 [batch, tokens, features, 2].
+        """
         if self.neighbours:
-            pairs = bigrams(ops.pad(words(keys, real), [(0, 0), (1, 0), (0, 0), (0, 0)]))
+            words = ops.pad(word_keys(keys, token_mask), [(0, 0), (1, 0), (0, 0), (0, 0)])
+            pairs = bigram_keys(words)
             keys = ops.concatenate([keys, pairs[:, :-1], pairs[:, 1:]], axis=2)
-        return keys + np.concatenate([_factors(name, 1) * (name != "word") for name in self.features])
+        # Words have no offset, so that `WordVectors` can use their keys as they are.
+        offsets = [_hash_factors(name, 1) * (name != "word") for name in self.features]
+        return keys + np.concatenate(offsets)
 
-    def compute_output_spec(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, ...]:
-        shapes = (*real.shape, len(self.features), 2), (None,), (None,)
+    def compute_output_spec(self, tokens: Tensor, token_mask: Tensor) -> tuple[Tensor, ...]:
+        shapes = (*token_mask.shape, len(self.features), 2), (None,), (None,)
         return tuple(keras.KerasTensor(shape, "int32") for shape in shapes)
 
     def get_config(self) -> dict[str, Any]:
@@ -97,16 +130,20 @@ class TokenKeys(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="kerascrf")
 class KeyLookup(keras.layers.Layer):
-    """Keys [..., features, 2] to rows [..., features]. A key that is not listed gets its feature's row for unknowns.
+    """Finds each key's row in a cuckoo hash table. A key that is not listed gets its feature's row for unknowns.
 
-    The weights are those of `kerascrf.text.vocabulary.Vocabulary`.
+    The weights are the arrays of `kerascrf.text.vocabulary.Vocabulary`.
+
+    Args:
+        rows: the number of keys, with one unknown for each feature.
+        size: the number of slots for each of a key's two lanes, a power of two.
+
+    Call arguments:
+        keys: int32 [..., features, 2].
+
+    Returns:
+        int32 [..., features].
     """
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary, name: str) -> "KeyLookup":
-        layer = cls(len(vocabulary.keys), vocabulary.slots.shape[1], name=name)
-        layer.set_weights([vocabulary.keys, vocabulary.slots])
-        return layer
 
     def __init__(self, rows: int, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -114,13 +151,23 @@ class KeyLookup(keras.layers.Layer):
         self.slots = self.add_weight((2, size), "zeros", "int32", trainable=False, name="slots")
         self.built = True
 
+    @classmethod
+    def from_vocabulary(cls, vocabulary: Vocabulary, name: str) -> Self:
+        """Make the layer that holds this vocabulary."""
+        layer = cls(len(vocabulary.keys), vocabulary.slots.shape[1], name=name)
+        layer.set_weights([vocabulary.keys, vocabulary.slots])
+        return layer
+
     def call(self, keys: Tensor) -> Tensor:
         size = self.slots.shape[1]
-        rows = take(ops.reshape(self.slots, (-1,)), (keys & (size - 1)) + np.array([0, size], np.int32))
+        slots = (keys & (size - 1)) + np.array([0, size], np.int32)
+        candidates = take(ops.reshape(self.slots, (-1,)), slots)  # [..., features, 2]: a row for each lane
         lanes = zip(ops.unstack(self.keys, axis=1), ops.split(keys, 2, axis=-1), strict=True)
-        first, second = (take(stored, rows) ^ wanted for stored, wanted in lanes)
-        found = peak(rows * ops.cast((first | second) == 0, "int32"))
-        return ops.maximum(found, np.arange(keys.shape[-2], dtype=np.int32))
+        first_difference, second_difference = (take(stored, candidates) ^ wanted for stored, wanted in lanes)
+        matches = (first_difference | second_difference) == 0
+        rows = peak(candidates * ops.cast(matches, "int32"))  # 0 if neither matches
+        unknown_rows = np.arange(keys.shape[-2], dtype=np.int32)
+        return ops.maximum(rows, unknown_rows)
 
     def compute_output_spec(self, keys: Tensor) -> Tensor:
         return keras.KerasTensor(keys.shape[:-1], "int32")
@@ -129,11 +176,22 @@ class KeyLookup(keras.layers.Layer):
         return super().get_config() | {"rows": self.keys.shape[0], "size": self.slots.shape[1]}
 
 
-def words(keys: Tensor, real: Tensor) -> Tensor:
-    """[batch, tokens, 1, 2]: of all features' keys, the word's; 0 where no token is."""
-    return keys[:, :, :1] * column(column(ops.cast(real, "int32")))
+def word_keys(keys: Tensor, token_mask: Tensor) -> Tensor:
+    """Pick the word's key from [batch, tokens, features, 2], as [batch, tokens, 1, 2]; 0 where masked."""
+    return keys[:, :, :1] * column(column(ops.cast(token_mask, "int32")))
 
 
-def bigrams(words: Tensor) -> Tensor:
-    """The key of each word together with the next."""
-    return words + ops.pad(words[:, 1:], [(0, 0), (0, 1), (0, 0), (0, 0)]) * (_factors("run", 1) | 1)
+def bigram_keys(words: Tensor) -> Tensor:
+    """Hash each of the `word_keys` [batch, tokens, 1, 2] together with the next, into keys of the same shape."""
+    next_words = ops.pad(words[:, 1:], [(0, 0), (0, 1), (0, 0), (0, 0)])
+    return words + next_words * _NEXT_WORD_FACTOR
+
+
+def _shape_terms(shapes: Tensor, positions: Tensor, token_firsts: Tensor) -> Tensor:
+    """Give each character's term in the key of its word shape, in which a run of one kind counts twice at most: Xxx."""
+    earlier = ops.pad(shapes, [(2, 0)])
+    differs_from_last_two = ((shapes ^ earlier[1:-1]) | (shapes ^ earlier[:-2])) != 0
+    counts = ops.cast((positions < 2) | differs_from_last_two, "int32")
+    running_count = ops.cumsum(counts)
+    positions_in_shape = running_count - take(running_count, token_firsts)
+    return column(shapes * counts) * take(_POSITION_FACTORS, positions_in_shape)

@@ -1,1 +1,1 @@
-"""The network, assembled from the settings."""
+"""Building, saving and loading the tagger's Keras model, whose layers are in `kerascrf.layers`."""

@@ -1,14 +1,14 @@
-"""How probable a saved model finds given labels."""
+"""Scoring how probable a saved model finds given labels."""
 
 from collections.abc import Sequence
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from kerascrf.crf import LinearChain, without_xla
 from kerascrf.crf.scan import Tensor
 from kerascrf.data import Sentence
+from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.text import packing
 from kerascrf.text.codepoints import pad
 
@@ -16,36 +16,43 @@ BATCH_TOKENS = 2048
 
 
 def log_probabilities(
-    model: keras.Model, sentences: Sequence[Sentence], temperatures: Sequence[float] = (1.0,)
+    model: TaggerModel, sentences: Sequence[Sentence], temperatures: Sequence[float] = (1.0,)
 ) -> np.ndarray:
-    """[temperatures, sentences]: of each sentence's labels, with all scores divided by each temperature.
+    """Compute the log-probability of each sentence's labels. Unknown labels are summed over.
 
-    It is minus infinity where the model lacks one of the labels.
+    Args:
+        model: the tagger.
+        sentences: with their labels.
+        temperatures: numbers by which all the CRF's scores are divided, one at a time.
+
+    Returns:
+        [temperatures, sentences]; minus infinity where the model lacks one of the labels.
     """
-    crf = model.get_layer("crf")
-    encoder = keras.Model(model.input, crf.input)
+    tagset, max_chars = model.head.tagset, model.get_layer("keys").max_chars
 
     @tf.function(autograph=False)
-    def judge(tokens: Tensor, lengths: Tensor, rows: Tensor) -> Tensor:
-        allowed = tf.gather(crf.tagset.choices, rows)
-        hidden, mask = encoder({"tokens": tokens, "lengths": lengths})
-        chain = crf.chain(crf.emissions(hidden, mask), mask)
+    def score_batch(tokens: Tensor, lengths: Tensor, choices: Tensor) -> Tensor:
+        allowed = tf.gather(tagset.choices, choices)
+        emissions, mask = model.emissions({"tokens": tokens, "lengths": lengths})
+        chain = model.head.chain(emissions, mask)
 
-        def at(temperature: Tensor) -> Tensor:
-            parts = (chain.emissions, chain.transitions, chain.start, chain.end)
-            emissions, transitions, start, end = (tf.convert_to_tensor(part) / temperature for part in parts)
+        def score_at(temperature: Tensor) -> Tensor:
+            scores = (chain.emissions, chain.transitions, chain.start, chain.end)
+            emissions, transitions, start, end = (tf.convert_to_tensor(part) / temperature for part in scores)
             return LinearChain(emissions, transitions, mask, start, end).partial_log_prob(allowed)
 
-        return tf.map_fn(at, tf.constant(temperatures, tf.float32))
+        return tf.map_fn(score_at, tf.constant(temperatures, tf.float32))
 
     with without_xla():
-        graph = judge.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
+        graph = score_batch.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
     results = np.zeros((len(temperatures), len(sentences)))
-    for members in packing.by_length(np.array([len(s.tokens) for s in sentences], int), BATCH_TOKENS):
-        inputs = pad([sentences[index].tokens for index in members], model.get_layer("keys").max_chars)
-        rows = np.zeros(inputs["tokens"].shape[:2], np.int32)
-        real = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
-        rows[real] = crf.tagset.encode([sentences[index].labels for index in members])
-        found = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(rows, 0))))
-        results[:, members] = np.where((rows < 0).any(axis=1), -np.inf, found)
+    lengths = np.array([len(sentence.tokens) for sentence in sentences], int)
+    for batch in packing.by_length(lengths, BATCH_TOKENS):
+        inputs = pad([sentences[index].tokens for index in batch], max_chars)
+        mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
+        choices = np.zeros(mask.shape, np.int32)  # rows of the tagset's `choices`
+        choices[mask] = tagset.encode([sentences[index].labels for index in batch])
+        lacks_a_label = (choices < 0).any(axis=1)
+        scores = graph(*map(tf.constant, (inputs["tokens"], inputs["lengths"], np.maximum(choices, 0))))
+        results[:, batch] = np.where(lacks_a_label, -np.inf, scores)
     return results

@@ -1,90 +1,149 @@
-"""The layers of a tagger, which the Keras model and the packed training step both call."""
+"""Building the tagger's Keras model from the settings, starting it from an earlier one, and describing it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import math
 from typing import Any
 
 import keras
-from keras import ops
+import numpy as np
 
-from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
-from kerascrf.layers.decoder import Decoder, LengthMask
+from kerascrf.layers.decoder import TaggerHead
 from kerascrf.layers.recurrent import Bidirectional, Unidirectional
-from kerascrf.layers.spelling import Spelling
-from kerascrf.model.lexicon import Lexicon
-from kerascrf.model.pretrained import Pretrained
+from kerascrf.layers.spelling import CharCNN
+from kerascrf.layers.tagger_model import TaggerModel
+from kerascrf.layers.word_vectors import WordVectors
+from kerascrf.model.lexicon import Lexicon, alphabet_of
 from kerascrf.settings import Settings
+from kerascrf.text.vectors import Vectors
+from kerascrf.text.vocabulary import index
 
 CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
+NEW_STATE_MARGIN = 2.0  # how far a new state's bias starts below the least of the earlier states'
 
 
-class Network:
-    """`model` goes from `tokens` and `lengths` to the artifacts' outputs, and is what a run saves."""
+def build_model(
+    settings: Settings,
+    lexicon: Lexicon,
+    tagset: Tagset,
+    metadata: dict[str, Any],
+    vectors: Vectors | None = None,
+    earlier: TaggerModel | None = None,
+) -> TaggerModel:
+    """Build the model that a run trains.
 
-    def __init__(
-        self, settings: Settings, lexicon: Lexicon, tagset: Tagset, metadata: dict[str, Any], vectors: Pretrained | None
-    ) -> None:
-        self.embedding = keras.layers.Embedding(lexicon.lookup.keys.shape[0], settings.feature_dim, name="embedding")
-        self.spelling, self.vectors = None, vectors
-        if settings.char_filters:
-            self.spelling = Spelling(lexicon.alphabet.rows, settings.char_dim, settings.char_filters, name="spelling")
-        self.recurrent = [_recurrent(settings, f"recurrent_{depth + 1}") for depth in range(settings.layers)]
-        self.decoder = Decoder(tagset, metadata, learn_transitions=settings.head == "crf", name="crf")
-
-        tokens = keras.Input((None, None), dtype="int32", name="tokens")
-        lengths = keras.Input((), dtype="int32", name="lengths")
-        mask = LengthMask(name="mask")(tokens, lengths)
-        keys, characters, owners = lexicon.keys(tokens, mask)
-        embedded = self.embedding(lexicon.lookup(keys))
-        spelt = self.spelling(characters, owners, mask) if self.spelling else None
-        hidden = self.encode(embedded, spelt, vectors.layer(keys, mask) if vectors else None, mask)
-        self.model = keras.Model({"tokens": tokens, "lengths": lengths}, self.decoder(hidden, mask=mask), name="tagger")
-        self.weights = self.model.trainable_weights + (vectors.projections if vectors else [])  # all that is learnt
-
-    def encode(
-        self,
-        embedded: Tensor,
-        spelt: Tensor | None,
-        pretrained: Tensor | None,
-        mask: Tensor,
-        starts: Tensor | None = None,
-        drop: Callable[[Tensor, int], Tensor] = lambda x, place: x,
-    ) -> Tensor:
-        """The CRF's input. `embedded` is [batch, tokens, features, dim], and the next two [batch, tokens, width].
-
-        A token's vectors are added, not put side by side: a wide input would be most of the recurrent layer's work.
-        """
-        x, *terms = (drop(x, -1 - n) for n, x in enumerate(ops.unstack(embedded, axis=2)))
-        x = sum([*terms, *([] if pretrained is None else [pretrained])], x)
-        if spelt is not None:
-            spelt = drop(spelt, 0)
-            x = x + spelt if spelt.shape[2] == x.shape[2] else ops.concatenate([x, spelt], axis=2)
-        for depth, layer in enumerate(self.recurrent, 1):
-            x = layer(x, mask=mask, starts=starts)
-            x = drop(x if x.dtype == "float32" else ops.cast(x, "float32"), depth)
-        return x
-
-    @contextmanager
-    def computing_in(self, policy: str) -> Iterator[None]:
-        """The recurrent layers have this policy for the time of the block, so it never reaches a saved model."""
-        inner = [
-            getattr(x, name, None) for x in self.recurrent for name in ("forward_layer", "backward_layer", "layer")
-        ]
-        layers = [*self.recurrent, *filter(None, inner), *(layer.cell for layer in filter(None, inner))]
-        try:
-            for layer in layers:
-                layer.dtype_policy = policy
-            yield
-        finally:
-            for layer in layers:
-                layer.dtype_policy = "float32"
-
-
-def _recurrent(settings: Settings, name: str) -> keras.layers.Layer:
-    layer = CELLS[settings.cell](settings.units, return_sequences=True, name=f"{name}_{settings.cell}")
-    return (
-        Bidirectional(layer, right_padded=True, name=name)
-        if settings.bidirectional
-        else Unidirectional(layer, name=name)
+    Args:
+        settings: resolved.
+        lexicon: the training corpus's, which extends that of any `earlier` model.
+        tagset: the states, which include those of any `earlier` model.
+        metadata: the artifacts' metadata.
+        vectors: pretrained vectors.
+        earlier: a model to start from. The new one tags as it does, until it learns more.
+    """
+    word_vectors = char_cnn = None
+    if earlier and earlier.word_vectors:  # it has only the projected vectors, so those stay fixed
+        word_vectors = WordVectors.from_config(earlier.word_vectors.get_config())
+        word_vectors.set_weights(earlier.word_vectors.get_weights())
+    elif vectors:
+        word_vectors = _word_vectors(vectors, lexicon, settings.feature_dim)
+    embedding = keras.layers.Embedding(lexicon.lookup.keys.shape[0], settings.feature_dim, name="embedding")
+    if settings.char_filters:
+        char_cnn = CharCNN(lexicon.alphabet.rows, settings.char_dim, settings.char_filters, name="spelling")
+    model = TaggerModel.from_layers(
+        keys=lexicon.keys,
+        lookup=lexicon.lookup,
+        embedding=embedding,
+        char_cnn=char_cnn,
+        word_vectors=word_vectors,
+        recurrent_layers=[_recurrent_layer(settings, f"recurrent_{depth + 1}") for depth in range(settings.layers)],
+        head=TaggerHead(tagset, metadata, learn_transitions=settings.head == "crf", name="crf"),
     )
+    if earlier:
+        _copy_weights(earlier, model, lexicon)
+    return model
+
+
+def describe_model(model: TaggerModel, settings: Settings, devices: str) -> str:
+    """Describe the network in a heading and one line for each layer with weights, as a run prints it."""
+    head, dim = model.head, settings.feature_dim
+    features = ", ".join(model.get_layer("keys").features)
+    parts = [(model.embedding, f"Embedding of {features}: {model.embedding.input_dim:,} x {dim}")]
+    if model.char_cnn:
+        parts.append((model.char_cnn, f"Character CNN: {settings.char_filters} filters"))
+    if model.word_vectors:
+        rows = sum(table.shape[0] - 1 for table in model.word_vectors.tables)
+        parts.append((model.word_vectors, f"Pretrained vectors: {rows:,}, fixed, projected to {dim}"))
+    if settings.bidirectional:
+        recurrence = f"Bi{settings.cell.upper()}: 2 x {settings.units} units"
+    else:
+        recurrence = f"{settings.cell.upper()}: {settings.units} units"
+    parts += [(layer, recurrence) for layer in model.recurrent_layers]
+    head_name = "CRF" if head.learn_transitions else "Softmax"
+    parts.append((head, f"{head_name}: {head.units:,} states for {len(model.labels):,} labels"))
+
+    width = max(len(text) for _, text in parts)
+    lines = [f"  {text:<{width}}  {_count_trainable(layer):>11,}" for layer, text in parts]
+    return "\n".join([f"Network: {_count_trainable(model):,} trainable parameters, on {devices}", *lines])
+
+
+def _count_trainable(layer: keras.Layer) -> int:
+    return sum(math.prod(weight.shape) for weight in layer.trainable_weights)
+
+
+def _recurrent_layer(settings: Settings, name: str) -> keras.Layer:
+    layer = CELLS[settings.cell](settings.units, return_sequences=True, name=f"{name}_{settings.cell}")
+    if settings.bidirectional:
+        return Bidirectional(layer, right_padded=True, name=name)
+    return Unidirectional(layer, name=name)
+
+
+def _word_vectors(vectors: Vectors, lexicon: Lexicon, dim: int) -> WordVectors:
+    """Make the layer that holds these vectors. Of entries that share a key, the first is kept."""
+    vocabularies, tables = [], []
+    for size, (ngrams, values) in enumerate(zip(vectors.runs, vectors.values, strict=True), 1):
+        keys = lexicon.ngram_keys(ngrams, size)
+        _, first_of_each_key = np.unique(keys, return_index=True)
+        kept = np.sort(first_of_each_key)
+        vocabularies.append(index(keys[kept], 1))
+        tables.append(values[np.pad(kept + 1, (1, 0))])  # row 0 is the zero vector
+    shapes = [(len(vocabulary.keys), vocabulary.slots.shape[1]) for vocabulary in vocabularies]
+    layer = WordVectors(shapes, dim, source_dim=tables[0].shape[1], name="vectors")
+    for lookup, vocabulary in zip(layer.lookups, vocabularies, strict=True):
+        lookup.set_weights([vocabulary.keys, vocabulary.slots])
+    for table, values in zip(layer.tables, tables, strict=True):
+        table.assign(values)
+    return layer
+
+
+def _copy_weights(earlier: TaggerModel, model: TaggerModel, lexicon: Lexicon) -> None:
+    """Warm-start `model`. A new word or character starts as the unknown one that the earlier model took it for."""
+    for layer, earlier_layer in zip(model.recurrent_layers, earlier.recurrent_layers, strict=True):
+        layer.set_weights(earlier_layer.get_weights())
+
+    [table] = earlier.embedding.get_weights()
+    source_rows = np.arange(model.embedding.input_dim)
+    for block, _ in lexicon.training_text.blocks():
+        rows = lexicon.embedding_rows(block)
+        is_new = rows >= len(table)
+        _, features = is_new.nonzero()
+        source_rows[rows[is_new]] = features  # the row of a feature's unknown is the feature's number
+    model.embedding.set_weights([table[source_rows]])
+
+    if model.char_cnn and earlier.char_cnn:
+        embeddings, *convolution = earlier.char_cnn.get_weights()
+        old, new = alphabet_of(earlier), lexicon.alphabet
+        old_rows, new_rows = old.traits[old.classes, 2], new.traits[new.classes, 2]  # by code point
+        codes = np.arange(len(new_rows))
+        source_rows = np.arange(new.rows)
+        source_rows[new_rows] = old_rows[codes.clip(max=len(old_rows) - 1)]
+        source_rows[: len(embeddings)] = np.arange(len(embeddings))
+        model.char_cnn.set_weights([embeddings[source_rows], *convolution])
+
+    kept_states = np.array([model.head.tagset.states.index(state) for state in earlier.head.tagset.states])
+    for weight, earlier_value in zip(model.head.weights, earlier.head.get_weights(), strict=True):
+        for_new_states = earlier_value.min() - NEW_STATE_MARGIN if weight.name == "bias" else 0
+        value = np.full(weight.shape, for_new_states, np.float32)
+        if weight.name == "transitions":
+            value[np.ix_(kept_states, kept_states)] = earlier_value
+        else:
+            value[..., kept_states] = earlier_value
+        weight.assign(value)

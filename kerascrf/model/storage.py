@@ -1,4 +1,4 @@
-"""model.keras, written whole and read without running any code from it."""
+"""Saving model.keras atomically, and loading it without running any code from it."""
 
 import errno
 import os
@@ -8,36 +8,48 @@ from pathlib import Path
 
 import keras
 
-import kerascrf.layers  # noqa: F401  # registers the layers
 from kerascrf._system.files import publish
 from kerascrf._system.terminal import first_line, printable
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.metadata import check_version
+from kerascrf.layers.tagger_model import TaggerModel
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
-    """TensorFlow and HDF5 report a failed write in errors of their own, with the system's words somewhere inside."""
+    """Raise a failed write inside the block as an `OSError`.
+
+    TensorFlow and HDF5 report one in errors of their own, with the system's words somewhere inside.
+    """
     try:
         yield
     except (KerasCRFError, MemoryError):
         raise
     except Exception as error:
-        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+        for number in _DISK_ERRORS:
             if os.strerror(number) in str(error):
                 raise OSError(number, os.strerror(number)) from error
         raise
 
 
 def save_model(model: keras.Model, path: Path) -> None:
+    """Write the model to `path`, where it appears whole or not at all."""
     with publish(path) as draft:
         model.save(draft)
 
 
-def load_model(path: Path) -> keras.Model:
+def load_model(path: Path) -> TaggerModel:
+    """Load a tagger, uncompiled.
+
+    Raises:
+        KerasCRFError: the file is damaged, is no tagger, or has a format that this version cannot read.
+    """
+    stored_classes = {"Functional": TaggerModel}  # kerascrf 0.1 saved a plain Keras model
     try:
-        model = keras.saving.load_model(path, compile=False, safe_mode=True)
-        metadata = model.get_layer("crf").metadata
+        model = keras.saving.load_model(path, stored_classes, compile=False, safe_mode=True)
+        metadata = model.head.metadata
     except Exception as error:
         raise KerasCRFError(printable(f"{path} is damaged, or is no kerascrf model: {first_line(error)}")) from error
     check_version(metadata, path)

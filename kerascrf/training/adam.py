@@ -1,62 +1,90 @@
-"""AdamW on the dense weights, and Adam on only those rows of the embedding table that a step used."""
+"""The optimizer: AdamW on the dense weights, and lazy Adam on the embedding table."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from kerascrf.crf.scan import Tensor, Tensors
 
-BETAS, EPSILON = (0.9, 0.999), 1e-7
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
+
+
+class Slots(NamedTuple):
+    """A weight, with the running means of its gradient and of that gradient's square."""
+
+    weight: tf.Variable
+    mean: tf.Variable
+    square: tf.Variable
 
 
 class Adam:
-    """Keras' optimizers update a whole table at every step, and one variable at a time. Make it in a strategy's scope.
+    """Updates the dense weights in one compiled call, and only those rows of the table that a step used.
 
-    Each dense weight has a multiplier for the learning rate, and its own weight decay.
+    Keras' optimizers would update the whole table at every step, and one variable at a time. Make it in the scope of
+    the strategy that holds the weights.
+
+    Args:
+        table: the embedding table, which has no weight decay.
+        dense: all other weights.
+        rate_factors: a multiplier of the learning rate for each dense weight.
+        decays: the weight decay of each dense weight.
+
+    Attributes:
+        moments: the optimizer's own variables, in the order of a checkpoint.
     """
 
     def __init__(
-        self, table: tf.Variable, dense: Sequence[tf.Variable], boosts: Sequence[float], decays: Sequence[float]
+        self, table: tf.Variable, dense: Sequence[tf.Variable], rate_factors: Sequence[float], decays: Sequence[float]
     ) -> None:
-        self.boosts, self.decays, self.strategy = boosts, decays, tf.distribute.get_strategy()
-        self.table, *self.dense = (
-            [weight, *(tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in BETAS)]
-            for weight in (table, *dense)
-        )
-        self.moments = [moment for variables in (self.table, *self.dense) for moment in variables[1:]]
-        self._update_dense = tf.function(self._dense, jit_compile=True, autograph=False)
+        self._rate_factors, self._decays = rate_factors, decays
+        self._strategy = tf.distribute.get_strategy()
+        self._slots = [Slots(weight, _zeros_like(weight), _zeros_like(weight)) for weight in (table, *dense)]
+        self.moments = [moment for slots in self._slots for moment in (slots.mean, slots.square)]
+        self._compiled_dense_update = tf.function(self._update_dense, jit_compile=True, autograph=False)
 
     def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensors, scale: Tensor, rate: Tensor, step: Tensor) -> None:
-        """Update every local replica's copy by `scale` times these gradients. `rows` are distinct; `step` is from 1."""
-        copies = self.strategy.experimental_local_results
-        pace = rate * tf.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+        """Take one step, on every local replica's copy of the weights.
+
+        Args:
+            rows: int [used], distinct rows of the table.
+            d_rows: [used, dim], their gradients.
+            d_dense: the gradient of each dense weight.
+            scale: a factor for all the gradients.
+            rate: the learning rate.
+            step: the number of this step, from 1, as a float.
+        """
+        corrected_rate = rate * tf.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
         # With all shapes known, every step's graph shares one compiled update.
-        d_dense = [tf.ensure_shape(x, weight.shape) for x, (weight, *_) in zip(d_dense, self.dense, strict=True)]
-        for replica, copy in enumerate(copies(self.table[0])):
-            table, *dense = (
-                [copies(variable)[replica] for variable in variables] for variables in (self.table, *self.dense)
-            )
-            with tf.device(copy.device):
-                self._update_dense(dense, d_dense, scale, rate, pace)
-                weight, means, squares = table
-                mean, square, direction = _moments(tf.gather(means, rows), tf.gather(squares, rows), d_rows * scale)
-                means.scatter_update(tf.IndexedSlices(mean, rows))
-                squares.scatter_update(tf.IndexedSlices(square, rows))
-                weight.scatter_sub(tf.IndexedSlices(pace * direction, rows))
+        shapes = [slots.weight.shape for slots in self._slots[1:]]
+        d_dense = [tf.ensure_shape(gradient, shape) for gradient, shape in zip(d_dense, shapes, strict=True)]
+        copies = self._strategy.experimental_local_results
+        for replica in range(len(copies(self._slots[0].weight))):
+            table, *dense = (Slots(*(copies(variable)[replica] for variable in slots)) for slots in self._slots)
+            with tf.device(table.weight.device):
+                self._compiled_dense_update(dense, d_dense, scale, rate, corrected_rate)
+                old_mean, old_square = tf.gather(table.mean, rows), tf.gather(table.square, rows)
+                mean, square, direction = _adam_step(old_mean, old_square, d_rows * scale)
+                table.mean.scatter_update(tf.IndexedSlices(mean, rows))
+                table.square.scatter_update(tf.IndexedSlices(square, rows))
+                table.weight.scatter_sub(tf.IndexedSlices(corrected_rate * direction, rows))
 
-    def _dense(
-        self, variables: Sequence[Tensors], gradients: Tensors, scale: Tensor, rate: Tensor, pace: Tensor
+    def _update_dense(
+        self, dense: Sequence[Slots], gradients: Tensors, scale: Tensor, rate: Tensor, corrected_rate: Tensor
     ) -> None:
-        for (weight, mean, square), gradient, boost, decay in zip(
-            variables, gradients, self.boosts, self.decays, strict=True
-        ):
-            new_mean, new_square, direction = _moments(mean, square, gradient * scale)
-            mean.assign(new_mean)
-            square.assign(new_square)
-            weight.assign(weight * (1 - decay * rate) - boost * pace * direction)
+        for slots, gradient, factor, decay in zip(dense, gradients, self._rate_factors, self._decays, strict=True):
+            mean, square, direction = _adam_step(slots.mean, slots.square, gradient * scale)
+            slots.mean.assign(mean)
+            slots.square.assign(square)
+            slots.weight.assign(slots.weight * (1 - decay * rate) - factor * corrected_rate * direction)
 
 
-def _moments(mean: Tensor, square: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    mean = BETAS[0] * mean + (1 - BETAS[0]) * gradient
-    square = BETAS[1] * square + (1 - BETAS[1]) * gradient * gradient
+def _zeros_like(weight: tf.Variable) -> tf.Variable:
+    return tf.Variable(tf.zeros(weight.shape), trainable=False)
+
+
+def _adam_step(mean: Tensor, square: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Give the two updated moments, and the direction of the step."""
+    mean = BETA_1 * mean + (1 - BETA_1) * gradient
+    square = BETA_2 * square + (1 - BETA_2) * gradient * gradient
     return mean, square, mean / (tf.sqrt(square) + EPSILON)

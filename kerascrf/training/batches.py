@@ -1,61 +1,95 @@
-"""A text as the arrays that steps take. Which sentences share a step does not depend on the number of replicas."""
+"""Laying a text out as the arrays that steps take.
+
+Which sentences share a step does not depend on the number of replicas.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kerascrf.model.lexicon import Text
+from kerascrf.model.lexicon import FeaturizedText
 from kerascrf.text import packing
 from kerascrf.training.replicas import Replicas
 
-STEPS_A_CALL = 32  # a call from Python costs a tenth of a step, so one call runs several
-SPARE = 128  # characters; small steps vary much, and one that overflows sends its chunk through the slow graph
+STEPS_PER_CHUNK = 32  # a call from Python costs a tenth of a step, so one call runs several
+# Room in the stream of characters, since a step that overflows it sends its chunk through the uncompiled graph.
+SPARE_SHARE = 0.03
+SPARE_CHARACTERS = 128  # small steps vary more: they get a third as many again, up to this
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Steps of one shape. Each array begins with [steps, this worker's shards].
+    """Consecutive steps of one shape.
 
-    `slots` [rows, width] holds token numbers, and `starts` and `tags` go with it; `features` adds an axis.
-    `characters` and `owners` are a stream: each real token's characters, and the flat index of its slot.
+    Attributes:
+        arrays: each begins with the axes [steps, this worker's shards]. `slots` goes on with [rows, width], and holds
+            token numbers, or 0 where empty. `characters` and `owners` go on with [characters], as `CharCNN` takes
+            them. All others hold a value for each slot.
+        has_usual_shape: whether it has the one shape that is compiled.
+        tokens: [steps], the number of tokens in each step, over all workers.
     """
 
     arrays: dict[str, np.ndarray]
-    usual: bool  # of the shape that is compiled
-    tokens: np.ndarray  # [steps], of all workers
+    has_usual_shape: bool
+    tokens: np.ndarray
 
 
 class Batcher:
-    """`sample` decides how long the usual stream of characters is."""
+    """Packs sentences into steps, and steps into chunks.
 
-    def __init__(self, layout: packing.Layout, replicas: Replicas, spelt: bool, sample: Text) -> None:
+    Args:
+        layout: the rows and the width of a usual step.
+        replicas: tells how many shards a step has, and which are this worker's.
+        with_characters: whether the network reads the tokens' characters.
+        sample: a text that decides how long the usual stream of characters is. Later texts have the same forms.
+    """
+
+    def __init__(
+        self, layout: packing.Layout, replicas: Replicas, with_characters: bool, sample: FeaturizedText
+    ) -> None:
         self.layout, self.replicas = layout, replicas
-        self.sizes = np.count_nonzero(sample.characters, axis=1) * spelt  # by form
-        load = self.sizes[sample.forms]
-        steps = packing.deal(packing.pack(sample.lengths, load, layout, np.random.default_rng(0))[0], replicas.shards)
-        most = int(load[steps].sum(axis=(2, 3)).max())
-        self.capacity = most + 1 + spelt * max(int(0.03 * most), min(most // 3, SPARE))
+        self._form_sizes = np.count_nonzero(sample.characters, axis=1) * with_characters
+        token_sizes = self._form_sizes[sample.forms]
+        steps, *_ = packing.pack(sample.lengths, token_sizes, layout, np.random.default_rng(0))
+        shards = packing.deal(steps, replicas.shards)
+        fullest = int(token_sizes[shards].sum(axis=(2, 3)).max())
+        spare = max(int(SPARE_SHARE * fullest), min(fullest // 3, SPARE_CHARACTERS))
+        self._stream_length = fullest + spare + 1
 
-    def group(self, text: Text, rng: np.random.Generator) -> list[np.ndarray]:
-        """Every sentence once, in a random order, as token numbers [steps, rows, width] for each chunk."""
-        groups = packing.pack(text.lengths, self.sizes[text.forms], self.layout, rng)
-        chunks = [steps[i : i + STEPS_A_CALL] for steps in groups for i in range(0, len(steps), STEPS_A_CALL)]
-        return [chunks[i] for i in rng.permutation(len(chunks))]
+    def group(self, text: FeaturizedText, rng: np.random.Generator) -> list[np.ndarray]:
+        """Pack every sentence once, in a random order. Give the token numbers of each chunk, [steps, rows, width]."""
+        steps_by_shape = packing.pack(text.lengths, self._form_sizes[text.forms], self.layout, rng)
+        groups = [
+            steps[first : first + STEPS_PER_CHUNK]
+            for steps in steps_by_shape
+            for first in range(0, len(steps), STEPS_PER_CHUNK)
+        ]
+        return [groups[index] for index in rng.permutation(len(groups))]
 
-    def chunk(self, text: Text, group: np.ndarray, columns: dict[str, np.ndarray]) -> Chunk:
-        """Lay out a group, with `columns` of values by token number."""
-        slots = packing.deal(group, self.replicas.shards)
+    def chunk(self, text: FeaturizedText, group: np.ndarray, columns: dict[str, np.ndarray]) -> Chunk:
+        """Lay out this worker's shards of one result of `group`, with `columns` of values by token number."""
+        slots = packing.deal(group, self.replicas.shards)  # [steps, shards, rows, width]
         forms = text.forms[slots].reshape(*slots.shape[:2], -1)
         # All shards decide it, since all workers must run the same graph.
-        usual = slots.shape[3] == self.layout.width and self.sizes[forms].sum(axis=2).max() <= self.capacity
-        slots, forms = slots[:, self.replicas.own], forms[:, self.replicas.own]
-        sizes = self.sizes[forms]
-        totals = sizes.sum(axis=2, keepdims=True)
-        used = np.arange(self.capacity if usual else max(1, totals.max())) < totals
-        characters, owners = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.int32)
-        places = packing.ranges(forms.ravel().astype(np.int64) * text.characters.shape[1], sizes.ravel())
-        characters[used] = text.characters.ravel()[places]
-        owners[used] = np.repeat(np.arange(forms.size) % forms.shape[2], sizes.ravel())
+        longest_stream = self._form_sizes[forms].sum(axis=2).max()
+        has_usual_shape = bool(slots.shape[3] == self.layout.width and longest_stream <= self._stream_length)
+        slots, forms = slots[:, self.replicas.own_shards], forms[:, self.replicas.own_shards]
         arrays = {name: column[slots] for name, column in columns.items()}
-        arrays |= {"slots": slots, "characters": characters, "owners": owners}
-        return Chunk(arrays, bool(usual), np.count_nonzero(group, axis=(1, 2)))
+        arrays["slots"] = slots
+        arrays["characters"], arrays["owners"] = self._character_streams(text, forms, has_usual_shape)
+        return Chunk(arrays, has_usual_shape, np.count_nonzero(group, axis=(1, 2)))
+
+    def _character_streams(
+        self, text: FeaturizedText, forms: np.ndarray, has_usual_shape: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give `characters` and `owners` [steps, shards, characters] for `forms` [steps, shards, slots]."""
+        sizes = self._form_sizes[forms]
+        totals = sizes.sum(axis=2, keepdims=True)
+        length = self._stream_length if has_usual_shape else max(1, totals.max())
+        is_used = np.arange(length) < totals
+        characters, owners = np.zeros(is_used.shape, np.int32), np.zeros(is_used.shape, np.int32)
+        form_offsets = forms.ravel().astype(np.int64) * text.characters.shape[1]
+        characters[is_used] = text.characters.ravel()[packing.ranges(form_offsets, sizes.ravel())]
+        slot_indices = np.arange(forms.size) % forms.shape[2]
+        owners[is_used] = np.repeat(slot_indices, sizes.ravel())
+        return characters, owners

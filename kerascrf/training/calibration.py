@@ -1,25 +1,82 @@
-"""Making the confidences honest. A trained network is usually too sure of new text, and early on too unsure."""
+"""Adjusting a trained CRF on the dev sentences: its temperature for honest confidences, and its bias for recall."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
 
 from kerascrf.data import Sentence
+from kerascrf.evaluation.scores import Scores
+from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.model.likelihood import log_probabilities
 
 TEMPERATURES = tuple(1.1**power for power in range(-11, 12))
 PRIOR_DEVIATION = 0.5  # of the log-temperature; without a prior, a few faultless sentences would ask for certainty
-TOKENS = 15_000  # of dev, about; enough to fit one number
+SAMPLE_TOKENS = 15_000  # of dev, about; enough to fit one number
+
+MIN_RECALL_GAP = 0.05  # below precision; within it, a gain on dev would be mostly luck
+BIAS_STEP = 0.25
+MAX_BIAS_STEPS = 12
+BIAS_PATIENCE = 2  # steps without a gain
 
 
-def calibrate(model: keras.Model, dev: Sequence[Sentence]) -> float:
-    """Divide the CRF's weights by the most probable temperature, given dev's labels. No best path changes."""
-    sample = dev[:: max(1, sum(len(sentence.tokens) for sentence in dev) // TOKENS)]
-    scores = log_probabilities(model, sample, TEMPERATURES)
-    log_likelihoods = scores[:, np.isfinite(scores).all(axis=0)].sum(axis=1)
+class DevResult(NamedTuple):
+    """The scores on the dev sentences, and the labels that were predicted for them."""
+
+    scores: Scores
+    predicted: list[list[str]]
+
+
+def calibrate(model: TaggerModel, dev: Sequence[Sentence]) -> float:
+    """Apply temperature scaling: divide the CRF's weights by the most probable temperature, given dev's labels.
+
+    A trained network is usually too sure of new text, and early on too unsure. No best path changes.
+
+    Returns:
+        The temperature.
+    """
+    dev_tokens = sum(len(sentence.tokens) for sentence in dev)
+    sample = dev[:: max(1, dev_tokens // SAMPLE_TOKENS)]
+    log_probs = log_probabilities(model, sample, TEMPERATURES)
+    is_possible = np.isfinite(log_probs).all(axis=0)
+    log_likelihoods = log_probs[:, is_possible].sum(axis=1)
     log_priors = -0.5 * (np.log(TEMPERATURES) / PRIOR_DEVIATION) ** 2
     temperature = TEMPERATURES[(log_likelihoods + log_priors).argmax()]
-    for weight in model.get_layer("crf").weights:
+    for weight in model.head.weights:
         weight.assign(weight.numpy() / temperature)
     return temperature
+
+
+def tune_outside_bias(
+    bias: keras.Variable, outside: int, score_dev: Callable[[], DevResult], untuned: DevResult
+) -> DevResult:
+    """Lower the bias of the state O while precision is far above recall, and leave it where dev F1 was highest.
+
+    Where dev's entities are unlike training's, a network finds too few of them.
+
+    Args:
+        bias: the emissions' bias, [states].
+        outside: the index of O.
+        score_dev: tags and scores the dev sentences with the bias as it stands.
+        untuned: its result before any change.
+
+    Returns:
+        The result with the bias that is left in place.
+    """
+    initial_bias = best_bias = bias.numpy()
+    best = latest = untuned
+    steps_without_gain = 0
+    for step in range(1, MAX_BIAS_STEPS + 1):
+        recall_gap = latest.scores.precision - latest.scores.recall
+        if recall_gap < MIN_RECALL_GAP or steps_without_gain == BIAS_PATIENCE:
+            break
+        lowered = initial_bias.copy()
+        lowered[outside] -= BIAS_STEP * step
+        bias.assign(lowered)
+        latest = score_dev()
+        steps_without_gain += 1
+        if latest.scores.f1 > best.scores.f1:
+            best, best_bias, steps_without_gain = latest, lowered, 0
+    bias.assign(best_bias)
+    return best

@@ -1,4 +1,4 @@
-"""All that a run needs to go on, as NumPy archives, whose checksums show damage. The newest two are kept."""
+"""Saving and reading checkpoints. They are NumPy archives, whose checksums show damage."""
 
 import io
 import json
@@ -17,19 +17,31 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.inference.metadata import FORMAT_VERSION, check_format
 
 log = logging.getLogger(__name__)
-Arrays = Mapping[str, list[np.ndarray]]
+ArrayGroups = Mapping[str, list[np.ndarray]]
 
 
 class Checkpoints:
+    """Writes a run's checkpoints, keeps the newest two, and finds the one to resume from."""
+
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        self.latest: Path | None = None  # that is known to be whole
+        self.latest: Path | None = None  # the newest that is known to be whole
 
-    def save(self, step: int, epochs: int, state: dict[str, Any], arrays: Arrays) -> None:
+    def save(self, step: int, epochs: int, state: dict[str, Any], arrays: ArrayGroups) -> None:
+        """Write a checkpoint, and remove those before the previous one.
+
+        Args:
+            step: the steps taken so far.
+            epochs: the epochs that have ended.
+            state: values that JSON can hold.
+            arrays: lists of arrays, by names without a space.
+        """
         path = self.folder.checkpoint(step, epochs)
-        flat: dict[str, Any] = {f"{name} {n}": x for name, group in arrays.items() for n, x in enumerate(group)}
+        entries: dict[str, Any] = {"state": json.dumps({"format_version": FORMAT_VERSION} | state).encode()}
+        for name, group in arrays.items():
+            entries |= {f"{name} {index}": array for index, array in enumerate(group)}
         with publish(path) as draft, draft.open("wb") as file:
-            np.savez(file, state=json.dumps({"format_version": FORMAT_VERSION} | state).encode(), **flat)
+            np.savez(file, **entries)
             file.flush()
             os.fsync(file.fileno())  # a machine may go down too
         if self.latest and self.latest != path:
@@ -38,8 +50,12 @@ class Checkpoints:
                     older.unlink()
         self.latest = path
 
-    def newest(self) -> bytes:
-        """The content of the newest that is whole; empty if the run has to start from the beginning."""
+    def read_newest(self) -> bytes:
+        """Read the newest checkpoint that is whole. Give empty bytes if the run has to start from the beginning.
+
+        Raises:
+            KerasCRFError: there are several and all are damaged, or the format is one that this version cannot read.
+        """
         paths = self.folder.checkpoints()
         for path in reversed(paths):
             content = path.read_bytes()
@@ -59,9 +75,12 @@ class Checkpoints:
         return b""
 
 
-def parse(content: bytes) -> tuple[dict[str, Any], Arrays]:
+def parse(content: bytes) -> tuple[dict[str, Any], ArrayGroups]:
+    """Unpack a checkpoint's bytes into the `state` and the `arrays` that `Checkpoints.save` was given."""
     arrays: dict[str, list[np.ndarray]] = {}
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         for name in archive.files:
-            arrays.setdefault(name.split()[0], []).append(archive[name])
-    return json.loads(arrays.pop("state")[0].item()), arrays
+            group = name.split()[0]
+            arrays.setdefault(group, []).append(archive[name])
+    [state] = arrays.pop("state")
+    return json.loads(state.item()), arrays

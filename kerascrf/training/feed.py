@@ -1,18 +1,18 @@
-"""The chunks of an epoch, and of the dev text. An epoch follows from the seed and its number alone."""
+"""The input pipeline: it shuffles, augments and packs each epoch, which follows from the seed and its number alone."""
 
 from collections.abc import Iterator
-from itertools import starmap
 
 import numpy as np
 
 from kerascrf.data.tagset import Tagset
-from kerascrf.model.lexicon import Lexicon, Text
-from kerascrf.model.pretrained import Pretrained
+from kerascrf.layers.word_vectors import WordVectors
+from kerascrf.model.lexicon import FeaturizedText, Lexicon
 from kerascrf.settings import Settings
 from kerascrf.text import packing
 from kerascrf.text.encoded_corpus import EncodedCorpus, Examples
-from kerascrf.training.augmentation import ADDED, Augmentation, Punctuation
+from kerascrf.training.augmentation import ADDED, Augmentation, PunctuationEdits
 from kerascrf.training.batches import Batcher, Chunk
+from kerascrf.training.losses import RDROP_PASSES
 from kerascrf.training.noise import Noise
 from kerascrf.training.replicas import Replicas
 
@@ -20,6 +20,13 @@ RULED_OUT = -20.0  # a teacher's emission for a state that an added mark cannot 
 
 
 class Feed:
+    """Makes the chunks of each training epoch, and those of a text to decode.
+
+    Attributes:
+        text: the training text, before any augmentation.
+        tokens: the number of tokens in an epoch, with augmented punctuation. It is the same in every epoch.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -27,57 +34,82 @@ class Feed:
         tagset: Tagset,
         augmentation: Augmentation,
         lexicon: Lexicon,
-        vectors: Pretrained | None,
+        word_vectors: WordVectors | None,
         replicas: Replicas,
     ) -> None:
         assert settings.batch_size, "the settings must be resolved"
-        self.seed, self.examples, self.lexicon, self.vectors = settings.seed, examples, lexicon, vectors
-        self.replicas, self.spelt, self.twice = replicas, bool(settings.char_filters), settings.consistency
-        self.text, self.augmentation = lexicon.training_text, augmentation
-        self.is_outside = np.array(tagset.states) == "O"
-        lengths = self._punctuation(0).lengths(self.text.lengths, np.arange(len(self.text.forms)))
-        self.tokens = int(lengths.sum())  # in any epoch
+        self.settings, self.examples, self.augmentation = settings, examples, augmentation
+        self.lexicon, self.word_vectors, self.replicas = lexicon, word_vectors, replicas
+        self.text = lexicon.training_text
         self.noise = Noise(settings, lexicon, tagset)
+        self._is_outside = np.array(tagset.states) == "O"
+        lengths = self._punctuation(0).new_lengths(self.text.lengths, np.arange(len(self.text.forms)))
+        self.tokens = int(lengths.sum())
         layout = packing.plan(lengths, settings.batch_size, replicas.packed)
-        self.batcher = Batcher(layout, replicas, self.spelt, next(self._blocks(0))[0])
+        sample, _ = next(self._blocks(0))
+        self.batcher = Batcher(layout, replicas, bool(settings.char_filters), sample)
 
-    def epoch(self, number: int, done: int = 0) -> Iterator[Chunk]:
-        """Every sentence once, less the chunks that hold the first `done` tokens."""
-        for block, (text, numbers) in enumerate(self._blocks(number)):
-            if done >= len(numbers) - 1:
-                done -= len(numbers) - 1
+    def epoch(self, number: int, skip_tokens: int = 0) -> Iterator[Chunk]:
+        """Yield chunks that hold every training sentence once.
+
+        Args:
+            number: the epoch's, from 1.
+            skip_tokens: how many of its tokens have been trained on already. Their chunks are left out.
+        """
+        for block, (text, token_numbers) in enumerate(self._blocks(number)):
+            block_tokens = len(token_numbers) - 1
+            if skip_tokens >= block_tokens:
+                skip_tokens -= block_tokens
                 continue
-            rng = np.random.default_rng([self.seed, number, 1 + block])
-            tags = self.examples.tags[numbers]
-            tags[numbers == ADDED] = self.is_outside.argmax()
-            text = self.augmentation.recased(self.noise.swapped(text, tags, rng), rng)
-            columns = self._columns(text) | {"tags": tags}
-            rows = np.repeat(columns["features"][:, None], 2, 1) if self.twice else columns["features"]
-            columns["features"] = self.noise.hidden(rows, rng)
+            rng = np.random.default_rng([self.settings.seed, number, 1 + block])
+            targets = self._targets(token_numbers)
+            text = self.noise.swap_entities(text, targets["tags"], rng)
+            text = self.augmentation.recase(text, rng)
+            columns = self._inputs(text) | targets
+            rows = columns["features"]
+            if self.settings.consistency:
+                rows = np.repeat(rows[:, None], RDROP_PASSES, axis=1)
+            columns["features"] = self.noise.word_dropout(rows, rng)
             columns["seeds"] = rng.integers(2**32, size=rows.shape[:-1], dtype=np.uint32)
-            if self.examples.lesson:
-                columns["lesson"] = self.examples.lesson.emissions[numbers]
-                columns["lesson"][numbers == ADDED] = np.where(self.is_outside, 0, RULED_OUT)
             for group in self.batcher.group(text, rng):
-                if done > 0:
-                    done -= int(np.count_nonzero(group))
+                if skip_tokens > 0:
+                    skip_tokens -= int(np.count_nonzero(group))
                 else:
                     yield self.batcher.chunk(text, group, columns)
 
     def for_decoding(self, sentences: EncodedCorpus) -> list[Chunk]:
-        text = self.lexicon.describe(sentences)
-        batcher = Batcher(packing.plan_decoding(text.lengths, self.replicas.packed), self.replicas, self.spelt, text)
-        columns = self._columns(text)
+        """Make chunks that hold these sentences as they are, with no targets and no noise."""
+        text = self.lexicon.featurize(sentences)
+        layout = packing.plan_decoding(text.lengths, self.replicas.packed)
+        batcher = Batcher(layout, self.replicas, bool(self.settings.char_filters), text)
+        columns = self._inputs(text)
         return [batcher.chunk(text, group, columns) for group in batcher.group(text, np.random.default_rng(0))]
 
-    def _blocks(self, epoch: int) -> Iterator[tuple[Text, np.ndarray]]:
-        """Yield an epoch's text in parts, shuffled and with its own punctuation, each with its tokens' numbers."""
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.text.lengths))
-        return starmap(self._punctuation(epoch).apply, self.text.blocks(order))
+    def _blocks(self, epoch: int) -> Iterator[tuple[FeaturizedText, np.ndarray]]:
+        """Yield an epoch's text in blocks, shuffled and with its own punctuation, each with its tokens' numbers."""
+        order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.text.lengths))
+        punctuation = self._punctuation(epoch)
+        for block, token_numbers in self.text.blocks(order):
+            yield punctuation.apply(block, token_numbers)
 
-    def _punctuation(self, epoch: int) -> Punctuation:
-        return self.augmentation.punctuation(np.random.default_rng([self.seed, epoch, 0, 1]))
+    def _punctuation(self, epoch: int) -> PunctuationEdits:
+        rng = np.random.default_rng([self.settings.seed, epoch, 0, 1])  # a stream apart from the order's and blocks'
+        return self.augmentation.draw_punctuation(rng)
 
-    def _columns(self, text: Text) -> dict[str, np.ndarray]:
-        columns = {"starts": text.starts, "features": self.lexicon.rows(text)}
-        return columns | ({"vectors": self.vectors.rows(self.lexicon, text)} if self.vectors else {})
+    def _inputs(self, text: FeaturizedText) -> dict[str, np.ndarray]:
+        """Give the network's inputs by token number."""
+        columns = {"starts": text.starts, "features": self.lexicon.embedding_rows(text)}
+        if self.word_vectors:
+            columns["vector_rows"] = self.lexicon.vector_rows(text, self.word_vectors)
+        return columns
+
+    def _targets(self, token_numbers: np.ndarray) -> dict[str, np.ndarray]:
+        """Give the tags of these tokens, and any teacher's emissions. A mark that augmentation has added is O."""
+        is_added = token_numbers == ADDED
+        tags = self.examples.tags[token_numbers]
+        tags[is_added] = self._is_outside.argmax()
+        if not self.examples.lesson:
+            return {"tags": tags}
+        teacher_emissions = self.examples.lesson.emissions[token_numbers]
+        teacher_emissions[is_added] = np.where(self._is_outside, 0, RULED_OUT)
+        return {"tags": tags, "teacher_emissions": teacher_emissions}

@@ -1,80 +1,89 @@
-"""What a run writes while it trains: TensorBoard's events, checkpoints, and the best model so far."""
+"""Writing what a run leaves while it trains: TensorBoard's events, checkpoints, and the best model so far."""
 
 import time
 
 import numpy as np
 
 from kerascrf._system.run_folder import RunFolder
-from kerascrf.evaluation.scores import Scores
-from kerascrf.model.network import Network
+from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.model.storage import save_model
 from kerascrf.training.board import Board
+from kerascrf.training.calibration import DevResult
 from kerascrf.training.checkpoints import Checkpoints
 from kerascrf.training.plan import Plan
-from kerascrf.training.state import State
+from kerascrf.training.state import TrainingState
 
-BEST_SECONDS = 30  # a better epoch becomes a model on disk no more often than this
-
-
-class Records:
-    """Those of a worker other than the chief, which writes nothing."""
-
-    def steps(self, loss: float, tokens: int, norms: np.ndarray, rate: float) -> None: ...
-
-    def speed(self, tokens_per_s: float) -> None: ...
-
-    def epoch(self, scores: Scores, found: list[list[str]]) -> None: ...
-
-    def checkpoint(self) -> None: ...
-
-    def close(self) -> None: ...
+BEST_MODEL_SECONDS = 30  # a better epoch becomes a model on disk no more often than this
 
 
-class ChiefRecords(Records):
-    def __init__(self, folder: RunFolder, checkpoints: Checkpoints, plan: Plan, network: Network, state: State) -> None:
-        self.folder, self.checkpoints, self.plan, self.network, self.state = folder, checkpoints, plan, network, state
-        self.board, self.progress = Board(folder.logs, plan.settings), state.progress
-        self.checked = self.kept = time.perf_counter()
-        self.began = self.checked - self.progress.seconds
-        self.found: list[list[str]] = []  # on dev, by the best epoch, if that was this process's
+class Recorder:
+    """Receives the training loop's events, and writes nothing. Every worker but the chief has one."""
 
-    def steps(self, loss: float, tokens: int, norms: np.ndarray, rate: float) -> None:
-        self.board.steps(self.progress.step, loss, tokens, norms, rate)
-        if time.perf_counter() - self.checked >= self.plan.settings.checkpoint_seconds:
-            self.checkpoint()
+    def on_steps(self, loss: float, tokens: int, norms: np.ndarray, rate: float) -> None:
+        """Record a chunk of steps: its summed loss, its tokens, each gradient's norm, and the last learning rate."""
 
-    def speed(self, tokens_per_s: float) -> None:
-        self.progress.tokens_per_s = max(self.progress.tokens_per_s, tokens_per_s)
-        self.board.speed(self.progress.step, tokens_per_s)
+    def on_speed(self, tokens_per_s: float) -> None:
+        """Record the speed of an epoch's steps."""
 
-    def epoch(self, scores: Scores, found: list[list[str]]) -> None:
-        self.board.epoch(self.progress.step, scores)
-        self.checkpoint()
-        if self.progress.best_epoch == self.progress.epochs:
-            self.found = found
-            if time.perf_counter() - self.kept > BEST_SECONDS:
-                self._keep()
+    def on_epoch(self, result: DevResult) -> None:
+        """Record the end of an epoch."""
 
     def checkpoint(self) -> None:
-        self.progress.seconds = time.perf_counter() - self.began
-        self.checkpoints.save(self.progress.step, self.progress.epochs, *self.state.pack())
-        self.checked = time.perf_counter()
+        """Save a checkpoint now."""
+
+    def close(self) -> None:
+        """Save the best model, and close the files."""
+
+
+class ChiefRecorder(Recorder):
+    """Writes the training loop's events into the run folder."""
+
+    def __init__(
+        self, folder: RunFolder, checkpoints: Checkpoints, plan: Plan, model: TaggerModel, state: TrainingState
+    ) -> None:
+        self.folder, self.checkpoints, self.plan, self.model, self.state = folder, checkpoints, plan, model, state
+        self.board = Board(folder.logs, plan.settings)
+        self.progress = state.progress
+        now = time.perf_counter()
+        self.checkpointed_at = self.best_saved_at = now
+        self.began_at = now - self.progress.seconds
+        self.best_predictions: list[list[str]] = []  # on dev, if this process ran the best epoch
+
+    def on_steps(self, loss: float, tokens: int, norms: np.ndarray, rate: float) -> None:
+        self.board.log_steps(self.progress.step, loss, tokens, norms, rate)
+        if time.perf_counter() - self.checkpointed_at >= self.plan.settings.checkpoint_seconds:
+            self.checkpoint()
+
+    def on_speed(self, tokens_per_s: float) -> None:
+        self.progress.tokens_per_s = max(self.progress.tokens_per_s, tokens_per_s)
+        self.board.log_speed(self.progress.step, tokens_per_s)
+
+    def on_epoch(self, result: DevResult) -> None:
+        self.board.log_dev_scores(self.progress.step, result.scores)
+        self.checkpoint()
+        if self.progress.best_epoch == self.progress.epochs:
+            self.best_predictions = result.predicted
+            if time.perf_counter() - self.best_saved_at > BEST_MODEL_SECONDS:
+                self._save_best()
+
+    def checkpoint(self) -> None:
+        self.progress.seconds = time.perf_counter() - self.began_at
+        self.checkpoints.save(self.progress.step, self.progress.epochs, *self.state.snapshot())
+        self.checkpointed_at = time.perf_counter()
 
     def close(self) -> None:
         if self.state.best:
-            self._keep()
-            self.board.best(self.progress.step, self.progress.best_f1)
+            self._save_best()
+            self.board.log_best_f1(self.progress.step, self.progress.best_f1)
         self.board.close()
 
-    def _keep(self) -> None:
-        """Save the best weights as a model, and show its transitions and mistakes."""
-        network, step = self.network, self.progress.step
-        with self.state.average.in_place(self.state.best):
-            if network.vectors:
-                network.vectors.project()
-            save_model(network.model, self.folder.best_so_far)
-            if self.plan.settings.head == "crf":
-                self.board.transitions(step, network.decoder.transitions.numpy(), self.plan.tagset)
-        if self.found:
-            self.board.mistakes(step, self.plan.reference.corpus, self.found)
-        self.kept = time.perf_counter()
+    def _save_best(self) -> None:
+        """Save the best weights as a model, and show its transitions and mistakes in TensorBoard."""
+        head, step = self.model.head, self.progress.step
+        with self.state.average.swapped_in(self.state.best):
+            save_model(self.model, self.folder.best_so_far)
+            if head.learn_transitions:
+                self.board.log_transitions(step, head.transitions.numpy(), self.plan.tagset)
+        if self.best_predictions:
+            self.board.log_mistakes(step, self.plan.reference.corpus, self.best_predictions)
+        self.best_saved_at = time.perf_counter()

@@ -1,4 +1,4 @@
-"""How a step is shared among devices and workers, and what the workers tell each other between steps."""
+"""Sharing a step among devices and workers, and exchanging values between the workers."""
 
 from collections.abc import Callable, Mapping
 
@@ -11,70 +11,105 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.training.cluster import Member
 from kerascrf.training.strategy import make_strategy
 
-_GROUP = 2**20  # a key of collective operators that the strategy does not use
-_BLOCK = 32  # rows
-_REDUCE = tf.raw_ops.CollectiveReduceV2
+_GROUP_KEY = 2**20  # of collective operators; the strategy does not use it
+_GATHER_BLOCK_ROWS = 32  # gathered rows are padded to a multiple of this
+_DIGEST_DIGITS = 15  # hexadecimal ones that fit an int64
+_ALL_REDUCE, _ALL_GATHER = tf.raw_ops.CollectiveReduceV2, tf.raw_ops.CollectiveGatherV2
 
 
 class Replicas:
-    """A step is cut into `shards`. A replica with a CPU to itself takes two: one XLA call keeps about one core busy."""
+    """Holds the distribution strategy, and says which shards of a step this worker computes.
+
+    A worker is a process, and a replica is one of its devices. Every worker must call the methods that exchange
+    values, in the same order.
+
+    Args:
+        strategy: the setting of that name.
+        member: this worker's place in a cluster, if it is in one.
+        local_workers: how many logical CPU devices share the work in this process.
+
+    Attributes:
+        count: the replicas of all workers.
+        per_worker: the replicas of each worker.
+        packed: whether a row holds several sentences. On a GPU it holds one, as cuDNN needs.
+        shards: the number of parts into which a step is cut.
+        own_shards: the indices of this worker's shards, replica by replica.
+    """
 
     def __init__(self, strategy: str = "auto", member: Member | None = None, local_workers: int = 1) -> None:
         self.strategy = make_strategy(strategy, member, local_workers)
         self.count = self.strategy.num_replicas_in_sync
-        self.local = len(self.strategy.extended.worker_devices) if self.count > 1 else 1
-        self.rank, self.workers = member.rank if member else 0, self.count // self.local
-        self.packed = not tf.config.list_logical_devices("GPU")  # cuDNN takes one sentence a row
-        self._instances: dict[tuple[int, ...], int] = {}
-        self.each = 2 if self.packed and self.local == 1 else 1
-        self.shards = self.count * self.each
-        ids = self.rank * self.local + np.arange(self.local)
-        self.own = (ids[:, None] + self.count * np.arange(self.each)).ravel()  # this worker's shards, by replica
+        self.per_worker = len(self.strategy.extended.worker_devices) if self.count > 1 else 1
+        self.workers = self.count // self.per_worker
+        self.rank = member.rank if member else 0
+        self.packed = not tf.config.list_logical_devices("GPU")
+        # A replica with a CPU to itself takes two shards, since one XLA call keeps about one core busy.
+        self.shards_per_replica = 2 if self.packed and self.per_worker == 1 else 1
+        self.shards = self.count * self.shards_per_replica
+        own_replicas = self.rank * self.per_worker + np.arange(self.per_worker)
+        self.own_shards = (own_replicas[:, None] + self.count * np.arange(self.shards_per_replica)).ravel()
+        self._instance_of_shape: dict[tuple[int, ...], int] = {}
+
+    def describe(self) -> str:
+        """Name the devices for a message, such as "the CPU" or "4 GPUs of 2 workers"."""
+        if self.count == 1:
+            return "the CPU" if self.packed else "the GPU"
+        devices = f"{self.count} CPU replicas" if self.packed else f"{self.count} GPUs"
+        return devices if self.workers == 1 else f"{devices} of {self.workers} workers"
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """The sum of every worker's whole numbers. Every worker must call it, with the same shape."""
+        """Sum an array of integers over the workers, each of which gives one of the same shape."""
         if self.workers == 1:
             return values
-        instance = self._instances.setdefault(values.shape, len(self._instances))
-        return self._collective(_REDUCE, values.astype(np.int64), 1 + instance, merge_op="Add", final_op="Id").numpy()
+        instance = self._instance_of_shape.setdefault(values.shape, 1 + len(self._instance_of_shape))
+        return self._collective(_ALL_REDUCE, values.astype(np.int64), instance, merge_op="Add", final_op="Id").numpy()
 
     def gather(self, rows: Tensor) -> Tensor:
-        """In a graph: all replicas' rows [some, width], with rows of zeros between those of different workers.
+        """Concatenate all replicas' rows [some, width] in a graph, with rows of zeros between different workers'.
 
-        The strategy's own cannot stand in a loop, where an operator's instance must keep its shape. Here each size has
-        its instance.
+        The strategy's own `gather` cannot stand in a loop, where an operator's instance must keep its shape. Here each
+        size has its instance.
         """
         rows = tf.concat(self.strategy.experimental_local_results(rows), 0)
         if self.workers == 1:
             return rows
         count = tf.shape(rows)[0]
-        blocks = self._collective(_REDUCE, [-(-count // _BLOCK)], 0, merge_op="Max", final_op="Id")[0]
-        padded = tf.pad(rows, [(0, blocks * _BLOCK - count), (0, 0)])
-        return tf.ensure_shape(self._collective(tf.raw_ops.CollectiveGatherV2, padded, _GROUP + blocks), rows.shape)
-
-    def _collective(self, operator: Callable[..., Tensor], values: Tensor, instance: Tensor, **options: str) -> Tensor:
-        with tf.device(f"/job:worker/task:{self.rank}/device:CPU:0"):
-            keys = {"group_size": self.workers, "group_key": _GROUP, "instance_key": _GROUP + instance}
-            return operator(input=values, ordering_token=[], **keys, **options)
+        own_blocks = (count + _GATHER_BLOCK_ROWS - 1) // _GATHER_BLOCK_ROWS
+        blocks = self._collective(_ALL_REDUCE, [own_blocks], 0, merge_op="Max", final_op="Id")[0]
+        padded = tf.pad(rows, [(0, blocks * _GATHER_BLOCK_ROWS - count), (0, 0)])
+        return tf.ensure_shape(self._collective(_ALL_GATHER, padded, _GROUP_KEY + blocks), rows.shape)
 
     def any(self, flag: bool) -> bool:
+        """Tell whether any worker's flag is set."""
         return bool(self.sum(np.array([flag]))[0])
 
-    def share(self, content: bytes) -> bytes:
-        """The chief's `content`; the others give none."""
+    def broadcast(self, content: bytes) -> bytes:
+        """Give every worker the chief's `content`. The others pass empty bytes."""
         size = int(self.sum(np.array([len(content)]))[0])
         if self.workers == 1 or not size:
             return content
-        return self.sum(np.frombuffer(content.ljust(size + -size % 8, b"\0"), np.int64)).tobytes()[:size]
+        padding = -size % np.dtype(np.int64).itemsize
+        words = np.frombuffer(content.ljust(size + padding, b"\0"), np.int64)
+        return self.sum(words).tobytes()[:size]
 
-    def agree(self, facts: Mapping[str, object]) -> None:
-        """Raise, on every worker, unless all have the same facts."""
-        for part in ({"version of kerascrf": list(facts)}, dict(facts) | {"devices": (self.local, self.packed)}):
-            table = np.zeros((self.workers, len(part)), np.int64)
-            table[self.rank] = [int(digest(value)[:15], 16) for value in part.values()]
-            for rank, row in enumerate(table := self.sum(table)):
-                if names := [name for name, same in zip(part, row == table[0], strict=True) if not same]:
-                    raise KerasCRFError(
-                        f"Worker {rank} differs from the chief in its {', '.join(names)}. Give every worker the same "
-                        "data and settings."
-                    )
+    def check_agreement(self, facts: Mapping[str, object]) -> None:
+        """Raise a `KerasCRFError` on every worker, unless all have the same facts and the same kind of devices."""
+        self._compare({"version of kerascrf": list(facts)})  # first, or the next exchange might differ in its shape
+        self._compare({**facts, "devices": (self.per_worker, self.packed)})
+
+    def _compare(self, facts: Mapping[str, object]) -> None:
+        digests = np.zeros((self.workers, len(facts)), np.int64)
+        digests[self.rank] = [int(digest(value)[:_DIGEST_DIGITS], 16) for value in facts.values()]
+        digests = self.sum(digests)
+        for rank, differs in enumerate(digests != digests[0]):
+            if differs.any():
+                names = ", ".join(np.array(list(facts))[differs])
+                raise KerasCRFError(
+                    f"Worker {rank} differs from the chief in its {names}. "
+                    "Give every worker the same data and settings."
+                )
+
+    def _collective(self, operator: Callable[..., Tensor], values: Tensor, instance: Tensor, **options: str) -> Tensor:
+        keys = {"group_size": self.workers, "group_key": _GROUP_KEY, "instance_key": _GROUP_KEY + instance}
+        with tf.device(f"/job:worker/task:{self.rank}/device:CPU:0"):
+            return operator(input=values, ordering_token=[], **keys, **options)

@@ -1,43 +1,114 @@
-"""Everything that changes while a network learns. The random state is the seed and the place in the data."""
+"""Everything that changes while a model learns, and that a checkpoint therefore holds.
 
+There is no random state: every random choice follows from the seed and the place in the data.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import keras
 import numpy as np
 
-from kerascrf.model.network import Network
+from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.training.adam import Adam
-from kerascrf.training.average import WeightAverage
-from kerascrf.training.checkpoints import Arrays
+from kerascrf.training.checkpoints import ArrayGroups
 from kerascrf.training.schedule import Schedule
+
+AVERAGED_SHARE = 1 / 8  # about this share of the steps so far is averaged
+
+
+def trained_weights(model: TaggerModel) -> list[keras.Variable]:
+    """List the model's trainable weights in the order in which checkpoints store them, the embedding table first."""
+    layers = [model.embedding, model.char_cnn, *model.recurrent_layers, model.head, model.word_vectors]
+    return [weight for layer in layers if layer for weight in layer.trainable_weights]
 
 
 @dataclass
 class Progress:
+    """How far a run has come. Checkpoints store these fields by name."""
+
     epochs: int = 0  # that have ended
     step: int = 0
     tokens: int = 0  # of the epoch under way
-    loss: float = 0.0  # likewise
+    loss: float = 0.0  # summed over those tokens
     packed: bool = True  # how that epoch's steps are laid out
     best_epoch: int = 0
     best_f1: float = -1.0
     seconds: float = 0.0
-    tokens_per_s: float = 0.0
+    tokens_per_s: float = 0.0  # in the fastest epoch
 
 
-class State:
-    def __init__(self, network: Network, adam: Adam, schedule: Schedule, packed: bool) -> None:
-        self.variables = [*(weight.value for weight in network.weights), *adam.moments]
-        self.progress, self.schedule, self.average = Progress(packed=packed), schedule, WeightAverage(network.weights)
-        self.best: list[np.ndarray] = []  # the average at the best epoch
+class WeightAverage:
+    """Keeps a moving average of the weights, which is what gets scored and saved.
 
-    def pack(self) -> tuple[dict[str, Any], Arrays]:
+    While the learning rate is high, the weights jitter around a better point than any that they visit. Scored as they
+    are, the best epoch would be the luckiest one on the dev sentences.
+
+    Attributes:
+        values: the average of each weight.
+        step: the step of the latest update.
+    """
+
+    def __init__(self, weights: Sequence[keras.Variable]) -> None:
+        self.weights, self.step = weights, 0
+        self.values = self.read_weights()
+
+    def read_weights(self) -> list[np.ndarray]:
+        """Copy the values that the weights hold now."""
+        return [weight.numpy() for weight in self.weights]
+
+    def update(self, step: int) -> None:
+        """Take in the weights after `step` steps. `values` gets new arrays, so a caller may keep the old ones."""
+        share = min(1.0, (step - self.step) / (AVERAGED_SHARE * step))
+        self.step = step
+        self.values = [
+            old + share * (weight.numpy() - old) for old, weight in zip(self.values, self.weights, strict=True)
+        ]
+
+    @contextmanager
+    def swapped_in(self, values: Sequence[np.ndarray] = ()) -> Iterator[None]:
+        """Put the average, or an earlier one's `values`, into the weights for the time of the block."""
+        current = self.read_weights()
+        self._assign(values or self.values)
+        try:
+            yield
+        finally:
+            self._assign(current)
+
+    def _assign(self, values: Sequence[np.ndarray]) -> None:
+        for weight, value in zip(self.weights, values, strict=True):
+            weight.assign(value)
+
+
+class TrainingState:
+    """Gathers the weights, their average, the optimizer's moments, the schedule and the progress.
+
+    Attributes:
+        best: the averaged weights of the best epoch; empty before the first has ended.
+    """
+
+    def __init__(self, model: TaggerModel, adam: Adam, schedule: Schedule, packed: bool) -> None:
+        weights = trained_weights(model)
+        self.variables = [*(weight.value for weight in weights), *adam.moments]
+        self.progress = Progress(packed=packed)
+        self.schedule = schedule
+        self.average = WeightAverage(weights)
+        self.best: list[np.ndarray] = []
+
+    def snapshot(self) -> tuple[dict[str, Any], ArrayGroups]:
+        """Give the state as a checkpoint stores it: plain numbers, and named groups of arrays."""
         numbers = {"progress": asdict(self.progress), "schedule": asdict(self.schedule), "averaged": self.average.step}
         arrays = {"variables": [variable.numpy() for variable in self.variables], "average": self.average.values}
-        return numbers, arrays | ({} if self.best is self.average.values else {"best": self.best})
+        if self.best is not self.average.values:
+            arrays["best"] = self.best
+        return numbers, arrays
 
-    def unpack(self, numbers: dict[str, Any], arrays: Arrays) -> None:
-        packed, self.progress = self.progress.packed, Progress(**numbers["progress"])
+    def restore(self, numbers: dict[str, Any], arrays: ArrayGroups) -> None:
+        """Go back to a `snapshot`."""
+        packed = self.progress.packed
+        self.progress = Progress(**numbers["progress"])
         if packed != self.progress.packed:  # a GPU has come or gone, and has other steps: the epoch starts again
             self.progress.tokens, self.progress.loss, self.progress.packed = 0, 0.0, packed
         self.schedule = Schedule(**numbers["schedule"])

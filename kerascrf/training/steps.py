@@ -1,156 +1,235 @@
-"""The training step and the decoding step, as graphs that run a chunk at a time.
+"""The training step and the decoding step, as graphs that run a chunk of steps at a time.
 
-Chunks of the usual shape are compiled by XLA; the rest share a plain graph.
+Both call the layers of the `TaggerModel` on packed rows. They leave out its lookup layers, which the feed has applied
+already. Chunks of the usual shape are compiled by XLA; the rest share a plain graph.
+
+A name that begins with `d_` is the gradient of the loss with respect to the rest of that name.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from kerascrf.crf import LinearChain
 from kerascrf.crf.mode import TRAINING_STEP, use_mode
 from kerascrf.crf.scan import Tensor, Tensors
-from kerascrf.model.network import Network
+from kerascrf.layers.tagger_model import Dropout, TaggerModel, encode, no_dropout
 from kerascrf.settings import Settings
+from kerascrf.text.encoded_corpus import Examples
 from kerascrf.training.adam import Adam
 from kerascrf.training.batches import Chunk
-from kerascrf.training.consistency import agreeing, twice
-from kerascrf.training.losses import Loss
-from kerascrf.training.noise import dropout
+from kerascrf.training.losses import rdrop_batch, rdrop_gradient, teacher_divergence
+from kerascrf.training.noise import hashed_dropout
 from kerascrf.training.replicas import Replicas
+from kerascrf.training.state import trained_weights
 
 Arrays = dict[str, Tensor]
-CHAIN = ("transitions", "start", "end")
-CHAIN_BOOST = 7.0  # transitions need larger steps than the network's weights
+# The distinct rows of the embedding table that were used, the gradient of each, and the loss with the dense gradients.
+Gradients = tuple[Tensor, Tensor, Tensors]
+
+CHAIN_WEIGHTS = ("transitions", "start", "end")
+CHAIN_RATE_FACTOR = 7.0  # transitions need larger steps than the network's weights
 
 
 class Steps:
-    """Make it in the scope of the replicas' strategy."""
+    """Trains a model on chunks, and decodes chunks with it. Make it in the scope of the replicas' strategy.
 
-    def __init__(self, settings: Settings, network: Network, loss: Loss, replicas: Replicas) -> None:
-        self.settings, self.network, self.loss, self.replicas = settings, network, loss, replicas
-        self.table = network.embedding.embeddings.value
-        dense = [weight for weight in network.weights if weight is not network.embedding.embeddings]
-        self.dense = [weight.value for weight in dense]
-        decays = [0.0 if weight.name in CHAIN else settings.weight_decay for weight in dense]
-        boosts = [CHAIN_BOOST if weight.name in CHAIN else 1.0 for weight in dense]
-        self.adam = Adam(self.table, self.dense, boosts, decays)
-        self._graphs: dict[tuple[str, bool], Callable[[Arrays], Tensors]] = {}
+    Args:
+        settings: resolved.
+        model: the tagger.
+        examples: the training examples, which show whether some labels are unknown and whether there is a teacher.
+        replicas: the devices and workers that share each step.
+    """
 
-    def train(self, chunk: Chunk, rates: np.ndarray, done: int) -> tuple[np.ndarray, np.ndarray]:
-        """Take the chunk's steps after `done` earlier ones. Gives each one's summed loss and its gradient's norm."""
-        counts = np.arange(done + 1, done + 1 + len(rates))
-        arrays = chunk.arrays | {"rate": rates.astype(np.float32), "count": counts.astype(np.float32)}
-        policy = "mixed_bfloat16" if self.settings.mixed_precision else "float32"
-        losses, norms = self._run(self._train_step, self._gradients, arrays, chunk.usual, policy)
+    def __init__(self, settings: Settings, model: TaggerModel, examples: Examples, replicas: Replicas) -> None:
+        self.settings, self.model, self.replicas = settings, model, replicas
+        self.teacher = examples.lesson
+        self.has_unknown_labels = examples.tags.max() >= len(model.head.tagset.states)
+        table, *dense = trained_weights(model)
+        self.table, self.dense = table.value, [weight.value for weight in dense]
+        decays = [0.0 if weight.name in CHAIN_WEIGHTS else settings.weight_decay for weight in dense]
+        rate_factors = [CHAIN_RATE_FACTOR if weight.name in CHAIN_WEIGHTS else 1.0 for weight in dense]
+        self.adam = Adam(self.table, self.dense, rate_factors, decays)
+        self._graphs: dict[tuple[bool, bool], Callable[[Arrays], Tensors]] = {}
+
+    def train(self, chunk: Chunk, rates: np.ndarray, steps_done: int) -> tuple[np.ndarray, np.ndarray]:
+        """Take the chunk's steps.
+
+        Args:
+            chunk: from `Feed.epoch`.
+            rates: the learning rate of each step, [steps].
+            steps_done: how many steps the run has taken before.
+
+        Returns:
+            Each step's loss, summed over its sentences, and its gradient's norm before clipping: [steps] each.
+        """
+        numbers = steps_done + 1 + np.arange(len(rates))
+        arrays = chunk.arrays | {"rate": rates.astype(np.float32), "number": numbers.astype(np.float32)}
+        losses, norms = self._run(arrays, training=True, compiled=chunk.has_usual_shape)
         return losses.numpy(), norms.numpy()
 
     def decode(self, chunk: Chunk) -> np.ndarray:
-        """The best state for each of the chunk's slots."""
-        [states] = self._run(self._decode_step, self._viterbi, chunk.arrays, chunk.usual, "float32")
-        return states.numpy().astype(np.int32)
+        """Find the Viterbi state for each of the chunk's slots, int32 [steps, shards, rows, width]."""
+        [states] = self._run(chunk.arrays, training=False, compiled=chunk.has_usual_shape)
+        return states.numpy()
 
-    def _run(self, step: Callable, work: Callable, arrays: dict[str, np.ndarray], usual: bool, policy: str) -> Tensors:
-        key = (step.__name__, usual)
-        if key not in self._graphs:
-            specs = {name: _spec(name, array, usual) for name, array in arrays.items()}
-            shard_work = tf.function(work, jit_compile=usual, autograph=False)
-            loop = tf.function(partial(_each_step, partial(step, shard_work)), autograph=False)
-            # No XLA of the chain's own: compiling for a few odd steps would not pay.
-            with use_mode(TRAINING_STEP), self.network.computing_in(policy):
-                self._graphs[key] = loop.get_concrete_function(specs)
-        return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
+    def _run(self, arrays: dict[str, np.ndarray], training: bool, compiled: bool) -> Tensors:
+        if (training, compiled) not in self._graphs:
+            specs = {name: _tensor_spec(name, array, compiled) for name, array in arrays.items()}
+            self._graphs[training, compiled] = self._trace(specs, training, compiled)
+        return self._graphs[training, compiled]({name: tf.constant(array) for name, array in arrays.items()})
 
-    def _train_step(self, gradients: Callable, arrays: Arrays) -> Tensors:
-        rate, count, replicas = arrays.pop("rate"), arrays.pop("count"), self.replicas
+    def _trace(self, specs: dict[str, tf.TensorSpec], training: bool, compiled: bool) -> Callable[[Arrays], Tensors]:
+        """Trace the loop over a chunk's steps. XLA compiles only the work on one shard."""
+        as_graph = partial(tf.function, jit_compile=compiled, autograph=False)
+        if training:
+            step, dtypes = partial(self._train_step, as_graph(self._shard_gradients)), [tf.float32, tf.float32]
+        else:
+            step, dtypes = partial(self._decode_step, as_graph(self._shard_viterbi)), [tf.int32]
 
-        def replica() -> tuple[Tensor, Tensor, Tensors]:
-            first = tf.distribute.get_replica_context().replica_id_in_sync_group % replicas.local * replicas.each
-            shards = [self._shard(arrays, first + index) for index in range(replicas.each)]
-            d_embedded, summands = zip(*map(gradients, shards), strict=True)
+        @tf.function(autograph=False)
+        def each_step(chunk: Arrays) -> Tensors:
+            return tf.map_fn(step, chunk, fn_output_signature=dtypes, parallel_iterations=1)
+
+        policy = "mixed_bfloat16" if training and self.settings.mixed_precision else "float32"
+        with use_mode(TRAINING_STEP), _dtype_policy(self.model.recurrent_layers, policy):
+            return each_step.get_concrete_function(specs)
+
+    def _train_step(self, shard_gradients: Callable[[Arrays], tuple[Tensor, Tensors]], arrays: Arrays) -> Tensors:
+        """Update the weights once. Give the summed loss and the gradient's norm."""
+        arrays, replicas = dict(arrays), self.replicas
+        rate, number = arrays.pop("rate"), arrays.pop("number")
+
+        def replica_gradients() -> Gradients:
+            local_id = tf.distribute.get_replica_context().replica_id_in_sync_group % replicas.per_worker
+            first = local_id * replicas.shards_per_replica
+            shards = [self._shard(arrays, first + index) for index in range(replicas.shards_per_replica)]
+            d_embedded, dense_by_shard = zip(*map(shard_gradients, shards), strict=True)
             rows = tf.concat([tf.reshape(shard["features"], [-1]) for shard in shards], 0)
-            return *_by_row(rows, tf.concat(d_embedded, 0)), [tf.add_n(parts) for parts in zip(*summands, strict=True)]
+            dense_sums = [tf.add_n(parts) for parts in zip(*dense_by_shard, strict=True)]
+            return *_sum_by_row(rows, tf.concat(d_embedded, 0)), dense_sums
 
-        rows, d_rows, (loss, *d_dense) = self._summed(replica)
+        rows, d_rows, (loss, *d_dense) = self._sum_over_replicas(replica_gradients)
         norm = tf.linalg.global_norm([d_rows, *d_dense]) / self.settings.batch_size
         scale = tf.minimum(1.0, self.settings.clip_norm / norm) / self.settings.batch_size
-        self.adam.apply(rows, d_rows, d_dense, scale, rate, count)
+        self.adam.apply(rows, d_rows, d_dense, scale, rate, number)
         return [loss, norm]
 
-    def _summed(self, replica: Callable[[], tuple[Tensor, Tensor, Tensors]]) -> tuple[Tensor, Tensor, Tensors]:
-        """Over all replicas, in two messages: the rows in use with their gradients, and all the dense ones."""
+    def _sum_over_replicas(self, replica_gradients: Callable[[], Gradients]) -> Gradients:
+        """Run every replica, and sum their gradients in two messages: one for the table's rows, one for the rest."""
         strategy = self.replicas.strategy
         if self.replicas.count == 1:
-            return strategy.run(replica)
+            return strategy.run(replica_gradients)
 
-        def messages() -> tuple[Tensor, Tensor]:
-            rows, d_rows, dense = replica()
+        def as_messages() -> tuple[Tensor, Tensor]:
+            rows, d_rows, dense = replica_gradients()
             sparse = tf.concat([tf.cast(rows, tf.float32)[:, None], d_rows], 1)  # exact below 2**24 rows
-            return sparse, tf.concat([tf.reshape(x, [-1]) for x in dense], 0)
+            return sparse, tf.concat([tf.reshape(part, [-1]) for part in dense], 0)
 
-        sparse, flat = strategy.run(messages)
-        sparse, shapes = self.replicas.gather(sparse), [tf.TensorShape([]), *(weight.shape for weight in self.dense)]
-        parts = tf.split(strategy.reduce("SUM", flat, None), [shape.num_elements() for shape in shapes])
-        return *_by_row(tf.cast(sparse[:, 0], tf.int32), sparse[:, 1:]), list(map(tf.reshape, parts, shapes))
+        sparse, flat = strategy.run(as_messages)
+        sparse = self.replicas.gather(sparse)
+        flat = strategy.reduce("SUM", flat, None)
+        shapes = [tf.TensorShape([]), *(weight.shape for weight in self.dense)]  # the loss comes first
+        parts = tf.split(flat, [shape.num_elements() for shape in shapes])
+        rows, d_rows = _sum_by_row(tf.cast(sparse[:, 0], tf.int32), sparse[:, 1:])
+        return rows, d_rows, list(map(tf.reshape, parts, shapes))
 
-    def _decode_step(self, viterbi: Callable, arrays: Arrays) -> Tensors:
-        shards = [self._shard(arrays, index) for index in range(len(self.replicas.own))]
-        return [tf.cast(tf.stack(list(map(viterbi, shards))), tf.float32)]
+    def _decode_step(self, shard_viterbi: Callable[[Arrays], Tensor], arrays: Arrays) -> Tensors:
+        shards = [self._shard(arrays, index) for index in range(len(self.replicas.own_shards))]
+        return [tf.stack([shard_viterbi(shard) for shard in shards])]
 
     def _shard(self, arrays: Arrays, index: Tensor) -> Arrays:
+        """Take one shard of a step, and read its rows of the large tables, which thus stay out of XLA."""
         shard = {name: tf.gather(array, index) for name, array in arrays.items()}
-        shard |= self.network.vectors.gather(shard["vectors"]) if self.network.vectors else {}
-        return shard | {"embedded": tf.gather(self.table, shard["features"])}
+        shard["embedded"] = tf.gather(self.table, shard["features"])
+        if word_vectors := self.model.word_vectors:
+            rows = tf.unstack(shard.pop("vector_rows"), len(word_vectors.tables), axis=2)
+            shard["vectors"] = word_vectors.gather(rows)
+        return shard
 
-    def _gradients(self, shard: Arrays) -> tuple[Tensor, Tensors]:
-        """The gradient at each feature's embedding; then the summed loss and its gradient at each dense weight."""
+    def _shard_gradients(self, shard: Arrays) -> tuple[Tensor, Tensors]:
+        """Give the gradient of each embedded feature, and a list of the loss and the gradients of the dense weights."""
         with tf.GradientTape() as tape:
             tape.watch(shard["embedded"])
-            spelt = self._spelt(shard)
+            batch = self._apply_char_cnn(shard)
             if self.settings.consistency:
-                both = twice(spelt)
-                loss = self.loss(self._chain(both, self.settings.dropout, agreeing), both) / 2
+                batch = rdrop_batch(batch)
+            emissions = self._emissions(
+                batch, partial(hashed_dropout, rate=self.settings.dropout, seeds=batch["seeds"])
+            )
+            if self.settings.consistency:
+                loss = self._loss(rdrop_gradient(emissions), batch) / 2
             else:
-                loss = self.loss(self._chain(spelt, self.settings.dropout), spelt)
+                loss = self._loss(emissions, batch)
         d_embedded, *d_dense = tape.gradient(loss, [shard["embedded"], *self.dense])
         return tf.reshape(d_embedded, [-1, self.table.shape[1]]), [loss, *map(tf.convert_to_tensor, d_dense)]
 
-    def _viterbi(self, shard: Arrays) -> Tensor:
-        return self._chain(self._spelt(shard), 0.0).decode()
+    def _shard_viterbi(self, shard: Arrays) -> Tensor:
+        emissions = self._emissions(self._apply_char_cnn(shard), no_dropout)
+        return self.model.head.chain(emissions, *self._mask_and_starts(shard)).decode()
 
-    def _spelt(self, shard: Arrays) -> Arrays:
-        """The shard with each token's spelling in place of the stream of characters."""
-        shard = dict(shard)
-        stream, spelling = (shard.pop("characters"), shard.pop("owners")), self.network.spelling
-        return shard | ({"spelt": spelling(*stream, shard["slots"] > 0)} if spelling else {})
+    def _apply_char_cnn(self, shard: Arrays) -> Arrays:
+        """Replace the stream of characters with each token's `char_features`, so that every array is by token."""
+        batch = dict(shard)
+        characters, owners = batch.pop("characters"), batch.pop("owners")
+        if char_cnn := self.model.char_cnn:
+            batch["char_features"] = char_cnn(characters, owners, batch["slots"] > 0)
+        return batch
 
-    def _chain(self, shard: Arrays, rate: float, last: Callable[[Tensor], Tensor] = tf.identity) -> LinearChain:
-        network, mask, starts = self.network, shard["slots"] > 0, shard["starts"] if self.replicas.packed else None
+    def _emissions(self, batch: Arrays, dropout: Dropout) -> Tensor:
+        model = self.model
+        mask, starts = self._mask_and_starts(batch)
+        pretrained = model.word_vectors.project(batch["vectors"], dropout) if model.word_vectors else None
+        char_features = batch.get("char_features")
+        hidden = encode(model.recurrent_layers, batch["embedded"], char_features, pretrained, mask, starts, dropout)
+        return model.head.emissions(hidden, mask)
 
-        def drop(x: Tensor, place: int) -> Tensor:
-            return dropout(x, rate, shard.get("seeds"), place)
+    def _loss(self, emissions: Tensor, batch: Arrays) -> Tensor:
+        """Sum the CRF's loss over the batch, and add the divergence from any teacher."""
+        head = self.model.head
+        mask, starts = self._mask_and_starts(batch)
+        tags = tf.gather(head.tagset.choices, batch["tags"]) if self.has_unknown_labels else batch["tags"]
+        loss = tf.reduce_sum(head.loss(emissions, tags, mask, starts))
+        if self.teacher:
+            loss += teacher_divergence(self.teacher, batch["teacher_emissions"], head.chain(emissions, mask, starts))
+        return loss
 
-        pretrained = network.vectors(shard, lambda x, size: drop(x, 1000 + size)) if network.vectors else None
-        hidden = network.encode(shard["embedded"], shard.get("spelt"), pretrained, mask, starts, drop)
-        return network.decoder.chain(last(network.decoder.emissions(hidden, mask)), mask, starts)
-
-
-def _by_row(rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct rows, and the sum for each. Empty slots use row 0, so it always counts, however they are dealt."""
-    distinct, index = tf.unique(tf.pad(rows, [(1, 0)]))
-    return distinct, tf.math.unsorted_segment_sum(gradients, index[1:], tf.size(distinct))
-
-
-def _each_step(step: Callable[[Arrays], Tensors], chunk: Arrays) -> Tensors:
-    outputs = [tf.float32] * (2 if "rate" in chunk else 1)
-    return tf.map_fn(lambda arrays: step(dict(arrays)), chunk, fn_output_signature=outputs, parallel_iterations=1)
+    def _mask_and_starts(self, batch: Arrays) -> tuple[Tensor, Tensor | None]:
+        return batch["slots"] > 0, batch["starts"] if self.replicas.packed else None
 
 
-def _spec(name: str, array: np.ndarray, usual: bool) -> tf.TensorSpec:
-    """The number of steps is always free. Rows, width and the stream's length are fixed only in the usual shape."""
+@contextmanager
+def _dtype_policy(recurrent_layers: Sequence[keras.Layer], policy: str) -> Iterator[None]:
+    """Give the recurrent layers a dtype policy for the time of the block, so that it never reaches a saved model."""
+    layers = list(recurrent_layers)
+    for wrapper in recurrent_layers:
+        for name in ("forward_layer", "backward_layer", "layer"):
+            if wrapped := getattr(wrapper, name, None):
+                layers += [wrapped, wrapped.cell]
+    try:
+        for layer in layers:
+            layer.dtype_policy = policy
+        yield
+    finally:
+        for layer in layers:
+            layer.dtype_policy = "float32"
+
+
+def _sum_by_row(rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
+    """Sum the gradients of equal rows. Give the distinct rows and their sums.
+
+    Empty slots use row 0, so it is always listed: an update must not depend on how the slots were dealt.
+    """
+    distinct, indices = tf.unique(tf.pad(rows, [(1, 0)]))
+    return distinct, tf.math.unsorted_segment_sum(gradients, indices[1:], tf.size(distinct))
+
+
+def _tensor_spec(name: str, array: np.ndarray, compiled: bool) -> tf.TensorSpec:
+    """Describe a chunk's array. The number of steps is free, and unless compiled so are rows, width and characters."""
     shape = [None, *array.shape[1:]]
-    if not usual:
+    if not compiled:
         shape[2:4] = [None] * len(shape[2:4])
     return tf.TensorSpec(shape, array.dtype, name)

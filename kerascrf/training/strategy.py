@@ -1,4 +1,4 @@
-"""The `tf.distribute` strategy for a setting. Make it before any operator has run."""
+"""Making the `tf.distribute` strategy that the settings ask for, which must happen before any operator has run."""
 
 import json
 import logging

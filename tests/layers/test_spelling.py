@@ -3,20 +3,20 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerascrf.layers.spelling import SMALL_ALPHABET, Spelling
+from kerascrf.layers.spelling import SMALL_ALPHABET, CharCNN
 
 CHARACTERS = np.array([[[1, 2, 3, 4], [5, 0, 0, 0], [0, 0, 0, 0], [2, 2, 1, 0]]], np.int32)
 pytestmark = pytest.mark.parametrize("rows", [6, SMALL_ALPHABET + 1])
 
 
-def spell(layer, spare=0):
+def apply(layer, spare=0):
     stream = CHARACTERS[CHARACTERS > 0], np.nonzero(CHARACTERS)[1].astype(np.int32)
     return layer(*(np.pad(x, (0, spare)) for x in stream), np.ones((1, 4), bool))[0]
 
 
 @pytest.mark.parametrize("spare", [0, 3])
 def test_it_is_a_convolution_and_a_maximum_in_outputs_and_gradients(rows, spare):
-    layer = Spelling(rows, 3, 5)
+    layer = CharCNN(rows, 3, 5)
     layer.bias.assign(np.linspace(-0.02, 0.05, 5))
 
     def plain():
@@ -27,7 +27,7 @@ def test_it_is_a_convolution_and_a_maximum_in_outputs_and_gradients(rows, spare)
         return tf.nn.relu(tf.stack([tf.reduce_max(x, 0) for x in filtered]))
 
     results = []
-    for work in (plain, lambda: spell(layer, spare)):
+    for work in (plain, lambda: apply(layer, spare)):
         with tf.GradientTape() as tape:
             output = work()
             loss = tf.reduce_sum(tf.sin(output))

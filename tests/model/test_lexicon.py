@@ -19,7 +19,7 @@ def lexicon():
 
 
 def row(lexicon, feature, *tokens, at=0):
-    return lexicon.rows(lexicon.describe(EncodedCorpus.of([tokens])))[1 + at, FEATURES.index(feature)]
+    return lexicon.embedding_rows(lexicon.featurize(EncodedCorpus.of([tokens])))[1 + at, FEATURES.index(feature)]
 
 
 @pytest.mark.parametrize(
@@ -57,16 +57,18 @@ def test_training_sees_the_rows_that_a_padded_batch_gives(lexicon):
     mask = np.arange(6) < inputs["lengths"][:, None]
     inputs["tokens"][~mask] = ord("A")
     keys, *_ = lexicon.keys(inputs["tokens"], mask)
-    np.testing.assert_array_equal(np.asarray(lexicon.lookup(keys))[mask], lexicon.rows(lexicon.training_text)[1:])
+    np.testing.assert_array_equal(
+        np.asarray(lexicon.lookup(keys))[mask], lexicon.embedding_rows(lexicon.training_text)[1:]
+    )
 
 
 def test_the_limit_keeps_the_most_frequent():
     lexicon = learn([["a", "b", "b", "c", "c", "c"]], ["word"], max_chars=4, limit=2)
-    assert lexicon.rows(lexicon.training_text)[1:, 0].tolist() == [0, 2, 2, 1, 1, 1]
+    assert lexicon.embedding_rows(lexicon.training_text)[1:, 0].tolist() == [0, 2, 2, 1, 1, 1]
 
 
 def test_each_of_many_words_finds_a_row_of_its_own():
     rng = np.random.default_rng(0)
     words = sorted({"".join(letters) for letters in rng.choice(list("abcdefgh"), (50_000, 7))})
     lexicon = learn([words], ["word"], max_chars=8, limit=10**6)
-    assert sorted(lexicon.rows(lexicon.training_text)[1:, 0]) == list(range(1, len(words) + 1))
+    assert sorted(lexicon.embedding_rows(lexicon.training_text)[1:, 0]) == list(range(1, len(words) + 1))

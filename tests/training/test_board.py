@@ -37,7 +37,7 @@ def test_users_text_stays_text(tmp_path):
     dev = read([(tokens, ["O"] * 4 + ["B-X"])])
     logs = tmp_path / "张三" / "lr[0.1]"
     with closing(Board(logs, Settings())) as board:
-        board.mistakes(0, dev, [["O"] * 5])
+        board.log_mistakes(0, dev, [["O"] * 5])
     page = markdown_to_safe_html(series(logs)["mistakes"][0].item())
     assert "&lt;img src=x&gt; [a](b) ``` \\n# title \\x1b[31m" in page
 

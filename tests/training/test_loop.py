@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from kerascrf.layers import CRF
 from kerascrf.model import lexicon
+from kerascrf.model.network import describe_model
+from kerascrf.model.storage import load_model, save_model
 from kerascrf.settings import Settings
 from kerascrf.text.codepoints import pad
 from kerascrf.training.batches import Batcher
@@ -13,6 +16,7 @@ from kerascrf.training.loop import Trainer
 from kerascrf.training.preparing import prepare, with_vectors
 from kerascrf.training.replicas import Replicas
 from kerascrf.training.splits import DEMO
+from kerascrf.training.state import trained_weights
 
 CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0, "swap_entities": 0}
 CALM |= {"case_augmentation": 0, "punctuation_augmentation": 0}
@@ -35,7 +39,7 @@ def losses(trainer):
 def test_swapped_entities_keep_the_small_steps_of_a_small_corpus_in_the_compiled_shape():
     feed = make_trainer(swap_entities=1.0, batch_size=4).feed
     chunks = [chunk for epoch in range(1, 30) for chunk in feed.epoch(epoch)]
-    assert all(chunk.usual for chunk in chunks if chunk.arrays["slots"].shape[3] == feed.batcher.layout.width)
+    assert all(chunk.has_usual_shape for chunk in chunks if chunk.arrays["slots"].shape[3] == feed.batcher.layout.width)
 
 
 @pytest.fixture
@@ -46,35 +50,67 @@ def vectors(tmp_path):
     return tmp_path / "v.txt"
 
 
-@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize("packed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_steps_compute_what_the_saved_model_computes(vectors, tmp_path, packed):
     lines = (DEMO / "dev.txt").read_text("utf-8").splitlines()
     characters = tmp_path / "characters.txt"
     characters.write_text("".join(re.sub(r"^(.)[^\t]*", r"\1", line) + "\n" for line in lines) + "long\tO\n", "utf-8")
     trainer = make_trainer(packed, layers=1 + packed, vectors=vectors, train=characters, **CALM)
-    model, decoder, plan = trainer.network.model, trainer.network.decoder, trainer.plan
-    rng = np.random.default_rng(0)
-    for weight in trainer.network.weights:
+    plan, rng = trainer.plan, np.random.default_rng(0)
+    for weight in trainer.model.trainable_weights:
         weight.assign(rng.normal(scale=0.5, size=weight.shape))
-    trainer.network.vectors.project()
-    assert len(trainer.network.vectors.tables) == 2
+    save_model(trainer.model, tmp_path / "model.keras")
+    model = load_model(tmp_path / "model.keras")
+    assert len(model.word_vectors.tables) == len(trainer.model.word_vectors.trainable_weights) == 2
     inputs = pad([sentence.tokens for sentence in plan.dev.sentences], plan.settings.max_chars)
     mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
     tags = np.zeros(mask.shape, np.int32)
     tags[mask] = plan.examples.tags[1:]
-    hidden = tf.keras.Model(model.input, trainer.network.recurrent[-1].output)(inputs)
-    np.testing.assert_allclose(
-        losses(trainer), np.sum(decoder.loss(decoder.emissions(hidden, mask), tags, mask)), rtol=1e-4
-    )
-    labels = np.array(plan.tagset.labels)[np.asarray(model(inputs)["tags"])]
+    emissions, _ = model.emissions(inputs)
+    np.testing.assert_allclose(trainer.model.emissions(inputs)[0], emissions, atol=1e-4)
+    np.testing.assert_allclose(losses(trainer), np.sum(CRF.loss(model.head, emissions, tags, mask)), rtol=1e-4)
+    labels = np.array(model.labels)[np.asarray(model(inputs)["tags"])]
     assert trainer.tag_dev() == [row[real].tolist() for row, real in zip(labels, mask, strict=True)]
 
 
+def test_checkpoints_hold_every_trainable_weight_in_the_stored_order(vectors):
+    model = make_trainer(vectors=vectors).model
+    weights = trained_weights(model)
+    assert sorted(map(id, weights)) == sorted(map(id, model.trainable_weights))
+    char_cnn, lstm = ["embeddings", "kernel", "bias"], ["kernel", "recurrent_kernel", "bias"]
+    head = ["kernel", "bias", "transitions", "start", "end"]
+    assert [weight.name for weight in weights] == ["embeddings", *char_cnn, *lstm, *lstm, *head, "projection_1"]
+
+
+def test_the_description_names_each_layer_and_adds_up_to_the_models_parameters(vectors):
+    trainer = make_trainer(vectors=vectors, layers=2, cell="gru")
+    heading, *lines = describe_model(trainer.model, trainer.plan.settings, trainer.replicas.describe()).splitlines()
+    total = sum(weight.numpy().size for weight in trainer.model.trainable_weights)
+    assert re.fullmatch(f"Network: {total:,} trainable parameters, on the [CG]PU", heading)
+    assert [line.split()[0] for line in lines] == ["Embedding", "Character", "Pretrained", "BiGRU:", "BiGRU:", "CRF:"]
+    assert sum(int(line.split()[-1].replace(",", "")) for line in lines) == total
+
+
+def test_the_seed_alone_decides_the_initial_weights_and_tensorflows_generators_are_left_alone():
+    def second_draw(between):
+        tf.random.set_seed(7)
+        tf.random.uniform((), seed=1)
+        between()
+        return float(tf.random.uniform((), seed=1))
+
+    models = []
+    assert second_draw(lambda: models.append(make_trainer(seed=1).model)) == second_draw(lambda: None)
+    first, same, other = (model.get_weights() for model in (*models, *(make_trainer(seed=n).model for n in (1, 2))))
+    np.testing.assert_equal(first, same)
+    assert not all(map(np.array_equal, first, other))
+
+
+@pytest.mark.slow
 def test_mixed_precision_is_close_and_stays_out_of_the_model():
     trainer = make_trainer(mixed_precision=True, **CALM)
     exact, mixed = losses(make_trainer(**CALM)), losses(trainer)
     assert mixed != exact and mixed == pytest.approx(exact, rel=0.01)
-    assert "bfloat16" not in trainer.network.model.to_json()
+    assert "bfloat16" not in trainer.model.to_json()
 
 
 def test_an_epoch_in_blocks_has_each_token_once_and_goes_on_from_any_chunk(monkeypatch):
@@ -82,18 +118,23 @@ def test_an_epoch_in_blocks_has_each_token_once_and_goes_on_from_any_chunk(monke
     feed = make_trainer(batch_size=4, **CALM).feed
     chunks = list(feed.epoch(1))
     seen = np.concatenate([chunk.arrays["features"][chunk.arrays["slots"] > 0] for chunk in chunks])
-    assert len(chunks) > 3 and sorted(seen.tolist()) == sorted(feed.lexicon.rows(feed.text)[1:].tolist())
+    assert len(chunks) > 3 and sorted(seen.tolist()) == sorted(feed.lexicon.embedding_rows(feed.text)[1:].tolist())
     for skipped in range(len(chunks) + 1):
         rest = feed.epoch(1, sum(chunk.tokens.sum() for chunk in chunks[:skipped]))
         np.testing.assert_equal([chunk.arrays for chunk in rest], [chunk.arrays for chunk in chunks[skipped:]])
+
+
+def test_an_augmented_epoch_has_the_tokens_that_the_feed_counts():
+    feed = make_trainer(punctuation_augmentation=0.5).feed
+    assert sum(chunk.tokens.sum() for chunk in feed.epoch(1)) == feed.tokens != feed.text.lengths.sum()
 
 
 def test_workers_get_about_equal_numbers_of_tokens():
     feed = make_trainer(batch_size=30).feed
     shares = []
     for rank in range(3):
-        replicas = SimpleNamespace(shards=6, own=[rank, rank + 3])
+        replicas = SimpleNamespace(shards=6, own_shards=[rank, rank + 3])
         batcher = Batcher(feed.batcher.layout, replicas, True, feed.text)
         groups = batcher.group(feed.text, np.random.default_rng(0))
         shares.append(sum(np.count_nonzero(batcher.chunk(feed.text, x, {}).arrays["slots"]) for x in groups))
-    assert sum(shares) == feed.tokens and max(shares) < 1.3 * min(shares)
+    assert sum(shares) == feed.text.lengths.sum() and max(shares) < 1.3 * min(shares)

@@ -7,7 +7,7 @@ def rates_at_each_start(schedule, best):
     rates = []
     while len(rates) < schedule.last:
         rates.append(float(schedule.rates(np.array(len(rates)))))
-        schedule.note(len(rates), min(best, len(rates)))
+        schedule.end_epoch(len(rates), min(best, len(rates)))
     return rates
 
 
