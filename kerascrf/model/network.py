@@ -1,6 +1,8 @@
 """Building the tagger's Keras model from the settings, starting it from an earlier one, and describing it."""
 
 import math
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import keras
@@ -121,7 +123,10 @@ def _copy_weights(earlier: TaggerModel, model: TaggerModel, lexicon: Lexicon) ->
 
     [table] = earlier.embedding.get_weights()
     source_rows = np.arange(model.embedding.input_dim)
-    for block, _ in lexicon.training_text.blocks():
+    text = lexicon.training_text
+    forms = np.arange(len(text.keys))  # with those that only augmentation brings, which may have rows too
+    each_form_alone = replace(text, lengths=np.ones(len(forms) - 1, int), forms=forms)
+    for block, _ in chain(text.blocks(), each_form_alone.blocks()):
         rows = lexicon.embedding_rows(block)
         is_new = rows >= len(table)
         _, features = is_new.nonzero()
