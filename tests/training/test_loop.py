@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ from kerascrf.model.network import describe_model
 from kerascrf.model.storage import load_model, save_model
 from kerascrf.settings import Settings
 from kerascrf.text.codepoints import pad
+from kerascrf.text.encoded_corpus import TeacherTargets
 from kerascrf.training.batches import Batcher
 from kerascrf.training.loop import Trainer
 from kerascrf.training.preparing import prepare, with_vectors
@@ -71,6 +73,17 @@ def test_steps_compute_what_the_saved_model_computes(vectors, tmp_path, packed):
     np.testing.assert_allclose(losses(trainer), np.sum(CRF.loss(model.head, emissions, tags, mask)), rtol=1e-4)
     labels = np.array(model.labels)[np.asarray(model(inputs)["tags"])]
     assert trainer.tag_dev() == [row[real].tolist() for row, real in zip(labels, mask, strict=True)]
+
+
+@pytest.mark.slow
+def test_a_teacher_that_is_sure_of_the_labels_doubles_the_loss():
+    untaught = make_trainer(False, **CALM)
+    plan, states = untaught.plan, len(untaught.plan.tagset.states)
+    emissions = (30 * np.eye(states)[plan.examples.tags]).astype("float16")
+    rules = untaught.model.head.chain(np.zeros((1, 1, states)), np.ones((1, 1), bool))
+    teacher = TeacherTargets(emissions, *map(np.asarray, (rules.transitions, rules.start, rules.end)))
+    taught = Trainer(replace(plan, examples=replace(plan.examples, lesson=teacher)), untaught.replicas)
+    assert losses(taught) == pytest.approx(2 * losses(untaught), rel=1e-3)
 
 
 def test_checkpoints_hold_every_trainable_weight_in_the_stored_order(vectors):
