@@ -1,4 +1,4 @@
-"""The CRF beside tensorflow-addons (graph and XLA) and pytorch-crf. Prints Markdown tables.
+"""Times the CRF beside tensorflow-addons (graph and XLA) and pytorch-crf. Prints Markdown tables.
 
 python benchmarks/crf.py [loss] [viterbi] [epoch] [--shapes 32,50,9 ...]
 """
@@ -20,7 +20,7 @@ ROUNDS = 2
 
 
 class Worker:
-    """A library in a process of its own, idle until asked, so that the timings interleave."""
+    """Runs one library in a process of its own, which idles until asked, so that the timings interleave."""
 
     def __init__(self, python: Path, library: str, clock: str) -> None:
         command = [str(python), str(Path(__file__).with_name("crf_worker.py")), library, clock]
@@ -36,7 +36,7 @@ class Worker:
 
 
 def seconds(answers: dict[str, dict[str, float]]) -> dict[str, float]:
-    """The times, provided that every library found the same loss."""
+    """Return each library's time, provided that every library found the same loss."""
     losses = [answer["loss"] for answer in answers.values()]
     if not all(math.isclose(loss, losses[0], rel_tol=2e-3, abs_tol=0.05) for loss in losses):
         sys.exit(f"the libraries disagree: {answers}")
@@ -44,10 +44,11 @@ def seconds(answers: dict[str, dict[str, float]]) -> dict[str, float]:
 
 
 def compare(workers: dict[str, Worker], task: str, shapes: list[list[int]]) -> None:
+    """Print a table of every library's time for one task at each shape, with and without BIOES constraints."""
     entries = PEERS | OURS
-    print(f"\n| {task}, ms | constraints | {' | '.join(entries)} | speed-up | XLA peer aside |")
+    print(f"\n| {task}, ms | constraints | {' | '.join(entries)} | speed-up | without addons' XLA |")
     print("| --- " * (len(entries) + 4) + "|")
-    ratios, plain_ratios = [], []
+    ratios, ratios_without_xla = [], []
     for shape in shapes:
         for constrained in (False, True):
             request = {"task": task, "shape": shape, "constrained": constrained}
@@ -57,17 +58,21 @@ def compare(workers: dict[str, Worker], task: str, shapes: list[list[int]]) -> N
             ]
             best = {name: min(times[name] for times in rounds) for name in entries}
             ratios.append(min(best[name] for name in PEERS) / best["kerascrf"])
-            plain_ratios.append(min(best[name] for name in PEERS if PEERS[name][1] != "xla") / best["kerascrf"])
-            cells = [*(f"{1000 * time:.2f}" for time in best.values()), f"{ratios[-1]:.1f}", f"{plain_ratios[-1]:.1f}"]
+            ratios_without_xla.append(min(best[name] for name in PEERS if PEERS[name][1] != "xla") / best["kerascrf"])
+            cells = [
+                *(f"{1000 * time:.2f}" for time in best.values()),
+                f"{ratios[-1]:.1f}",
+                f"{ratios_without_xla[-1]:.1f}",
+            ]
             print(f"| {shape} | {'BIOES' if constrained else 'none'} | {' | '.join(cells)} |", flush=True)
     idle = workers["kerascrf"].ask(task="nothing", mode="graph", shape=shapes[0], constrained=False)["seconds"]
-    means = [f"{statistics.geometric_mean(column):.1f}" for column in (ratios, plain_ratios)]
+    means = [f"{statistics.geometric_mean(column):.1f}" for column in (ratios, ratios_without_xla)]
     print(f"| geometric mean {'| ' * (len(entries) + 1)}| {' | '.join(means)} |")
     print(f"\nA tf.function that does nothing takes {1000 * idle:.2f} ms.")
 
 
 def epoch(workers: dict[str, Worker]) -> None:
-    """200 batches of 32 rows, each of its own length, tracing and compiling included. XLA would compile 200 times."""
+    """Print the time for 200 batches of 200 lengths, compiling included. The XLA peer would compile each anew."""
     lengths = random.Random(0).sample(range(5, 205), 200)
     print(f"\n| epoch, s | {' | '.join(workers)} |\n{'| --- ' * (len(workers) + 1)}|")
     for labels in (9, 28):

@@ -12,9 +12,11 @@ import numpy as np
 Arrays = tuple[np.ndarray, ...]
 Job = Callable[[], Any]
 
+LEAST_CALLS, LEAST_SECONDS = 3, 0.06  # for each median
+
 
 def problem(batch: int, tokens: int, labels: int, constrained: bool, forbidden: float) -> Arrays:
-    """Emissions, transitions, tags and lengths like a trained tagger's, whose emissions span about 50 nats.
+    """Make emissions, transitions, tags and lengths like a trained tagger's, whose emissions span about 50 nats.
 
     The gold path is legal in BIOES, and one token in twenty is confidently wrong.
     """
@@ -34,6 +36,7 @@ def problem(batch: int, tokens: int, labels: int, constrained: bool, forbidden: 
 
 
 def tensorflow_jobs(library: str, task: str, mode: str, labels: int) -> Callable[[Arrays], Job]:
+    """Return a function from a problem to a call of the task on it, in kerascrf or in tensorflow-addons."""
     import tensorflow as tf
 
     if library == "kerascrf":
@@ -78,6 +81,7 @@ def tensorflow_jobs(library: str, task: str, mode: str, labels: int) -> Callable
 
 
 def torch_jobs(library: str, task: str, mode: str, labels: int) -> Callable[[Arrays], Job]:
+    """Return a function from a problem to a call of the task on it, in pytorch-crf."""
     import torch
     from torchcrf import CRF
 
@@ -110,7 +114,7 @@ def main(library: str, clock: str) -> None:
         job = function(task, mode, shape[2])(problem(shape[0], shape[1], shape[2], constrained, forbidden))
         result = job()
         times: list[float] = []
-        while len(times) < 3 or sum(times) < 0.06:
+        while len(times) < LEAST_CALLS or sum(times) < LEAST_SECONDS:
             begun = now()
             job()
             times.append(now() - begun)

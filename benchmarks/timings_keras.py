@@ -33,19 +33,19 @@ METHODS: dict[str, Callable[[LinearChain, Any], Any]] = {
     "top_k": lambda chain, tags: chain.top_k(3),
     "log_marginals": lambda chain, tags: chain.log_marginals(),
     "pair_marginals": lambda chain, tags: chain.pair_marginals(),
-    "crf_log_likelihood": lambda x, tags: tfa.text.crf_log_likelihood(x.emissions, tags, _full(tags), x.transitions),
-    "crf_log_norm": lambda x, tags: tfa.text.crf_log_norm(x.emissions, _full(tags), x.transitions),
-    "crf_sequence_score": lambda x, tags: tfa.text.crf_sequence_score(x.emissions, tags, _full(tags), x.transitions),
-    "crf_decode": lambda x, tags: tfa.text.crf_decode(x.emissions, x.transitions, _full(tags)),
+    "crf_log_likelihood": lambda x, tags: tfa.text.crf_log_likelihood(x.emissions, tags, _lengths(tags), x.transitions),
+    "crf_log_norm": lambda x, tags: tfa.text.crf_log_norm(x.emissions, _lengths(tags), x.transitions),
+    "crf_sequence_score": lambda x, tags: tfa.text.crf_sequence_score(x.emissions, tags, _lengths(tags), x.transitions),
+    "crf_decode": lambda x, tags: tfa.text.crf_decode(x.emissions, x.transitions, _lengths(tags)),
 }
 
 
-def _full(tags: Any) -> np.ndarray:
+def _lengths(tags: Any) -> np.ndarray:
     return np.full(*tags.shape)
 
 
 def artifacts(run: Path, sentences: list[list[str]], seconds: Timer) -> Figures:
-    """For each, tokens a second in batches of like length, and milliseconds for a query. All outputs are fetched."""
+    """Time each artifact, with all outputs: tokens a second in batches of like length, and milliseconds a query."""
     session = onnxruntime.InferenceSession(run / "model.onnx", providers=["CPUExecutionProvider"])
     loaded = tf.saved_model.load(str(run / "saved_model" / "1"))
     lengths, serve = np.array(list(map(len, sentences))), loaded.signatures["serving_default"]
@@ -63,11 +63,12 @@ def artifacts(run: Path, sentences: list[list[str]], seconds: Timer) -> Figures:
 
 
 def calls(seconds: Timer) -> Figures:
+    """Time the chain's methods, and a whole model with few labels and with many."""
     return {"chain": _methods(seconds), "model": {labels: _model(seconds, labels) for labels in (3, 300)}}
 
 
 def _methods(seconds: Timer) -> dict[str, list[float]]:
-    """Milliseconds at each shape, in a `tf.function` with static shapes."""
+    """Time each of the chain's methods at each shape, in milliseconds, in a `tf.function` with static shapes."""
     rng, found = np.random.default_rng(0), {name: list[float]() for name in METHODS}
     for shape in CHAINS:
         scores = [tf.constant(rng.normal(0, 3, size), tf.float32) for size in (shape, shape[2:] * 2)]
@@ -80,7 +81,7 @@ def _methods(seconds: Timer) -> dict[str, list[float]]:
 
 
 def _model(seconds: Timer, labels: int) -> dict[str, list[float]]:
-    """Tokens a second of a step of `fit` and of `predict`: ours, and Keras' own `Bidirectional` under a softmax."""
+    """Time a step of `fit` and of `predict` in tokens a second, for our layers and for Keras' own with a softmax."""
     rng, found = np.random.default_rng(0), {}
     x, tags = rng.integers(1, 5000, (32, 30)), rng.integers(labels, size=(32, 30))
     for name, wrapper in {"ours": Bidirectional, "keras": keras.layers.Bidirectional}.items():

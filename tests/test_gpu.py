@@ -52,6 +52,7 @@ def test_a_model_learns_under_mixed_precision_and_its_crf_stays_in_float32(polic
 
 
 @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="training needs TensorFlow")
+@pytest.mark.slow
 def test_a_run_in_mixed_precision_leaves_artifacts_free_of_it_and_of_cudnn(tmp_path):
     kerascrf.train(out=tmp_path, epochs=6, mixed_precision=True)
     assert json.loads((tmp_path / "metrics.json").read_text())["dev"]["f1"] > 0.5

@@ -1,4 +1,4 @@
-"""Errors that name the argument, what was expected and what came.
+"""Checks on the chain's arguments, whose errors name the argument, what was expected and what came.
 
 They are raised at once where values are known, and at run time in a TensorFlow graph. An XLA program cannot raise:
 there a tag that is no label has probability 0.
@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.compiling import in_place
+from kerascrf.crf.compiling import traced_inline
 from kerascrf.crf.indexing import TENSORFLOW
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
@@ -16,10 +16,12 @@ from kerascrf.crf.scan import Tensor
 if TENSORFLOW:
     import tensorflow as tf
 
-AXES = ("batch", "tokens", "labels")
+AXES = ("batch", "tokens", "labels")  # of the emissions
+INVALID_SIZE = -2  # `reshape` refuses it, whereas it would infer a size of -1
 
 
-def rank(name: str, value: Tensor, *axes: str) -> Tensor:
+def check_rank(name: str, value: Tensor, *axes: str) -> Tensor:
+    """Return the argument called `name`, provided that it has one axis for each of the names in `axes`."""
     if TENSORFLOW and isinstance(value.shape, tf.TensorShape) and value.shape.rank is None:
         return tf.ensure_shape(value, [None] * len(axes))
     if len(value.shape) != len(axes):
@@ -29,52 +31,62 @@ def rank(name: str, value: Tensor, *axes: str) -> Tensor:
     return value
 
 
-def shape(name: str, value: Tensor, emissions: Tensor, *axes: str) -> Tensor:
-    """The value, provided that its axes are as long as these axes of the emissions."""
-    value, places = rank(name, value, *axes), [AXES.index(axis) for axis in axes]
-    wanted, given = [emissions.shape[place] for place in places], list(value.shape)
-    expected = f"{name}: expected shape [{', '.join(axes)}] ="
-    if any(a is not None and b is not None and a != b for a, b in zip(wanted, given, strict=True)):
-        raise ValueError(f"{expected} {wanted}, but got {given}")
-    if None not in wanted + given or not TENSORFLOW or not current_mode().xla:
+def check_shape(name: str, value: Tensor, emissions: Tensor, *axes: str) -> Tensor:
+    """Return the argument called `name`, provided that its axes are as long as these `AXES` of the emissions."""
+    value = check_rank(name, value, *axes)
+    axis_ids = [AXES.index(axis) for axis in axes]
+    expected, actual = [emissions.shape[axis] for axis in axis_ids], list(value.shape)
+    message = f"{name}: expected shape [{', '.join(axes)}] ="
+    for expected_size, size in zip(expected, actual, strict=True):
+        if expected_size is not None and size is not None and expected_size != size:
+            raise ValueError(f"{message} {expected}, but got {actual}")
+    if None not in expected + actual or not TENSORFLOW or not current_mode().xla:
         return value
-    sizes, actual = tf.gather(tf.shape(emissions), places), tf.shape(value)
-    if in_place():  # XLA learns the shapes as it compiles, and then refuses the negative size
-        return tf.reshape(value, tf.where(sizes == actual, sizes, -2), name=f"{name}_must_be_{'_by_'.join(axes)}")
-    check = tf.raw_ops.Assert(condition=tf.reduce_all(sizes == actual), data=[expected, sizes, "but got", actual])
-    if tf.as_dtype(value.dtype).is_floating:  # a copy of scores would be out of sight of a tape that opens later
+
+    # Some sizes are unknown until the graph runs.
+    expected_sizes, sizes = tf.gather(tf.shape(emissions), axis_ids), tf.shape(value)
+    if traced_inline():  # XLA learns the shapes as it compiles, and its error then shows the operator's name
+        shape = tf.where(expected_sizes == sizes, expected_sizes, INVALID_SIZE)
+        return tf.reshape(value, shape, name=f"{name}_must_be_{'_by_'.join(axes)}")
+    matches = tf.reduce_all(expected_sizes == sizes)
+    check = tf.raw_ops.Assert(condition=matches, data=[message, expected_sizes, "but got", sizes])
+    if tf.as_dtype(value.dtype).is_floating:  # a tape that opens later would not see through a copy of scores
         return value
     with tf.control_dependencies([check]):  # or an operator that reads the value may fail first, less clearly
         return tf.identity(value)
 
 
-def tags(given: Tensor, emissions: Tensor, mask: Tensor) -> Tensor:
-    """The tags as int32, provided that each one outside the mask's padding is the id of a label."""
-    given = shape("tags", ops.convert_to_tensor(given), emissions, "batch", "tokens")
-    ids, labels = ops.cast(given, "int32"), ops.shape(emissions)[2]
-    if ids.dtype != given.dtype:
-        ids = ops.where(ops.equal(ops.cast(ids, given.dtype), given), ids, -1)
-    if concrete(ids) and concrete(mask):
+def check_tags(tags: Tensor, emissions: Tensor, mask: Tensor) -> Tensor:
+    """Return tags [batch, tokens] as int32, provided that each one at a real token is the id of a label."""
+    tags = check_shape("tags", ops.convert_to_tensor(tags), emissions, "batch", "tokens")
+    ids, labels = ops.cast(tags, "int32"), ops.shape(emissions)[2]
+    if ids.dtype != tags.dtype:
+        survives_cast = ops.equal(ops.cast(ids, tags.dtype), tags)
+        ids = ops.where(survives_cast, ids, -1)
+    if is_concrete(ids) and is_concrete(mask):
         values = ops.convert_to_numpy(ids)
-        for row, token in np.argwhere(ops.convert_to_numpy(mask) & ((values < 0) | (values >= labels)))[:1]:
-            found = ops.convert_to_numpy(given)[row, token]
-            raise ValueError(f"tags: expected ids from 0 to {labels - 1}, but got {found} at [{row}, {token}]")
-    elif TENSORFLOW and not in_place():
-        real = tf.where(mask, ids, 0)
-        least, most = tf.reduce_min(real), tf.reduce_max(real)
-        message = ["tags: expected ids from 0 to", labels - 1, "but got some from", least, "to", most]
-        tf.raw_ops.Assert(condition=(least >= 0) & (most < labels), data=message)
+        out_of_range = ops.convert_to_numpy(mask) & ((values < 0) | (values >= labels))
+        if out_of_range.any():
+            row, token = np.argwhere(out_of_range)[0]
+            tag = ops.convert_to_numpy(tags)[row, token]
+            raise ValueError(f"tags: expected ids from 0 to {labels - 1}, but got {tag} at [{row}, {token}]")
+    elif TENSORFLOW and not traced_inline():
+        real_ids = tf.where(mask, ids, 0)
+        lowest, highest = tf.reduce_min(real_ids), tf.reduce_max(real_ids)
+        message = ["tags: expected ids from 0 to", labels - 1, "but got some from", lowest, "to", highest]
+        tf.raw_ops.Assert(condition=(lowest >= 0) & (highest < labels), data=message)
     return ids
 
 
-def count(name: str, value: int) -> int:
+def check_count(name: str, value: int) -> int:
+    """Return the argument called `name`, provided that it is a positive integer."""
     if not isinstance(value, int | np.integer) or value < 1:
         raise ValueError(f"{name}: expected a positive integer, but got {value!r}")
     return int(value)
 
 
-def concrete(value: Tensor) -> bool:
-    """Whether the tensor has values now, rather than being traced."""
+def is_concrete(value: Tensor) -> bool:
+    """Return whether a tensor has values now, rather than being traced."""
     if TENSORFLOW:
         return tf.executing_eagerly()
     if keras.backend.backend() == "jax":

@@ -1,8 +1,10 @@
-"""What gets compiled, and when. On TensorFlow:
+"""Compiling the chain's functions and loops with XLA.
+
+On JAX a whole function is compiled, and on PyTorch nothing is. On TensorFlow:
 
 - with static shapes, a whole function is one XLA program;
 - with unknown shapes, and eagerly, only the loops are, padded to a few sizes, so that a new length costs no compiling;
-- inside a caller's own XLA program, and in a mode without XLA, functions are traced in place.
+- inside a caller's own XLA program, and in a mode without XLA, operators go into the caller's graph as they are.
 """
 
 import functools
@@ -12,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import keras
 
+from kerascrf._system.private_api import in_xla_function
 from kerascrf.crf.indexing import TENSORFLOW
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Step, Tensor, Tensors, scan, scan_tensorflow
@@ -22,19 +25,23 @@ if TENSORFLOW:
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
+LARGEST_EXPONENT = 30  # of a power of two in an int32
+SHORTEST_BUCKET = 64  # tokens; a loop skips the spare ones, so all short rows can share one program
+LARGEST_RANK = 6  # of a tensor that a loop reads or writes
 
-def in_place() -> bool:
-    """Whether TensorFlow's operators must go into the caller's graph as they are."""
-    return not current_mode().xla or tf.__internal__.get_enclosing_xla_context() is not None
+
+def traced_inline() -> bool:
+    """Return whether TensorFlow's operators must go into the caller's graph as they are, with no compiling here."""
+    return not current_mode().xla or in_xla_function()
 
 
-def fusing() -> bool:
-    """Whether XLA will compile the loops that are being traced."""
-    return keras.backend.backend() != "torch" and current_mode().xla
+def xla_will_compile() -> bool:
+    """Return whether XLA will compile the loops that TensorFlow is tracing, here or in the caller's program."""
+    return current_mode().xla or in_xla_function()
 
 
 def without_autograph(cls: Class) -> Class:
-    """Spare a class's methods, and all that they call, the time that `tf.function` takes to rewrite their source."""
+    """Exempt a class's methods, and all that they call, from AutoGraph, whose rewriting slows every trace."""
     if TENSORFLOW:
         for name, method in inspect.getmembers(cls, inspect.isfunction):
             setattr(cls, name, tf.autograph.experimental.do_not_convert(method))
@@ -42,67 +49,82 @@ def without_autograph(cls: Class) -> Class:
 
 
 def compiled(function: Function) -> Function:
-    """Compile a function of nested tensors, which the caller does not differentiate."""
+    """Compile a function of nested tensors, as the module's docstring says. The caller must not differentiate it."""
     if keras.backend.backend() == "jax":
         import jax
 
         return cast(Function, jax.jit(function))
     if not TENSORFLOW:
         return function
-    whole = tf.function(function, jit_compile=True, autograph=False)
-    graph = tf.function(function, autograph=False)
+    as_xla_program = tf.function(function, jit_compile=True, autograph=False)
+    as_graph = tf.function(function, autograph=False)
 
     @functools.cache
-    def for_any_shape(kinds: Any) -> Any:
-        return graph.get_concrete_function(*kinds)
+    def graph_for(specs: Any) -> Any:
+        return as_graph.get_concrete_function(*specs)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        if in_place():
+        if traced_inline():
             return function(*arguments)
         if tf.executing_eagerly():
-            return for_any_shape(tf.nest.map_structure(_any_shape, arguments))(*arguments)
+            specs = tf.nest.map_structure(_spec_of_any_shape, arguments)
+            return graph_for(specs)(*arguments)
         if all(x is None or x.shape.is_fully_defined() for x in tf.nest.flatten(arguments)):
-            return whole(*arguments)
+            return as_xla_program(*arguments)
         return function(*arguments)
 
     return cast(Function, call)
 
 
-def loop(step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False) -> tuple[Tensors, Tensors]:
-    """`scan`, compiled. States are [batch, ...] and inputs [tokens, batch, ...]; `step` captures nothing by batch."""
+def compiled_scan(
+    step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool = False
+) -> tuple[Tensors, Tensors]:
+    """Run `scan` as an XLA program of its own, where nothing else will compile it.
+
+    The arguments and results are those of `scan`. Each state is [batch, ...] and each input [tokens, batch, ...].
+    Both axes are padded, so `step` must capture no tensor that has a batch axis.
+    """
     if 0 in tuple(inputs[0].shape[:2]):
         tokens = keras.ops.shape(inputs[0])[0]
         return state, [keras.ops.zeros((tokens, *keras.ops.shape(x)), x.dtype) for x in like]
-    if not TENSORFLOW or in_place():
+    if not TENSORFLOW or traced_inline():
         return scan(step, state, inputs, like, reverse)
 
     @tf.function(jit_compile=True, autograph=False)
-    def run(steps: Tensor, state: Tensors, inputs: Tensors, like: Tensors) -> tuple[Tensors, Tensors]:
-        return scan_tensorflow(step, state, inputs, like, reverse, steps)
+    def run(tokens: Tensor, state: Tensors, inputs: Tensors, like: Tensors) -> tuple[Tensors, Tensors]:
+        return scan_tensorflow(step, state, inputs, like, reverse, steps=tokens)
 
-    size = tf.shape(inputs[0])[:2]
-    steps, batch = tf.unstack(size)
-    spare = _bucket(size) - size
-    rest = [[0, 0]] * 4
-    widths = tf.concat([tf.stack([[0, 0], spare], 1), rest], 0)
-    state_after, outputs = run(
-        steps,
-        [tf.pad(x, widths[1 : x.shape.rank + 1]) for x in state],
-        [tf.pad(x, widths[: x.shape.rank]) for x in inputs],
-        [tf.pad(x, widths[1 : x.shape.rank + 1]) for x in like],
+    sizes = tf.shape(inputs[0])[:2]
+    tokens, batch = tf.unstack(sizes)
+    spare = _round_up_to_bucket(sizes) - sizes
+    # The padding before and after each axis of [tokens, batch, ...].
+    paddings = tf.concat([tf.stack([[0, 0], spare], 1), [[0, 0]] * (LARGEST_RANK - 2)], 0)
+
+    def pad_batch(x: Tensor) -> Tensor:
+        return tf.pad(x, paddings[1 : x.shape.rank + 1])
+
+    def pad_tokens_and_batch(x: Tensor) -> Tensor:
+        return tf.pad(x, paddings[: x.shape.rank])
+
+    padded_state, padded_outputs = run(
+        tokens,
+        [pad_batch(x) for x in state],
+        [pad_tokens_and_batch(x) for x in inputs],
+        [pad_batch(x) for x in like],
     )
-    return (
-        [tf.ensure_shape(x[:batch], old.shape) for x, old in zip(state_after, state, strict=True)],
-        [tf.ensure_shape(x[:steps, :batch], [None, *one.shape]) for x, one in zip(outputs, like, strict=True)],
-    )
+    last_state = [tf.ensure_shape(x[:batch], first.shape) for x, first in zip(padded_state, state, strict=True)]
+    outputs = [
+        tf.ensure_shape(x[:tokens, :batch], [None, *one.shape]) for x, one in zip(padded_outputs, like, strict=True)
+    ]
+    return last_state, outputs
 
 
-def _bucket(size: Tensor) -> Tensor:
-    """Tokens and batch, rounded up to powers of two. The loop skips the spare tokens, so they start at 64."""
-    sizes = tf.constant([[max(64, 2**n), 2**n] for n in range(31)])
-    return tf.reduce_min(tf.where(sizes >= size, sizes, 2**30), 0)
+def _round_up_to_bucket(sizes: Tensor) -> Tensor:
+    """Round the pair (tokens, batch) up to powers of two."""
+    buckets = tf.constant([[max(SHORTEST_BUCKET, 2**n), 2**n] for n in range(LARGEST_EXPONENT + 1)])
+    return tf.reduce_min(tf.where(buckets >= sizes, buckets, 2**LARGEST_EXPONENT), 0)
 
 
-def _any_shape(x: Tensor) -> Any:
+def _spec_of_any_shape(x: Tensor) -> Any:
     return None if x is None else tf.TensorSpec([None] * x.shape.rank, x.dtype)

@@ -1,6 +1,7 @@
-"""Functions with a written backward pass, on each backend.
+"""Binding a written backward pass to its function, on each backend.
 
-`keras.ops.custom_gradient` has another calling convention on PyTorch, and no say over second derivatives.
+The chain does not use `keras.ops.custom_gradient`, which has another calling convention on PyTorch and cannot refuse a
+second derivative.
 """
 
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 
 import keras
 
+from kerascrf._system.private_api import tape_is_recording
 from kerascrf.crf.compiling import compiled
 from kerascrf.crf.indexing import TENSORFLOW
 from kerascrf.crf.mode import current_mode
@@ -16,35 +18,51 @@ from kerascrf.crf.scan import Tensor, Tensors
 Forward = Callable[..., tuple[Tensor, Any]]
 Backward = Callable[[Any, Tensor], Tensors]
 
-ONCE = "the chain has first derivatives only; for the second of the log-partition, differentiate `marginals()`"
+NO_SECOND_DERIVATIVE = (
+    "the chain has first derivatives only; for the second of the log-partition, differentiate `marginals()`"
+)
 
 
 def differentiable(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
-    """A compiled function of `(scores, *others)`, differentiable in the tuple of tensors `scores`.
+    """Compile a forward and a backward pass into one differentiable function.
 
-    `forward(scores, *others)` gives the result and whatever `backward(saved, upstream)` needs for the gradients.
-    A second derivative raises: automatic differentiation through scaled probabilities would be wrong in silence.
+    Its second derivative raises, since automatic differentiation through scaled probabilities would be silently wrong.
+
+    Args:
+        forward: maps `(scores, *others)` to the result and to whatever the backward pass needs. `scores` is a tuple
+            of tensors.
+        backward: maps what was saved and the result's gradient to the gradient of each of the scores.
+
+    Returns:
+        A function from `(scores, *others)` to the result, differentiable in the scores.
     """
-    bind = _tensorflow if TENSORFLOW else _jax if keras.backend.backend() == "jax" else _torch
+    bind = {"tensorflow": _bind_tensorflow, "jax": _bind_jax}.get(keras.backend.backend(), _bind_torch)
     return bind(compiled(forward), compiled(backward))
 
 
 def custom_gradient(function: Callable[..., tuple[Tensor, Any]]) -> Callable[..., Tensor]:
-    """Keras' own, but that it leaves no trace in an artifact, where it would make TensorFlow warn at each load."""
-    if TENSORFLOW and _for_an_artifact():
-        return lambda *inputs: _final(function(*inputs)[0])
-    return keras.ops.custom_gradient(function)
+    """Apply `keras.ops.custom_gradient`, except in an artifact, where it would make TensorFlow warn at each load."""
+    if not inference_only():
+        return keras.ops.custom_gradient(function)
+
+    def forward_only(*inputs: Tensor) -> Tensor:
+        result, _ = function(*inputs)
+        return _refuse_gradient(result)
+
+    return forward_only
 
 
-def _for_an_artifact() -> bool:
-    from tensorflow.python.eager.record import could_possibly_record
-
+def inference_only() -> bool:
+    """Return whether TensorFlow is computing for an export, so that no gradient will be asked for."""
     mode = current_mode()
-    return bool(mode.native_loops) or (mode.exporting and not could_possibly_record())
+    if not (TENSORFLOW and mode.exporting):
+        return False
+    # A user may train inside `without_xla()`.
+    return mode.native_loops is not None or not tape_is_recording()
 
 
-def _final(result: Tensor) -> Tensor:
-    """A SavedModel would store the backward pass too, so it gets none, and says so to whoever asks."""
+def _refuse_gradient(result: Tensor) -> Tensor:
+    """Make the gradient of a SavedModel's result raise, since the model holds no backward pass. ONNX has none."""
     import tensorflow as tf
 
     if current_mode().native_loops:
@@ -52,48 +70,60 @@ def _final(result: Tensor) -> Tensor:
     return tf.raw_ops.PreventGradient(input=result, message="exported for inference")
 
 
-def _tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
+def _bind_tensorflow(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import tensorflow as tf
 
-    def detached(nest: Any) -> Any:
-        """Out of a tape's sight, which would otherwise build the gradient of every loop."""
+    def detach(nest: Any) -> Any:
+        """Hide tensors from any tape, which would otherwise build the gradient of every loop."""
         return tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), nest)
 
     def call(scores: Tensors, *others: Any) -> Tensor:
-        if _for_an_artifact():
-            return _final(forward(scores, *others)[0])
+        if inference_only():
+            result, _ = forward(scores, *others)
+            return _refuse_gradient(result)
 
         @tf.custom_gradient
-        def function(*scores: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensors]]:
-            result, saved = forward(*detached((scores, *others)))
+        def function(*tensors: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensors]]:
+            result, saved = forward(*detach((tensors, *others)))
 
-            def gradients(upstream: Tensor) -> Tensors:
+            def backward_once(upstream: Tensor) -> Tensors:
                 upstream = tf.convert_to_tensor(upstream)
-                found = backward(saved, detached(upstream))
-                watched = tf.identity_n([*found, upstream, *scores])[: len(found)]
-                return [tf.raw_ops.PreventGradient(input=x, message=ONCE) for x in watched]
+                gradients = backward(saved, detach(upstream))
+                # Tie the gradients to their inputs, so that an outer tape meets the error instead of finding zeros.
+                tied = tf.identity_n([*gradients, upstream, *tensors])[: len(gradients)]
+                return [tf.raw_ops.PreventGradient(input=x, message=NO_SECOND_DERIVATIVE) for x in tied]
 
-            return result, gradients
+            return result, backward_once
 
         return function(*scores)
 
     return call
 
 
-def _jax(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
+def _bind_jax(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import jax
 
-    def refuse(*_: Any) -> Any:
-        raise NotImplementedError(ONCE)
+    @jax.custom_vjp
+    def function(scores: Tensors, others: Any) -> Tensor:
+        result, _ = forward(scores, *others)
+        return result
 
-    once = jax.custom_jvp(lambda scores, others: forward(scores, *others))
-    once.defjvp(refuse)
-    function = jax.custom_vjp(lambda scores, others: forward(scores, *others)[0])
-    function.defvjp(once, lambda saved, upstream: (tuple(backward(saved, upstream)), None))
+    @jax.custom_jvp
+    def forward_once(scores: Tensors, others: Any) -> tuple[Tensor, Any]:
+        return forward(scores, *others)
+
+    @forward_once.defjvp
+    def refuse_second_derivative(*_: Any) -> Any:
+        raise NotImplementedError(NO_SECOND_DERIVATIVE)
+
+    def gradients(saved: Any, upstream: Tensor) -> tuple[Tensors, None]:
+        return tuple(backward(saved, upstream)), None
+
+    function.defvjp(forward_once, gradients)
     return lambda scores, *others: function(tuple(scores), others)
 
 
-def _torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
+def _bind_torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
     import torch
 
     class Function(torch.autograd.Function):
@@ -105,7 +135,7 @@ def _torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
         @staticmethod
         def backward(context: Any, upstream: Tensor) -> Any:
             if torch.is_grad_enabled():
-                raise NotImplementedError(ONCE)
+                raise NotImplementedError(NO_SECOND_DERIVATIVE)
             return None, *backward(context.saved, upstream)
 
     return lambda scores, *others: Function.apply(others, *scores)

@@ -1,7 +1,7 @@
-"""Indexing in as few operators as it needs.
+"""Indexing and shifting tensors, in as few operators as possible.
 
-On TensorFlow, Keras' own versions also mend negative indices and zeros, in operators that fill a loop's body and
-that ONNX partly lacks.
+On TensorFlow, Keras' own versions also handle negative indices and signed zeros. That takes more operators, which slow
+a loop's body, and some of which ONNX lacks.
 """
 
 import keras
@@ -15,54 +15,54 @@ if TENSORFLOW:
 
 
 def argmax(values: Tensor) -> Tensor:
-    """The first place of the maximum along the last axis."""
+    """Return the index of the first maximum along the last axis, as int32."""
     return tf.argmax(values, -1, "int32") if TENSORFLOW else ops.argmax(values, -1)
 
 
 def peak(values: Tensor) -> Tensor:
-    """The maximum along the last axis, of an empty batch too."""
+    """Return the maximum along the last axis. The batch may be empty."""
     if TENSORFLOW:
         return tf.reduce_max(values, -1)
     return values.amax(-1) if keras.backend.backend() == "torch" else values.max(-1)
 
 
 def take(table: Tensor, ids: Tensor) -> Tensor:
-    """`table[ids]`, for ids in range."""
+    """Return `table[ids]`, for ids in range."""
     return tf.gather(table, ids) if TENSORFLOW else table[ids]
 
 
 def grid(rows: Tensor, columns: Tensor) -> Tensor:
-    """[rows, columns]: the number of each cell, row by row."""
+    """Number the cells of a table row by row: int32 [rows, columns]."""
     return ops.reshape(ops.arange(rows * columns, dtype="int32"), (rows, columns))
 
 
 def pick(values: Tensor, ids: Tensor) -> Tensor:
-    """`values[a, b, ids[a, b]]` for every a and b."""
+    """Return `values[a, b, ids[a, b]]` for every a and b."""
     rows, columns, depth = ops.shape(values)
     return take(ops.reshape(values, (-1,)), grid(rows, columns) * depth + ids)
 
 
 def previous(values: Tensor) -> Tensor:
-    """At each time, the values of the time before; zeros at the first."""
+    """Shift [tokens, ...] so that each time holds the values of the time before, and the first holds zeros."""
     return ops.concatenate([ops.zeros_like(values[:1]), values[:-1]])
 
 
 def following(values: Tensor) -> Tensor:
-    """At each time, the values of the time after; zeros at the last."""
+    """Shift [tokens, ...] so that each time holds the values of the time after, and the last holds zeros."""
     return ops.concatenate([values[1:], ops.zeros_like(values[:1])])
 
 
 def column(values: Tensor) -> Tensor:
-    """With a last axis of one, to broadcast over labels."""
+    """Add a last axis of size 1, to broadcast over labels."""
     return ops.expand_dims(values, -1)
 
 
-def blank_like(values: Tensor) -> Tensor:
-    """Zeros in the shape of the values at one time."""
+def zeros_for_step(values: Tensor) -> Tensor:
+    """Return zeros in the shape of values [tokens, ...] at one time."""
     return ops.zeros(ops.shape(values)[1:], values.dtype)
 
 
-def blank_table(values: Tensor) -> Tensor:
-    """Zeros [batch, labels, labels], for values [tokens, batch, labels]."""
+def zeros_for_pairs(values: Tensor) -> Tensor:
+    """Return zeros [batch, labels, labels], for values [tokens, batch, labels]."""
     _, batch, labels = ops.shape(values)
     return ops.zeros((batch, labels, labels), values.dtype)

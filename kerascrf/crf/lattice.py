@@ -1,8 +1,8 @@
 """The form in which every algorithm reads a chain: time first, with no mask, no start or end scores, and no infinity.
 
-Each row's real tokens move to its front, which closes the holes. Each slot left over becomes a sentence of one token
-that allows label 0 alone, at score 0, so it adds nothing to any sum or maximum. Start and end scores join the
-emissions of a sentence's first and last token.
+A lattice has one slot for each position of the batch. Each row's real tokens move to its first slots, which closes the
+holes in its mask. Each slot left over becomes a sentence of one token that allows label 0 alone, at score 0, so it
+adds nothing to any sum or maximum. Start and end scores join the emissions of a sentence's first and last token.
 """
 
 from typing import NamedTuple
@@ -13,116 +13,154 @@ from kerascrf.crf.indexing import column, following, grid, pick, previous, take
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
-# Stands for minus infinity, so that differences are never NaN. Any score below POSSIBLE has a forbidden part.
+# Stands for minus infinity, so that differences are never NaN.
 FORBIDDEN = -1e30
-POSSIBLE = -1e29
+# Any sum of scores below this has a forbidden term.
+LOWEST_ALLOWED = -1e29
 
 
-class Scores(NamedTuple):
+class ChainScores(NamedTuple):
+    """The four kinds of score that a path sums, or their gradients."""
+
     emissions: Tensor  # [batch, tokens, labels]
     transitions: Tensor  # [labels, labels]
     start: Tensor  # [labels]
     end: Tensor  # [labels]
 
 
-class Layout(NamedTuple):
-    """Where each token of the batch stands in the lattice."""
+class SlotMap(NamedTuple):
+    """The slot of the lattice in which each token of the batch stands."""
 
     mask: Tensor  # [batch, tokens]
-    slots: Tensor | None  # [batch, tokens]: each token's place in the flattened lattice, unless none moves
-    sources: Tensor | None  # [tokens, batch]: each slot's place in the flattened batch
+    slot_of_token: Tensor | None  # [batch, tokens]: an index into the flattened lattice; None if no token moves
+    token_of_slot: Tensor | None  # [tokens, batch]: an index into the flattened batch; None likewise
     real: Tensor  # [tokens, batch]: the slot holds a token
     joined: Tensor  # [tokens, batch]: a transition leads to this slot from the one before
 
-    def inward(self, values: Tensor) -> Tensor:
-        """From [batch, tokens, ...] to the lattice's [tokens, batch, ...]."""
-        return _move(values, self.sources)
+    def to_lattice(self, values: Tensor) -> Tensor:
+        """Move values from [batch, tokens, ...] to the lattice's [tokens, batch, ...]."""
+        return _move(values, self.token_of_slot)
 
-    def outward(self, values: Tensor) -> Tensor:
-        """From the lattice back to [batch, tokens, ...], with 0 where masked."""
-        return ops.where(self.mask[(..., *[None] * (len(values.shape) - 2))], _move(values, self.slots), 0)
+    def to_batch(self, values: Tensor) -> Tensor:
+        """Move values from the lattice back to [batch, tokens, ...], with 0 where masked."""
+        new_axes = [None] * (len(values.shape) - 2)
+        return ops.where(self.mask[(..., *new_axes)], _move(values, self.slot_of_token), 0)
 
-    def total(self, values: Tensor) -> Tensor:
-        """[batch]: the sum over each row's tokens, free of the rounding in its spare slots."""
+    def sum_over_tokens(self, values: Tensor) -> Tensor:
+        """Sum [tokens, batch] to [batch] over the real slots alone, since the others may hold rounding errors."""
         return ops.sum(ops.where(self.real, values, 0), 0)
 
     def boundaries(self) -> tuple[Tensor, Tensor]:
-        """[tokens, batch, 1] each: the first and the last tokens of sentences."""
-        return column(self.real & ~self.joined), column(self.real & ~following(self.joined))
+        """Flag the first tokens of sentences, and the last ones: bool [tokens, batch, 1] each."""
+        first = self.real & ~self.joined
+        last = self.real & ~following(self.joined)
+        return column(first), column(last)
 
 
 class Lattice(NamedTuple):
+    """The scores of a chain, as the module's docstring describes them."""
+
     emissions: Tensor  # [tokens, batch, labels]
     transitions: Tensor  # [labels, labels]
-    joined: Tensor  # [tokens, batch]
+    joined: Tensor  # [tokens, batch]: a transition leads to this slot from the one before
 
     def mirrored(self) -> "Lattice":
-        """The lattice as a sweep from the last token to the first sees it."""
+        """Return the lattice as a sweep from the last token to the first sees it."""
         return Lattice(self.emissions, ops.transpose(self.transitions), following(self.joined))
 
-    def pairs(self, tags: Tensor) -> Tensor:
-        """[tokens, batch]: the place in the flattened transitions of each step along the path."""
-        return previous(tags) * ops.shape(self.transitions)[0] + tags
+    def transition_ids(self, tags: Tensor) -> Tensor:
+        """Index the flattened transitions with the step into each tag of a path: [tokens, batch]."""
+        labels = ops.shape(self.transitions)[0]
+        return previous(tags) * labels + tags
 
-    def along(self, tags: Tensor) -> Tensor:
-        """[tokens, batch]: what each token adds to the score of the path."""
-        steps = take(ops.reshape(self.transitions, (-1,)), self.pairs(tags))
-        return pick(self.emissions, tags) + ops.where(self.joined, steps, 0)
+    def token_scores(self, tags: Tensor) -> Tensor:
+        """Return what each token adds to the score of a path, its emission and its transition: [tokens, batch]."""
+        transitions = take(ops.reshape(self.transitions, (-1,)), self.transition_ids(tags))
+        return pick(self.emissions, tags) + ops.where(self.joined, transitions, 0)
 
-    def follow(self, layout: Layout, tags: Tensor) -> tuple[Tensor, Tensor]:
-        """A caller's tags as a path through the lattice, and `along` it. A tag that is no label is forbidden."""
-        tags = ops.where(layout.real, layout.inward(tags), 0)
-        known = (tags >= 0) & (tags < ops.shape(self.transitions)[0])
-        tags = ops.where(known, tags, 0)
-        return tags, ops.where(known, self.along(tags), FORBIDDEN)
+    def read_path(self, slots: SlotMap, tags: Tensor) -> tuple[Tensor, Tensor]:
+        """Turn a caller's tags [batch, tokens] into a path [tokens, batch], and return it with its `token_scores`.
+
+        A tag that is no label scores `FORBIDDEN`.
+        """
+        tags = ops.where(slots.real, slots.to_lattice(tags), 0)
+        is_label = (tags >= 0) & (tags < ops.shape(self.transitions)[0])
+        tags = ops.where(is_label, tags, 0)
+        return tags, ops.where(is_label, self.token_scores(tags), FORBIDDEN)
 
 
-def arrange(scores: Scores, mask: Tensor, starts: Tensor | None) -> tuple[Lattice, Layout]:
+def build_lattice(scores: ChainScores, mask: Tensor, starts: Tensor | None) -> tuple[Lattice, SlotMap]:
+    """Lay a chain's scores out as a lattice.
+
+    Args:
+        scores: the chain's scores, which may hold minus infinity.
+        mask: bool [batch, tokens].
+        starts: bool [batch, tokens], true where a sentence starts, or None if each row is one sentence.
+
+    Returns:
+        The lattice, and the map between its slots and the batch.
+    """
     emissions, transitions, start, end = scores
-    layout = lay_out(mask, starts)
-    first, last = (ops.cast(edge, start.dtype) for edge in layout.boundaries())
-    emissions = layout.inward(emissions) + first * finite(start) + last * finite(end)
-    filler = ops.cast(ops.arange(ops.shape(start)[0]) > 0, start.dtype) * FORBIDDEN
-    emissions = ops.where(column(layout.real), emissions, filler)
-    return Lattice(finite(emissions), finite(transitions), layout.joined), layout
+    slots = map_slots(mask, starts)
+    dtype, labels = start.dtype, ops.shape(start)[0]
+    first, last = (ops.cast(flags, dtype) for flags in slots.boundaries())
+    emissions = slots.to_lattice(emissions) + first * to_finite(start) + last * to_finite(end)
+    only_label_0 = ops.cast(ops.arange(labels) > 0, dtype) * FORBIDDEN
+    emissions = ops.where(column(slots.real), emissions, only_label_0)
+    return Lattice(to_finite(emissions), to_finite(transitions), slots.joined), slots
 
 
-def score_gradients(layout: Layout, emissions: Tensor, transitions: Tensor) -> Scores:
-    """The backward pass of `arrange`, from the gradients of the lattice's emissions and transitions."""
-    start, end = (ops.sum(ops.where(edge, emissions, 0), (0, 1)) for edge in layout.boundaries())
-    return Scores(layout.outward(emissions), transitions, start, end)
+def score_gradients(slots: SlotMap, d_emissions: Tensor, d_transitions: Tensor) -> ChainScores:
+    """Turn the gradients of a lattice into those of the chain's scores: the backward pass of `build_lattice`."""
+    d_start, d_end = (ops.sum(ops.where(flags, d_emissions, 0), (0, 1)) for flags in slots.boundaries())
+    return ChainScores(slots.to_batch(d_emissions), d_transitions, d_start, d_end)
 
 
-def finite(scores: Tensor) -> Tensor:
+def to_finite(scores: Tensor) -> Tensor:
+    """Replace minus infinity with `FORBIDDEN`."""
     return ops.where(scores < FORBIDDEN, FORBIDDEN, scores)
 
 
-def infinite(scores: Tensor) -> Tensor:
-    """With minus infinity again for whatever is forbidden."""
-    return ops.where(scores < POSSIBLE, float("-inf"), scores)
+def to_infinite(scores: Tensor) -> Tensor:
+    """Replace whatever is forbidden with minus infinity."""
+    return ops.where(scores < LOWEST_ALLOWED, float("-inf"), scores)
 
 
-def lay_out(mask: Tensor, starts: Tensor | None) -> Layout:
-    slots, sources = (None, None) if current_mode().right_padded else _closing_holes(mask)
-    real = _move(mask, sources)
+def map_slots(mask: Tensor, starts: Tensor | None = None) -> SlotMap:
+    """Give each token a slot, so that a row's real tokens come first, in order and without holes.
+
+    Args:
+        mask: bool [batch, tokens].
+        starts: bool [batch, tokens], true where a sentence starts, or None if each row is one sentence.
+
+    Returns:
+        The map, which also moves any other values to time first and back.
+    """
+    slot_of_token, token_of_slot = (None, None) if current_mode().right_padded else _close_holes(mask)
+    real = _move(mask, token_of_slot)
     joined = real & previous(real)
     if starts is not None:
-        sentences = _move(ops.cumsum(ops.cast(starts, "int32"), 1), sources)
-        joined = joined & ops.equal(sentences, previous(sentences))
-    return Layout(mask, slots, sources, real, joined)
+        sentence_ids = _move(ops.cumsum(ops.cast(starts, "int32"), 1), token_of_slot)
+        joined = joined & ops.equal(sentence_ids, previous(sentence_ids))
+    return SlotMap(mask, slot_of_token, token_of_slot, real, joined)
 
 
-def _closing_holes(mask: Tensor) -> tuple[Tensor, Tensor]:
+def _close_holes(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Compute `SlotMap.slot_of_token`, and its inverse `token_of_slot`."""
     batch, tokens = ops.shape(mask)
-    times = ops.arange(tokens, dtype="int32")
-    seen = ops.cumsum(ops.cast(mask, "int32"), 1)
+    positions = ops.arange(tokens, dtype="int32")
+    real_so_far = ops.cumsum(ops.cast(mask, "int32"), 1)
     # Masked tokens fill the row from its end, which makes the slots a permutation.
-    slots = (ops.where(mask, seen, seen + (tokens - times)) - 1) * batch + column(ops.arange(batch, dtype="int32"))
-    sources = ops.scatter(ops.reshape(slots, (-1, 1)), ops.reshape(grid(batch, tokens), (-1,)), (batch * tokens,))
-    return slots, ops.reshape(sources, (tokens, batch))
+    times = ops.where(mask, real_so_far, real_so_far + (tokens - positions)) - 1
+    slot_of_token = times * batch + column(ops.arange(batch, dtype="int32"))
+    token_ids = ops.reshape(grid(batch, tokens), (-1,))
+    token_of_slot = ops.scatter(ops.reshape(slot_of_token, (-1, 1)), token_ids, (batch * tokens,))
+    return slot_of_token, ops.reshape(token_of_slot, (tokens, batch))
 
 
-def _move(values: Tensor, places: Tensor | None) -> Tensor:
-    if places is None:
+def _move(values: Tensor, sources: Tensor | None) -> Tensor:
+    """Gather `sources` from the first two axes of `values`, flattened. Without sources, swap those two axes."""
+    if sources is None:
         return ops.transpose(values, (1, 0, *range(2, len(values.shape))))
-    return take(ops.reshape(values, (-1, *ops.shape(values)[2:])), places)
+    flat = ops.reshape(values, (-1, *ops.shape(values)[2:]))
+    return take(flat, sources)

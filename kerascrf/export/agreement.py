@@ -15,11 +15,11 @@ Outputs = Mapping[str, Tensor]
 
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 5e-3, 1e-4  # of floats; all other outputs must be equal
 TIE_MARGIN = 1e-3  # nats a token; two paths that score closer than this are tied
-TIE_TRIALS = 8
+TIE_TRIALS = 8  # how often the model decodes again, each time with other random bonuses
 
 
 class Reference:
-    """What the Keras model gives for some inputs.
+    """Holds the Keras model's outputs for some inputs, and checks an artifact's outputs tie_brokenst them.
 
     Rounding may break a tie between two paths either way. So where an artifact's row differs, the model decodes again
     with ties broken towards the artifact's tags, and must then give that row.
@@ -41,17 +41,23 @@ class Reference:
                 )
 
     def check(self, artifact: str, found: Outputs) -> None:
-        """Raise unless every row of every output in `found` is the Keras model's."""
+        """Raise unless every row of each of an artifact's outputs is the Keras model's.
+
+        Args:
+            artifact: what to call the artifact in the error.
+            found: its outputs for the same inputs, by name.
+        """
         found = {name: np.asarray(values) for name, values in found.items()}
         differing = {name: _differing_rows(values, self.outputs[name]) for name, values in found.items()}
+        # Any output of integers [batch, tokens] may be the tags of a chain.
         decoded = [values for values in found.values() if values.dtype.kind == "i" and values.ndim == 2]
         rng = np.random.default_rng(0)
         for tags in decoded * TIE_TRIALS:
             if not any(rows.any() for rows in differing.values()):
                 break
-            again = self._compute(replace(EXPORT, tie_breaker=partial(self._bonus, tags, rng)))
+            tie_broken = self._compute(replace(EXPORT, tie_breaker=partial(self._bonus, tags, rng)))
             for name, values in found.items():
-                differing[name] &= _differing_rows(values, again[name])
+                differing[name] &= _differing_rows(values, tie_broken[name])
         for name, rows in differing.items():
             if rows.any():
                 raise KerasCRFError(
@@ -70,7 +76,8 @@ class Reference:
         if shape[:2] != tags.shape:  # another chain's emissions
             return np.zeros(shape)
         tag_of_state = np.arange(shape[2]) if self._tag_of_state is None else self._tag_of_state
-        return (tags[..., None] == tag_of_state) * rng.uniform(TIE_MARGIN / 2, TIE_MARGIN, shape)
+        is_state_of_tag = tags[..., None] == tag_of_state
+        return is_state_of_tag * rng.uniform(TIE_MARGIN / 2, TIE_MARGIN, shape)
 
 
 def _differing_rows(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -82,4 +89,5 @@ def _differing_rows(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
         same = np.isclose(found, expected, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
     else:
         same = found == expected
-    return np.asarray(~np.reshape(same, (len(expected), -1)).all(axis=1))
+    same_by_row = np.reshape(same, (len(expected), -1))
+    return np.asarray(~same_by_row.all(axis=1))

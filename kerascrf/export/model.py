@@ -1,4 +1,4 @@
-"""A user's own model as a SavedModel and an ONNX file, with the decoder inside."""
+"""Exporting a user's own model as a SavedModel and an ONNX file, with the decoder inside."""
 
 import os
 from collections.abc import Mapping
@@ -18,22 +18,30 @@ from kerascrf.inference.metadata import FORMAT_VERSION
 
 
 def export_model(model: keras.Model, folder: str | os.PathLike[str], example: Any = None) -> None:
-    """Write `folder`/model.onnx and the next version under `folder`/saved_model/. Both compute `model.predict`.
+    """Export `model.predict` as `folder`/model.onnx, and as the next version under `folder`/saved_model/.
 
     Inputs keep the names, shapes and dtypes of the model's `keras.Input`s. A lone output is named `tags`; several
     keep their dictionary keys or their layers' names.
 
-    Both files must agree with the model on `example`, a batch as `predict` takes it. By default that is random, with
-    ids from the whole range that the model takes.
+    Args:
+        model: a functional model on the TensorFlow backend, such as a `CRFModel`.
+        folder: where to write. It is made if it does not exist.
+        example: a batch as `predict` takes it, on which both files must agree with the model. By default it is
+            random, with ids from the whole range that the model takes.
+
+    Raises:
+        KerasCRFError: if a weight or an output is NaN, or a file disagrees with the model. Nothing is written then.
     """
     signature = [tf.TensorSpec(x.shape, x.dtype, x.name) for x in model.inputs]
 
     def serve(*inputs: Tensor) -> dict[str, Tensor]:
-        outputs = model.predict_step((keras.tree.pack_sequence_as(model.input, inputs),))
+        batch = keras.tree.pack_sequence_as(model.input, inputs)
+        outputs = model.predict_step((batch,))
         if isinstance(outputs, dict):
             return dict(outputs)
         flat = keras.tree.flatten(outputs)
-        return dict(zip(["tags"] if len(flat) == 1 else model.output_names, flat, strict=True))
+        names = ["tags"] if len(flat) == 1 else model.output_names
+        return dict(zip(names, flat, strict=True))
 
     with libraries_to(Path(os.devnull)):
         inputs = random_inputs(model, serve, signature) if example is None else _by_name(example, model, signature)

@@ -1,4 +1,4 @@
-"""Inputs for a model that we know nothing of, on which to check its export."""
+"""Making random inputs for a user's model, on which to check its export."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -17,13 +17,22 @@ PADDED_SHARE = 0.2
 
 
 def random_inputs(model: keras.Model, serve: Callable[..., Any], signature: Signature) -> dict[str, np.ndarray]:
-    """Make a batch for each input: ids from the whole of the table that it indexes, or else numbers of its dtype."""
+    """Make a batch for each input: ids from the whole of the table that it indexes, or else numbers of its dtype.
+
+    Args:
+        model: the model, whose largest weight bounds the search for each table's size.
+        serve: calls the model on one tensor for each input.
+        signature: the name, shape and dtype of each input.
+
+    Returns:
+        An array for each input, by name.
+    """
     rng = np.random.default_rng(0)
     largest_table = max((weight.shape[0] for weight in model.weights if len(weight.shape)), default=0)
     inputs = {}
     for spec in signature:
         shape, dtype = _shape(spec, ROWS), spec.dtype
-        count = 2 if dtype.is_bool else _count_ids(partial(_takes, serve, signature, spec), dtype, largest_table)
+        count = 2 if dtype.is_bool else _count_ids(partial(_accepts, serve, signature, spec), dtype, largest_table)
         if count:
             values = _ids(count, shape, rng)
         elif dtype.is_floating:
@@ -34,16 +43,18 @@ def random_inputs(model: keras.Model, serve: Callable[..., Any], signature: Sign
     return inputs
 
 
-def _count_ids(takes: Callable[[int], bool], dtype: tf.DType, largest_table: int) -> int:
+def _count_ids(accepts: Callable[[int], bool], dtype: tf.DType, largest_table: int) -> int:
     """Find by bisection how many ids an input takes. It is 0 if the input indexes no table."""
     beyond = min(largest_table, int(dtype.max))
-    if takes(beyond):
-        return beyond + 1 if beyond < largest_table and dtype.is_integer else 0
-    return bisect_left(range(beyond), True, lo=1, key=lambda value: not takes(value))
+    if accepts(beyond):
+        # Either every value of a narrow integer type is an id, or the input is no index at all.
+        limited_by_dtype = beyond < largest_table and dtype.is_integer
+        return beyond + 1 if limited_by_dtype else 0
+    return bisect_left(range(beyond), True, lo=1, key=lambda value: not accepts(value))
 
 
-def _takes(serve: Callable[..., Any], signature: Signature, probed: tf.TensorSpec, value: int) -> bool:
-    """Whether the model runs with this value in one input. A lookup out of range raises, though only on the CPU."""
+def _accepts(serve: Callable[..., Any], signature: Signature, probed: tf.TensorSpec, value: int) -> bool:
+    """Return whether the model runs with this value in one input. A lookup out of range raises on the CPU alone."""
     inputs = [np.full(_shape(x, 1), value if x is probed else 1, x.dtype.as_numpy_dtype) for x in signature]
     try:
         with use_mode(EXPORT), tf.device("CPU"):
@@ -65,4 +76,5 @@ def _ids(count: int, shape: list[int], rng: np.random.Generator) -> np.ndarray:
 
 
 def _shape(spec: tf.TensorSpec, rows: int) -> list[int]:
+    """Return the shape of an input, with a size for each axis that the model leaves open."""
     return [size or (TOKENS if axis else rows) for axis, size in enumerate(spec.shape)]

@@ -1,4 +1,4 @@
-"""Errors for the ways in which `fit` would train a CRF wrongly, and say nothing."""
+"""Checks that stop `fit` where it would otherwise train a CRF wrongly without an error."""
 
 import math
 import traceback
@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
+
+from kerascrf._system.private_api import nested_layers
 
 TRAINING_METHODS = ("fit", "train_on_batch")
 
@@ -37,6 +39,7 @@ class ForbiddenPathCheck(keras.callbacks.Callback):
         self.check(logs or {}, f"validation batch {batch}")
 
     def check(self, logs: Mapping[str, Any], place: str) -> None:
+        """Raise if the logs hold an infinite loss of a CRF. `place` names the batch in the error."""
         for key, name in self.crfs.items():
             if math.isinf(logs.get(key, 0)):
                 raise ValueError(
@@ -57,7 +60,7 @@ def refuse_training_without_transitions(crf: keras.layers.Layer) -> None:
     if model is None or not hasattr(model, "outputs"):  # a subclass may add a loss in its `call`
         return
     losses = [loss for loss in keras.tree.flatten(model.loss) if loss is not None]
-    holders = [layer for layer in model._flatten_layers() if crf in layer._layers]
+    holders = [layer for layer in nested_layers(model) if layer is not crf and crf in nested_layers(layer)]
     steps = (model.train_step, model.compute_loss)
     if losses and holders and all(map(_is_from_keras, [*losses, *holders, *steps])):
         raise ValueError(
@@ -70,10 +73,14 @@ def refuse_training_without_transitions(crf: keras.layers.Layer) -> None:
 def _model_in_training() -> keras.Model | None:
     """Find the model whose `fit` has led to this call. Keras tells a layer nothing of its model or of the loss."""
     for frame, _ in traceback.walk_stack(None):
-        if frame.f_code.co_name in TRAINING_METHODS and isinstance(owner := frame.f_locals.get("self"), keras.Model):
+        if frame.f_code.co_name not in TRAINING_METHODS:
+            continue
+        owner = frame.f_locals.get("self")
+        if isinstance(owner, keras.Model):
             return owner
     return None
 
 
 def _is_from_keras(thing: Any) -> bool:
+    """Return whether a loss, a layer or a method is Keras' own. A string names one of its losses."""
     return isinstance(thing, str) or getattr(thing, "__module__", "").startswith("keras.")

@@ -1,85 +1,139 @@
 """Entity F1 as a Keras metric."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
-from keras.src.backend.common.masking import get_keras_mask
 
-from kerascrf.crf.indexing import following, previous
-from kerascrf.crf.lattice import Layout, lay_out
+from kerascrf._system.private_api import mark_higher_is_better
+from kerascrf.crf.indexing import column, following, previous
+from kerascrf.crf.lattice import SlotMap, map_slots
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.constraints import read_labels
 from kerascrf.evaluation.scores import units
+from kerascrf.layers.crf import check_label_names
+from kerascrf.layers.masking import read_mask
+
+NO_TYPE = -1  # of a token outside any entity
+
+
+class EntityTokens(NamedTuple):
+    """The entities along a path, token by token: [tokens, batch] each."""
+
+    types: Tensor  # an id for the entity's type, or `NO_TYPE`
+    opens: Tensor  # an entity starts at this token
+    continues: Tensor  # the token belongs to the same entity as the one before
 
 
 @keras.saving.register_keras_serializable(package="kerascrf")
 class EntityF1(keras.metrics.Metric):
-    """Micro-averaged F1 over entities, counted as conlleval counts them; accuracy if the labels are plain.
+    """Computes micro-averaged F1 over entities, counted as conlleval counts them, or accuracy if the labels are plain.
 
-    `y_true` holds tags, and `y_pred` tags or a score for each label. Masked tokens and negative gold tags are skipped.
-    A sample weight applies to a row.
+    Args:
+        labels: the name of each label, by id.
+        scheme: BIO, IOB1, IO, BIOES, BILOU, BMES or "plain". By default it is recognised from the names.
+        name: the metric's key in the logs.
 
-    >>> f1 = EntityF1(["O", "B-PER", "I-PER"])
-    >>> float(f1(np.array([[1, 2, 0, 1]]), np.array([[1, 0, 0, 1]])))
-    0.5
+    Examples:
+        >>> f1 = EntityF1(["O", "B-PER", "I-PER"])
+        >>> float(f1(np.array([[1, 2, 0, 1]]), np.array([[1, 0, 0, 1]])))
+        0.5
     """
 
     def __init__(
         self, labels: Sequence[str], scheme: str | None = None, name: str = "entity_f1", **kwargs: Any
     ) -> None:
         super().__init__(name=name, **kwargs)
-        if isinstance(labels, str | set | Mapping):
-            raise ValueError(f"labels: expected a list of names by id, but got {labels!r}")
-        self.labels, self.scheme = list(labels), scheme
-        self._direction = "up"
-        scheme, names = read_labels(self.labels, scheme)
-        kinds = [next((kind for _, _, kind in units([name], scheme)), None) for name in names]
-        self._kinds = np.array([-1 if kind is None else kinds.index(kind) for kind in kinds], "int32")
-        self._continues = np.array(
-            [any(end - start == 2 for start, end, _ in units([a, b], scheme)) for a in names for b in names]
-        )
+        mark_higher_is_better(self)
+        self.labels = check_label_names(labels, "labels")
+        self.scheme = scheme
+        self._type_of_tag, self._pair_continues = _entity_tables(self.labels, scheme)
         self.correct = self.add_variable((), "zeros", name="correct")
         self.counted = self.add_variable((), "zeros", name="counted")  # gold and predicted entities together
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
-        mask, gold, found = get_keras_mask(y_pred), ops.cast(y_true, "int32"), ops.convert_to_tensor(y_pred)
-        if len(gold.shape) != 2 or tuple(found.shape[2:]) not in ((), (len(self.labels),)):
+        """Count the entities of a batch. Tokens that the mask of `y_pred` hides are skipped.
+
+        Args:
+            y_true: [batch, tokens], the gold tags. A token with a negative one is skipped.
+            y_pred: [batch, tokens], the predicted tags, or [batch, tokens, labels], a score for each label.
+            sample_weight: [batch], a weight for each row.
+        """
+        mask = read_mask(y_pred)
+        y_true, y_pred = ops.cast(y_true, "int32"), ops.convert_to_tensor(y_pred)
+        if len(y_true.shape) != 2 or tuple(y_pred.shape[2:]) not in ((), (len(self.labels),)):
             raise ValueError(
                 f"y_true and y_pred: expected tags [batch, tokens], or for y_pred [batch, tokens, {len(self.labels)}], "
-                f"but got shapes {tuple(gold.shape)} and {tuple(found.shape)}"
+                f"but got shapes {tuple(y_true.shape)} and {tuple(y_pred.shape)}"
             )
-        found = ops.cast(ops.argmax(found, -1) if len(found.shape) == 3 else found, "int32")
-        layout = lay_out(gold >= 0 if mask is None else ops.cast(mask, "bool") & (gold >= 0), None)
-        (kinds, opens, continues), other = self._read(layout, gold), self._read(layout, found)
-        # A gold entity is found if, at each of its tokens, both paths agree on the type and on the links either side.
-        links = ops.not_equal(continues, other[2])
-        wrong = (kinds >= 0) & (ops.not_equal(kinds, other[0]) | links | following(links))
-        opens_by_row, wrong = (ops.reshape(ops.cast(ops.transpose(x), "int32"), (-1,)) for x in (opens, wrong))
-        entity = ops.cumsum(opens_by_row)
-        faults = ops.take(ops.scatter(entity[:, None], wrong, (ops.shape(entity)[0] + 1,)), entity)
-        right = opens & ops.equal(ops.transpose(ops.reshape(faults, ops.shape(gold))), 0)
+        if len(y_pred.shape) == 3:
+            y_pred = ops.argmax(y_pred, -1)
+        scored = y_true >= 0 if mask is None else ops.cast(mask, "bool") & (y_true >= 0)
+        slots = map_slots(scored)
+        gold = self._find_entities(slots, y_true)
+        predicted = self._find_entities(slots, ops.cast(y_pred, "int32"))
 
-        weights = (
-            1.0 if sample_weight is None else ops.reshape(ops.cast(sample_weight, self.dtype), ops.shape(gold)[:1])
-        )
-        correct, support, predicted = (ops.sum(ops.cast(x, self.dtype) * weights) for x in (right, opens, other[1]))
-        self.correct.assign_add(correct)
-        self.counted.assign_add(support + predicted)
+        weights = 1.0
+        if sample_weight is not None:
+            weights = ops.reshape(ops.cast(sample_weight, self.dtype), ops.shape(y_true)[:1])
+
+        def count(flags: Tensor) -> Tensor:
+            return ops.sum(ops.cast(flags, self.dtype) * weights)
+
+        self.correct.assign_add(count(_opens_correct_entity(gold, predicted)))
+        self.counted.assign_add(count(gold.opens) + count(predicted.opens))
 
     def result(self) -> Tensor:
+        """Return the F1 of all batches so far, between 0 and 1."""
         return ops.divide_no_nan(2 * self.correct, self.counted)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"labels": list(self.labels), "scheme": self.scheme}
 
-    def _read(self, layout: Layout, tags: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """[tokens, batch] each: the entity's type or -1, whether it opens here, and whether it continues here."""
-        tags, size = layout.inward(tags), len(self.labels)
-        known = layout.real & (tags >= 0) & (tags < size)
-        tags = ops.where(known, tags, 0)
-        kinds = ops.where(known, ops.take(self._kinds, tags), -1)
-        continues = known & previous(known) & ops.take(self._continues, previous(tags) * size + tags)
-        return kinds, (kinds >= 0) & ~continues, continues
+    def _find_entities(self, slots: SlotMap, tags: Tensor) -> EntityTokens:
+        tags, labels = slots.to_lattice(tags), len(self.labels)
+        is_label = slots.real & (tags >= 0) & (tags < labels)
+        tags = ops.where(is_label, tags, 0)
+        types = ops.where(is_label, ops.take(self._type_of_tag, tags), NO_TYPE)
+        pair_ids = previous(tags) * labels + tags
+        continues = is_label & previous(is_label) & ops.take(self._pair_continues, pair_ids)
+        return EntityTokens(types, (types > NO_TYPE) & ~continues, continues)
+
+
+def _entity_tables(labels: Sequence[str], scheme: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Tabulate how the scorer reads each label and each pair of labels.
+
+    Returns:
+        The id of each label's type, [labels], and for each pair whether it lies within one entity, [labels * labels].
+    """
+    scheme, names = read_labels(labels, scheme)
+
+    def entity_type(name: str) -> str | None:
+        return next((kind for _, _, kind in units([name], scheme)), None)
+
+    def is_one_entity(first: str, second: str) -> bool:
+        return any(end - start == 2 for start, end, _ in units([first, second], scheme))
+
+    types = [entity_type(name) for name in names]
+    type_ids = [NO_TYPE if kind is None else types.index(kind) for kind in types]
+    pair_continues = [is_one_entity(first, second) for first in names for second in names]
+    return np.array(type_ids, "int32"), np.array(pair_continues)
+
+
+def _opens_correct_entity(gold: EntityTokens, predicted: EntityTokens) -> Tensor:
+    """Flag the first token of each gold entity that was predicted exactly: bool [tokens, batch]."""
+    # At each of the entity's tokens, both paths must agree on the type, and on the links to either neighbour.
+    link_differs = ops.not_equal(gold.continues, predicted.continues)
+    differs = ops.not_equal(gold.types, predicted.types) | link_differs | following(link_differs)
+    is_error = (gold.types > NO_TYPE) & differs
+
+    def row_by_row(flags: Tensor) -> Tensor:
+        return ops.reshape(ops.cast(ops.transpose(flags), "int32"), (-1,))  # [batch * tokens]
+
+    entity_ids = ops.cumsum(row_by_row(gold.opens))
+    errors_by_entity = ops.scatter(column(entity_ids), row_by_row(is_error), (ops.shape(entity_ids)[0] + 1,))
+    tokens, batch = ops.shape(is_error)
+    errors = ops.reshape(ops.take(errors_by_entity, entity_ids), (batch, tokens))
+    return gold.opens & ops.equal(ops.transpose(errors), 0)

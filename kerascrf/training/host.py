@@ -1,4 +1,4 @@
-"""Keeping a run and the Python program that hosts it out of each other's global state."""
+"""Isolating a training run from the global state of the Python program that calls it, its host."""
 
 import logging
 import os
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kerascrf._system.private_api import keras_global_state, tensorflow_seeds_preserved
 from kerascrf.errors import KerasCRFError
 
 
@@ -35,29 +36,24 @@ def host_preserved() -> Iterator[None]:
 def keras_defaults() -> Iterator[None]:
     """Run the block under the default settings of Keras and TensorFlow, and then put back the host's, with its seeds.
 
-    It loads both libraries. Neither has a public way to read its seed state, so this reads their private attributes.
-    One thing cannot be put back: seeding TensorFlow restarts the sequence of each eager operator that has its own seed.
+    It loads both libraries. One thing cannot be put back: seeding TensorFlow restarts the sequence of each eager
+    operator that has its own seed.
     """
     import keras
     import tensorflow as tf
-    from keras.src.backend.common import global_state
-    from tensorflow.python.eager import context
 
     if keras.config.backend() != "tensorflow":
         raise KerasCRFError(
             f"Training needs Keras on TensorFlow, and here it is on {keras.config.backend()}. "
             "Start the program with KERAS_BACKEND=tensorflow."
         )
-    # This thread's dtype policy, seed, seed generator and counters for layer names.
-    keras_state = vars(global_state.GLOBAL_STATE_TRACKER)
-    tensorflow_state = context.context()
+    keras_state = keras_global_state()
     with ExitStack() as stack:
         stack.callback(_restore, keras_state, dict(keras_state))
         stack.callback(keras.config.set_floatx, keras.config.floatx())
         stack.callback(keras.config.set_image_data_format, keras.config.image_data_format())
         stack.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
-        for name in ("_seed", "_rng"):  # the global seed, and the generator of each operator's own
-            stack.callback(setattr, tensorflow_state, name, getattr(tensorflow_state, name, None))
+        stack.enter_context(tensorflow_seeds_preserved())
         keras_state.clear()
         keras.config.set_floatx("float32")
         keras.config.set_image_data_format("channels_last")

@@ -39,6 +39,7 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("setting", range(len(calls.SETTINGS)))
 @pytest.mark.parametrize("name", calls.SIGNATURES)
+@pytest.mark.slow
 def test_a_function_takes_and_gives_what_the_original_does(original, name, setting):
     if BACKEND != "tensorflow" and calls.SETTINGS[setting][0] == "float64":
         pytest.skip("Keras keeps float64 on TensorFlow alone")
@@ -47,6 +48,7 @@ def test_a_function_takes_and_gives_what_the_original_does(original, name, setti
     assert_same(function(**calls.arguments(name, *calls.SETTINGS[setting])), original[name, setting])
 
 
+@pytest.mark.slow
 def test_the_gradients_are_the_originals(original):
     inputs, tags, lengths, transitions = calls.arguments("crf_log_likelihood", *calls.SETTINGS[0]).values()
     _, gradients = backpropagate(
@@ -56,6 +58,7 @@ def test_the_gradients_are_the_originals(original):
 
 
 @pytest.mark.parametrize("variant", range(len(calls.LAYERS)))
+@pytest.mark.slow
 def test_the_layer_takes_the_originals_weights(original, variant):
     weights, outputs = original["layer", variant]
     layer = tfa.layers.CRF.from_config(tfa.layers.CRF(3, **calls.LAYERS[variant]).get_config())
@@ -64,6 +67,7 @@ def test_the_layer_takes_the_originals_weights(original, variant):
     assert_same([layer(calls.FEATURES, mask=mask) for mask in (None, calls.MASK)], outputs)
 
 
+@pytest.mark.slow
 def test_the_native_layer_takes_them_in_its_own_order(original):
     (transitions, start, end, kernel, bias), (_, (tags, *_)) = original["layer", 0]
     layer = CRF(3)
@@ -72,6 +76,7 @@ def test_the_native_layer_takes_them_in_its_own_order(original):
     assert_same(layer.decode(layer(calls.FEATURES, mask=calls.MASK), calls.MASK), tags)
 
 
+@pytest.mark.slow
 def test_a_trained_wrapper_moves_over_and_trains_on_alike(original, tmp_path):
     trained, tags, logs, stepped = original["wrapper"]
     model = calls.wrapper(tfa, keras, Bidirectional)
@@ -86,6 +91,7 @@ def test_a_trained_wrapper_moves_over_and_trains_on_alike(original, tmp_path):
 
 
 @tensorflow_only
+@pytest.mark.slow
 def test_the_wrapper_fits_a_sequential_model_that_was_never_called():
     keras.utils.set_random_seed(0)
     model = tfa.text.CRFModelWrapper(keras.Sequential([keras.layers.Embedding(9, 5, mask_zero=True)]), units=3)

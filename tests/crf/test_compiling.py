@@ -52,6 +52,7 @@ def check(graph, function, shape, scales=(2, 50, 300)):
 
 
 @pytest.mark.parametrize("options", [{}, {"jit_compile": True, "input_signature": UNKNOWN}])
+@pytest.mark.slow
 def test_static_shapes_and_the_callers_own_xla(options):
     check(tf.function(train_and_decode, **options), train_and_decode, (2, 5, 3))
 
@@ -63,6 +64,7 @@ def test_unknown_shapes():
         check(graph, train_and_decode, shape, [2])
 
 
+@pytest.mark.slow
 def test_the_other_quantities_in_a_graph():
     check(tf.function(the_rest, UNKNOWN), the_rest, (2, 5, 3), [2])
 

@@ -5,8 +5,8 @@ import pytest
 from keras import ops
 
 from kerascrf.crf import LinearChain, without_xla
-from kerascrf.crf.forward_scaled import sweeps
-from kerascrf.crf.lattice import arrange
+from kerascrf.crf.forward_algorithm_scaled import forward_backward
+from kerascrf.crf.lattice import build_lattice
 from kerascrf.data.constraints import allowed_transitions
 
 from .oracles import BACKEND, Case, numpy, random_case, tensorflow_only, twin
@@ -45,12 +45,14 @@ def check_against_the_twin(case):
     ("tokens", "labels", "scale", "forbidden"),
     [(LONG, 9, 3, 0.0), (LONG, 9, 10_000, 0.8), (30, 500, 3, 0.9), (30, 500, 10_000, 0.95)],
 )
+@pytest.mark.slow
 def test_long_rows_many_labels_and_huge_scores(tokens, labels, scale, forbidden):
     case = random_case((1, tokens, labels), scale, forbidden)
     case.mask[0, ::7], case.emissions[0, ::7] = False, np.nan
     check_against_the_twin(case)
 
 
+@pytest.mark.slow
 def test_a_path_that_both_sweeps_lose_can_still_win():
     emissions = np.zeros((1, 102, 9), "float32")
     emissions[0, :, 1] = [-200, *[5] * 100, -200]
@@ -89,8 +91,8 @@ def test_a_trained_taggers_scores_stay_on_the_fast_path():
     favoured = np.where(random.random(tags.shape) < 0.05, random.integers(9, size=tags.shape), tags)
     emissions = (random.normal(0, 6, (64, 60, 9)) + 30 * np.eye(9)[favoured]).astype("float32")
     transitions, start, end = (np.where(x, 0, -np.inf) for x in (pairs, first, last))
-    lattice, _ = arrange(*LinearChain(emissions, transitions, None, start, end)._tensors())
-    assert numpy(sweeps(lattice)[0].trusted).all()
+    lattice, _ = build_lattice(*LinearChain(emissions, transitions, None, start, end)._tensors())
+    assert numpy(forward_backward(lattice)[0].trusted).all()
 
 
 def test_a_row_depends_on_neither_its_batch_mates_nor_the_padding():
@@ -136,7 +138,7 @@ def test_nan_transitions_do_not_decode_to_tags(labels):
 def test_where_tensor_float_32_applies_no_product_is_of_float32(monkeypatch):
     import tensorflow as tf
 
-    monkeypatch.setattr("kerascrf.crf.forward_scaled._has_tensor_float_32", lambda: True)
+    monkeypatch.setattr("kerascrf.crf.forward_algorithm_scaled._has_tensor_float_32", lambda: True)
     case = random_case((2, 5, 3))
 
     def traced(*scores):

@@ -11,6 +11,7 @@ from kerascrf.export.random_inputs import random_inputs
 from kerascrf.layers import CRF, Bidirectional, CRFModel
 
 
+@pytest.mark.slow
 def test_a_users_model_exports_with_its_decoder_and_its_second_output(tmp_path, capfd):
     keras.utils.set_random_seed(0)
     ids = keras.Input((None,), dtype="int32", name="ids")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from kerascrf.crf import chain, without_xla
-from kerascrf.crf.arrivals import find_routes
-from kerascrf.layers import CRF, crf, crf_model, metrics
+from kerascrf.crf.viterbi_step import find_legal_pairs
+from kerascrf.layers import CRF, crf, crf_model, metrics, recurrent
 
 from ..crf.oracles import BACKEND, Case, Paths, numpy
 
@@ -41,13 +41,13 @@ def test_skipping_the_illegal_pairs_of_many_labels_changes_no_path(prefixes):
     emissions, mask = rng.normal(size=(20, 12, len(labels))).astype("float32"), rng.random((20, 12)) < 0.8
     skipping = layer.chain(emissions, mask).restrict(rng.random(emissions.shape) < 0.6)
     whole = chain.LinearChain(skipping.emissions, skipping.transitions, mask, skipping.start, skipping.end)
-    assert find_routes(skipping.legal) is not None
+    assert find_legal_pairs(skipping.legal) is not None
     np.testing.assert_array_equal(numpy(skipping.decode()), numpy(whole.decode()))
 
 
-@pytest.mark.skipif(BACKEND != "tensorflow", reason="only exported graphs look for contenders")
+@pytest.mark.skipif(BACKEND != "tensorflow", reason="only exported graphs prune")
 @pytest.mark.parametrize("spread", [0.1, 3.0, 30.0])
-def test_trying_only_the_contenders_among_many_labels_changes_no_path(spread):
+def test_pruning_the_predecessors_among_many_labels_changes_no_path(spread):
     rng = np.random.default_rng(0)
     emissions, mask = rng.normal(0, spread, (8, 9, 140)).astype("float32"), rng.random((8, 9)) < 0.8
     transitions = rng.normal(size=(140, 140)).astype("float32")
@@ -88,13 +88,14 @@ def test_labels_are_a_count_or_ordered_names(labels):
         CRF(labels)
 
 
-@pytest.mark.parametrize("module", [chain, crf, crf_model, metrics])
+@pytest.mark.parametrize("module", [chain, crf, crf_model, metrics, recurrent])
 def test_the_examples_in_the_docstrings_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
 
 
 @pytest.mark.skipif(BACKEND == "tensorflow", reason="about the other backends")
+@pytest.mark.slow
 def test_the_layers_import_where_tensorflow_is_missing():
     script = "import sys; sys.modules['tensorflow'] = None; import kerascrf.layers, kerascrf.compat.tfa"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"KERAS_BACKEND": BACKEND}, check=True)

@@ -31,6 +31,7 @@ def row_losses(model, tags=TAGS):
     return numpy(crf.loss(keras.Model(model.input, crf.output)(WORDS), tags, WORDS > 0))
 
 
+@pytest.mark.slow
 def test_fit_evaluate_predict_and_train_on_in_a_fresh_process(tmp_path):
     model, path = tagger(recurrent=True), tmp_path / "model.keras"
     model.compile(keras.optimizers.Adam(0.1), metrics=["accuracy", EntityF1(LABELS)])
@@ -91,6 +92,7 @@ def test_the_other_outputs_loss_can_be_given_in_any_of_keras_ways(loss):
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+@pytest.mark.slow
 def test_under_mixed_precision_the_crf_stays_in_float32(policy):
     keras.config.set_dtype_policy(policy)
     try:
@@ -103,6 +105,7 @@ def test_under_mixed_precision_the_crf_stays_in_float32(policy):
 
 
 @pytest.mark.parametrize("jit_compile", [False] if BACKEND == "torch" else [False, True])
+@pytest.mark.slow
 def test_batches_of_different_sizes_and_lengths(jit_compile):
     model = tagger()
     model.compile(keras.optimizers.SGD(0.0), jit_compile=jit_compile)
@@ -112,6 +115,7 @@ def test_batches_of_different_sizes_and_lengths(jit_compile):
 
 
 @tensorflow_only
+@pytest.mark.slow
 def test_two_replicas_learn_what_one_does():
     script = f"""if True:
         import numpy as np, tensorflow as tf, keras
@@ -153,6 +157,7 @@ def test_class_weights_are_refused_with_the_remedy(method):
         getattr(model, method)(WORDS, TAGS, class_weight={0: 1, 1: 1, 2: 100})
 
 
+@pytest.mark.slow
 def test_a_forbidden_gold_path_stops_training_and_leaves_the_model_usable():
     model, tags = tagger(), TAGS.copy()
     tags[10, :2] = [0, 2]
@@ -168,6 +173,7 @@ def test_a_forbidden_gold_path_stops_training_and_leaves_the_model_usable():
 
 
 @pytest.mark.parametrize("outputs", [lambda *both: list(both), lambda slots, intent: {"b": slots, "a": intent}])
+@pytest.mark.slow
 def test_a_forbidden_gold_path_is_noticed_beside_a_second_output(outputs):
     model, tags = tagger(outputs=outputs), TAGS.copy()
     tags[10, 0] = 2
@@ -198,3 +204,11 @@ def test_a_plain_model_trains_with_the_layers_own_loss():
     model.compile(loss=lambda tags, emissions: crf.loss(emissions, tags))
     model.fit(WORDS, TAGS.clip(0), 16, verbose=0)
     assert numpy(crf.transitions).any()
+
+
+def test_a_crf_is_recognised_at_each_of_its_calls():
+    crf, features = CRF(LABELS, padded=False), keras.Input((None, 4))
+    crf(keras.Input((None, 4)))
+    model = CRFModel(features, [crf(features), keras.layers.Dense(3)(features), crf(2 * features)])
+    model.compile(loss="mse")
+    assert model.loss[0].crf is crf and model.loss[1] == "mse" and model.loss[2].crf is crf

@@ -88,11 +88,13 @@ def second_draws(between):
     return draws()
 
 
+@pytest.mark.slow
 def test_loading_tensorflow_leaves_no_trace_in_a_fresh_host(fresh_host):
     _, result = fresh_host
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_an_unusual_host_keeps_its_state_and_gets_the_same_float32_model(fresh_host, unusual_host, tmp_path):
     before = settings()
     found = second_draws(lambda: kerascrf.train(DEMO / "dev.txt", DEMO / "test.txt", out=tmp_path, **SMALL))

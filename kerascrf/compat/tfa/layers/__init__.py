@@ -1,4 +1,4 @@
-"""`tfa.layers`"""
+"""The CRF layer of `tfa.layers`."""
 
 from kerascrf.compat.tfa.layers.crf import CRF
 

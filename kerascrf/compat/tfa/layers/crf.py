@@ -12,12 +12,24 @@ from kerascrf.crf import checks
 from kerascrf.crf.scan import Tensor
 
 # JAX has no 64-bit integers by default.
-_LENGTHS = "int32" if keras.backend.backend() == "jax" else "int64"
+LENGTHS_DTYPE = "int32" if keras.backend.backend() == "jax" else "int64"
 
 
 @keras.saving.register_keras_serializable(package="kerascrf.tfa")
 class CRF(keras.layers.Layer):
-    """The potentials are the emissions with the start and end scores added. Padding must be on the right."""
+    """Projects features to label scores, and decodes them. Padding must be on the right.
+
+    A call on [batch, tokens, features] returns the best tags [batch, tokens], the potentials [batch, tokens, units],
+    the lengths [batch] and the transitions [units, units]. The potentials are the emissions with the start and end
+    scores added.
+
+    Args:
+        units: the number of labels.
+        chain_initializer: initialises the transitions.
+        use_boundary: learn start and end scores.
+        boundary_initializer: initialises those.
+        use_kernel: project the inputs with a dense layer. If false, they are the emissions.
+    """
 
     def __init__(
         self,
@@ -29,8 +41,11 @@ class CRF(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.supports_masking, self.autocast = True, False
-        self.units, self.use_boundary, self.use_kernel = units, use_boundary, use_kernel
+        self.supports_masking = True
+        self.autocast = False
+        self.units = units
+        self.use_boundary = use_boundary
+        self.use_kernel = use_kernel
         self.chain_initializer = keras.initializers.get(chain_initializer)
         self.boundary_initializer = keras.initializers.get(boundary_initializer)
         add_scores = partial(self.add_weight, autocast=False)  # they keep full precision under a mixed policy
@@ -47,26 +62,28 @@ class CRF(keras.layers.Layer):
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> list[Tensor]:
         potentials = ops.cast(inputs, self.dtype) if self.projection is None else self.projection(inputs)
         real = ops.ones(ops.shape(potentials)[:2], "bool") if mask is None else ops.cast(mask, "bool")
-        real = checks.shape("mask", real, potentials, "batch", "tokens")
-        if checks.concrete(real) and not ops.all(real[:, :1]):
+        real = checks.check_shape("mask", real, potentials, "batch", "tokens")
+        if checks.is_concrete(real) and not ops.all(real[:, :1]):
             raise NotImplementedError(
                 "mask: expected every row to start with a token; kerascrf.layers.CRF takes any mask"
             )
         if self.use_boundary:
-            framed = ops.pad(real, [(0, 0), (1, 1)])
-            for weight, neighbour in ((self.left_boundary, framed[:, :-2]), (self.right_boundary, framed[:, 2:])):
-                edge = ops.expand_dims(real & ~neighbour, -1)
-                potentials = potentials + ops.where(edge, ops.convert_to_tensor(weight), 0)
-        lengths = ops.sum(ops.cast(real, _LENGTHS), 1)
+            padded = ops.pad(real, [(0, 0), (1, 1)])
+            is_first = ops.expand_dims(real & ~padded[:, :-2], -1)
+            is_last = ops.expand_dims(real & ~padded[:, 2:], -1)
+            potentials = potentials + ops.where(is_first, ops.convert_to_tensor(self.left_boundary), 0)
+            potentials = potentials + ops.where(is_last, ops.convert_to_tensor(self.right_boundary), 0)
+        lengths = ops.sum(ops.cast(real, LENGTHS_DTYPE), 1)
         transitions = ops.convert_to_tensor(self.chain_kernel)
-        return [crf_decode(potentials, transitions, lengths)[0], potentials, ops.cast(lengths, _LENGTHS), transitions]
+        tags, _ = crf_decode(potentials, transitions, lengths)
+        return [tags, potentials, ops.cast(lengths, LENGTHS_DTYPE), transitions]
 
     def compute_output_spec(self, inputs: Tensor, mask: Tensor | None = None) -> list[keras.KerasTensor]:
         batch, tokens = inputs.shape[:2]
         return [
             keras.KerasTensor((batch, tokens), "int32"),
             keras.KerasTensor((batch, tokens, self.units), self.dtype),
-            keras.KerasTensor((batch,), _LENGTHS),
+            keras.KerasTensor((batch,), LENGTHS_DTYPE),
             keras.KerasTensor((self.units, self.units), self.dtype),
         ]
 

@@ -1,4 +1,4 @@
-"""`tfa.text`"""
+"""The CRF functions and the model wrapper of `tfa.text`."""
 
 from kerascrf.compat.tfa.text.crf import (
     crf_binary_score,
