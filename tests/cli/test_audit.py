@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from kerascrf.cli import main
 from kerascrf.data import read
 from kerascrf.training.splits import DEMO
 
 
+@pytest.mark.slow
 def test_corrupted_sentences_lead_the_list_after_those_that_are_impossible(demo_run, tmp_path, capsys):
     sentences = read(DEMO / "train.txt").sentences[:200]
     records = [{"tokens": sentence.tokens, "labels": list(sentence.labels)} for sentence in sentences]

@@ -63,7 +63,7 @@ def test_training_on_learns_a_new_type_and_keeps_one_that_the_new_file_leaves_un
 def test_a_model_with_new_words_characters_and_types_starts_as_the_earlier_one(demo_run):
     new = [(["Zoë", "tries", "Ωmegamycin", "ΩΩ", "in", "Paris"], ["B-PER", "O", "B-DRUG", "O", "O", "B-LOC"])] * 2
     plan = prepare(Settings(train="new", dev="new", init_from=demo_run), {"train": new, "dev": new}).plan
-    now, before = Trainer(plan, Replicas()).network.model, load_model(demo_run / "model.keras")
+    now, before = Trainer(plan, Replicas()).model, load_model(demo_run / "model.keras")
     assert now.get_layer("embedding").input_dim > before.get_layer("embedding").input_dim
     inputs = pad([new[0][0][:4], ["Maria", "left", "Berlin", "."], list("他在北京")], 24)
     hidden = (type(x)(x.input, x.get_layer("crf").input)(inputs)[0] for x in (now, before))
