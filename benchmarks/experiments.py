@@ -1,4 +1,4 @@
-"""The runs behind the results page, and the files that they train on."""
+"""The runs behind the accuracy page, and the files that they train on."""
 
 import random
 from collections.abc import Callable, Iterator

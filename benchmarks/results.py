@@ -1,6 +1,6 @@
-"""Make the results page. Stop it at any time: started again, it goes on where it was.
+"""Train and time on every corpus, for the docs. Stop it at any time: started again, it goes on where it was.
 
-CORPORA holds a folder for each corpus, named as in experiments.py. The page shows whatever has been measured.
+CORPORA holds a folder for each corpus, named as in experiments.py. The tables show whatever has been measured.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The results page and its plot, from whatever figures there are."""
+"""The tables and the plot of the runs on every corpus, from whatever figures there are."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,88 +7,17 @@ from typing import Any
 
 from experiments import CORPORA, FEW, NEW_TYPE, PARTS, TAUGHT_FEW
 from matplotlib.figure import Figure
-from rivals import EPOCHS
-from tables import NOT_RUN, rate, table
+from tables import NOT_RUN, fill_in, rate
 
 Figures = Mapping[str, dict[str, Any]]  # by "run.stage"
+WITHOUT_VECTORS = ("conll2003", "resume")
 PEERS = {"crfsuite": "CRFsuite", "torch": "PyTorch", "tfa": "tensorflow-addons"}
-PAGE = """\
-# Results
-
-This page is written by one command, which can be stopped and started again:
-
-```sh
-pip install -e ".[benchmarks,teacher]"
-python benchmarks/results.py CORPORA --english-vectors en.vec --chinese-vectors zh.vec \\
-    --english-teacher FacebookAI/roberta-base --chinese-teacher google-bert/bert-base-chinese
-```
-
-Every run has the default settings, which were chosen on dev data, and trains on the training split alone. Scores are
-test F1 in percent: the mean, the standard deviation, and in brackets the number of seeds. The hardware, the vectors and
-the peers are described under [Benchmarks](benchmarks.md).
-
-## With pretrained vectors
-
-CLUENER's dev file is its test, and PKU's test is a held-out tenth. The peers have no vectors and one seed, and keep
-their best epoch on dev: of {epochs[torch]} for PyTorch, and of only {epochs[tfa]} for tensorflow-addons.
-
-{main}
-
-Seconds of training, from the first step to the last. Ours are of the fastest seed, on so many cores; a run on one
-shared the machine with other work. The peers had both cores, of which CRFsuite uses one. The size is that of
-`model.onnx`, and of its quantized copy.
-
-{costs}
-
-Tokens tagged a second, from strings to labels, on the test text. Ours is `tagger.tag`, the median of 15 fresh loads;
-a peer's is the best of three.
-
-{speeds}
-
-## Without vectors
-
-{plain}
-
-## The model taken apart
-
-CoNLL-2003 without vectors, one seed. All but the last have a softmax at each token. "Illegal" is the share of test
-sentences in which the tokens' best labels, each taken alone, break the scheme. The artifacts always take the best legal
-path, and F1 is of that.
-
-{parts}
-
-![Test F1 on CoNLL-2003 against tagging speed](images/f1-against-speed.png)
-
-## Few labels
-
-Sentences from the second half of CoNLL-2003's training file, without vectors, one seed. The earlier run learnt from the
-first half with every {new} entity removed, and scores {earlier} on the other three types. In the last two rows, each
-token's label is hidden with probability one half.
-
-{few}
-
-## With a teacher
-
-One seed, with dev F1 in brackets. The teachers are roberta-base and bert-base-chinese, and a student's vectors are
-derived from its teacher unless `--vectors` is given. The last row has {taught} labelled sentences, and the rest of the
-training text unlabelled.
-
-{teachers}
-"""
 
 
 def write_page(figures: Figures, docs: Path) -> None:
-    earlier = figures.get("few-earlier.train")
-    tables = {part.__name__[1:]: part for part in (_main, _costs, _speeds, _plain, _parts, _few, _teachers)}
-    facts = {
-        "epochs": EPOCHS,
-        "new": NEW_TYPE,
-        "taught": TAUGHT_FEW,
-        "earlier": _old_types(earlier) if earlier else NOT_RUN,
-    }
-    (docs / "results.md").write_text(
-        PAGE.format(**{x: table(rows(figures)) for x, rows in tables.items()}, **facts), "utf-8"
-    )
+    accuracy = {"main": _main, "plain": _plain, "parts": _parts, "few": _few, "teachers": _teachers}
+    fill_in(docs / "accuracy.md", {name: rows(figures) for name, rows in accuracy.items()})
+    fill_in(docs / "speed.md", {"costs": _costs(figures), "speeds": _speeds(figures)})
     _plot(figures).savefig(docs / "images" / "f1-against-speed.png", dpi=110)
 
 
@@ -104,12 +33,17 @@ def _costs(figures: Figures) -> Iterable[Sequence[str]]:
     for corpus, known in CORPORA.items():
         seconds, sizes, _ = _cost(figures, f"{corpus}-vectors")
         yield known.title, seconds, *_peers(figures, corpus, "train_seconds", "{:,.0f}".format), sizes
+    for corpus in WITHOUT_VECTORS:
+        seconds, sizes, _ = _cost(figures, f"{corpus}-plain")
+        yield f"{CORPORA[corpus].title}, without vectors", seconds, *[""] * len(PEERS), sizes
 
 
 def _speeds(figures: Figures) -> Iterable[Sequence[str]]:
     yield "Corpus", "kerascrf", *PEERS.values()
     for corpus, known in CORPORA.items():
         yield known.title, _cost(figures, f"{corpus}-vectors")[2], *_peers(figures, corpus, "tag_tokens_per_s", rate)
+    for corpus in WITHOUT_VECTORS:
+        yield f"{CORPORA[corpus].title}, without vectors", _cost(figures, f"{corpus}-plain")[2], *[""] * len(PEERS)
 
 
 def _peers(figures: Figures, corpus: str, key: str, show: Callable[[float], str]) -> list[str]:
@@ -117,18 +51,17 @@ def _peers(figures: Figures, corpus: str, key: str, show: Callable[[float], str]
 
 
 def _plain(figures: Figures) -> Iterable[Sequence[str]]:
-    yield "Corpus", "F1", "Training, s", "Size, MB", "Tagging, tokens/s"
-    for corpus in ("conll2003", "resume"):
-        yield CORPORA[corpus].title, _spread(_seeds(figures, f"{corpus}-plain")), *_cost(figures, f"{corpus}-plain")
+    yield "Corpus", "F1"
+    for corpus in WITHOUT_VECTORS:
+        yield CORPORA[corpus].title, _spread(_seeds(figures, f"{corpus}-plain"))
 
 
 def _parts(figures: Figures) -> Iterable[Sequence[str]]:
-    yield "Model", "F1", "Training, tokens/s for each core", "Tagging, tokens/s", "Illegal"
+    yield "Model", "F1", "Illegal"
     for part, name in _part_names():
         run, tagging = figures.get(f"{name}.train"), figures.get(f"{name}.tag")
         if run and tagging:
-            rates = rate(run["train_tokens_per_s"] / run["cores"]), rate(tagging["tag_tokens_per_s"])
-            yield part, _f1(run), *rates, f"{tagging['illegal']:.1%}"
+            yield part, _f1(run), f"{tagging['illegal']:.1%}"
 
 
 def _few(figures: Figures) -> Iterable[Sequence[str]]:
@@ -143,6 +76,8 @@ def _few(figures: Figures) -> Iterable[Sequence[str]]:
     ]
     for title, kind, cell in rows:
         yield title, *(cell(run) if (run := figures.get(f"few-{kind}-{count}.train")) else NOT_RUN for count in FEW)
+    earlier = figures.get("few-earlier.train")
+    yield "The earlier run itself, on the three old types", *[_old_types(earlier) if earlier else NOT_RUN] * len(FEW)
 
 
 def _teachers(figures: Figures) -> Iterable[Sequence[str]]:

@@ -1,4 +1,4 @@
-"""Corpora of the shapes that the timings page covers, cut from an English and a Chinese one."""
+"""Corpora of the shapes that the speed page covers, cut from an English and a Chinese one."""
 
 import zlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Make the timings page: every command, function, artifact and client, on small and large inputs.
+"""Time every command, function, artifact and client, on small and large inputs.
 
 CORPORA holds the folders conll2003 and uner-zh. Stop it at any time: started again, it goes on where it was.
 """
@@ -134,7 +134,7 @@ def main() -> None:
     if "page" in given.stages:
         from timings_page import write_page
 
-        write_page(kept.all(), ROOT / "docs" / "timings.md")
+        write_page(kept.all(), ROOT / "docs" / "speed.md")
 
 
 if __name__ == "__main__":

@@ -1,76 +1,19 @@
-"""The timings page, from whatever figures there are."""
+"""The tables of inputs of other shapes, from whatever figures there are."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from kept import Figures
-from shapes import CHAINS, DOCUMENT, QUERY, SHAPES
-from tables import NOT_RUN, rate, table
+from shapes import CHAINS, SHAPES
+from tables import fill_in, rate
 
 Every = Mapping[str, Figures]  # by "name.stage"
 Rows = Iterable[Sequence[str]]
-PAGE = """\
-# Timings
-
-`python benchmarks/timings.py CORPORA` writes this page, and can be stopped and started again. The hardware and the
-peer are those of the [benchmarks](benchmarks.md), which also say [where the gaps are](benchmarks.md#known-gaps).
-
-The English rows train on 3,000 sentences of CoNLL-2003 unless their name says otherwise, and the Chinese one on 2,000
-of Universal NER. For 3 and 300 labels, each entity's text decides its type. A query has {query} tokens, and a
-document {document:,}. Rates are in tokens a second.
-
-## Training
-
-Three epochs, or one of the largest corpus. The command's time includes loading TensorFlow, compiling and exporting. The
-peer, PyTorch with pytorch-crf, trains for two epochs. It has only the reference model, so the last rows have the first
-for their baseline.
-
-{training}
-
-## Tagging in Python
-
-Here a document is one sentence.
-
-{tagging}
-
-## The artifacts
-
-Each is called directly, for all three outputs, with its runtime's default threads and batches of 2,048 tokens.
-
-{artifacts}
-
-## The other commands
-
-Seconds, on the training file of each size. The baseline is what the command cannot do without, measured in the same
-run: starting, `read` and `tagger.predict` where it needs them, and for the last two loading TensorFlow.
-
-{commands}
-
-## The clients
-
-Milliseconds from a line of raw text to its answer, once the client has started. TensorFlow Serving was not run.
-
-{clients}
-
-## In your own Keras model
-
-A `CRFModel` with an embedding of 64 and a BiLSTM of 112, on 32 rows of 30 tokens. The baseline has Keras' own
-`Bidirectional`, and a softmax for the CRF. [The CRF's page](crf.md#speed) has the peers for the loss and for Viterbi.
-
-{model}
-
-Milliseconds for each method of `LinearChain` in a `tf.function`, by batch, tokens and labels. The baseline is the first
-row, one pass of the forward algorithm. The last four are of `kerascrf.compat`, whose other functions call the same
-methods.
-
-{chain}
-"""
 
 
 def write_page(figures: Every, path: Path) -> None:
     parts = (_training, _tagging, _artifacts, _commands, _clients, _model, _chain)
-    tables = {part.__name__[1:]: table(rows) if (rows := list(part(figures)))[1:] else NOT_RUN for part in parts}
-    path.write_text(PAGE.format(**tables, query=QUERY, document=DOCUMENT), "utf-8")
+    fill_in(path, {part.__name__.removeprefix("_"): part(figures) for part in parts})
 
 
 def _measured(figures: Every, stage: str) -> Iterable[tuple[str, Figures, Figures]]:
@@ -85,10 +28,12 @@ def _beside(ours: float, peer: Figures, key: str) -> tuple[str, str, str]:
 
 
 def _training(figures: Every) -> Rows:
-    yield "", "Command, s", "Fastest epoch", "PyTorch", "Ratio"
-    for title, own, peer in _measured(figures, "train"):
+    yield "", "Command, s", "Rate, as a share of the first row", "Times PyTorch's rate"
+    measured = list(_measured(figures, "train"))
+    for title, own, peer in measured:
         whole = f"{own['command_seconds']:.0f}" if own["command_seconds"] else "resumed"
-        yield title, whole, *_beside(own["train_tokens_per_s"], peer, "train_tokens_per_s")
+        share = own["train_tokens_per_s"] / measured[0][1]["train_tokens_per_s"]
+        yield title, whole, f"{share:.2f}", _beside(own["train_tokens_per_s"], peer, "train_tokens_per_s")[2]
 
 
 def _tagging(figures: Every) -> Rows:

@@ -1,5 +1,7 @@
 """Each `python`, `sh` and `console` block of the README and the docs runs, a page at a time, in a user's folder."""
 
+import ast
+import json
 import os
 import re
 import shlex
@@ -13,14 +15,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import kerascrf
 from kerascrf.cli import main
 from kerascrf.data import read
 from kerascrf.data.writing import write
+from kerascrf.evaluation.scores import score
 from kerascrf.training.cluster import local_members
 from kerascrf.training.splits import DEMO
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = ("export/README.md", "CHANGELOG.md", "CONTRIBUTING.md")
 NOT_RUN = {
     "python3 -m venv": "the tests run in what it installs",
     "pip install": "likewise",
@@ -107,6 +112,7 @@ def run_command(line, request, monkeypatch):
             subprocess.run(line, shell=True, check=True, input=b"Ada left London.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
 def test_the_examples_run(page, folder, request, monkeypatch):
     names = {}
@@ -119,7 +125,7 @@ def test_the_examples_run(page, folder, request, monkeypatch):
             run_command(code, request, monkeypatch)
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "export" / "README.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *(ROOT / name for name in OTHER_PAGES)], ids=lambda page: page.name)
 def test_each_link_within_the_project_leads_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -127,3 +133,25 @@ def test_each_link_within_the_project_leads_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_results_in_the_comments_of_examples_are_the_real_ones(demo_run):
+    names = {"tagger": kerascrf.load(demo_run), "score": score}
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    shown = re.findall(r"^((?:tagger\.tag|score)\(.*)  # (\[.*\]|[0-9.]*[0-9])", text, re.MULTILINE)
+    assert len(shown) >= 3
+    assert [eval(code, names) for code, _ in shown] == [ast.literal_eval(result) for _, result in shown]
+
+
+def test_the_json_that_the_docs_show_is_what_the_demo_model_gives(demo_run):
+    [block] = re.findall(r"```console\n\$ .*?\n(.*?)```", (ROOT / "docs/tagging.md").read_text("utf-8"), re.DOTALL)
+    record = json.loads(block)
+    [found] = kerascrf.load(demo_run).entities([record["text"]])
+    assert [x | {"confidence": None} for x in found] == [x | {"confidence": None} for x in record["entities"]]
+
+
+def test_the_splits_that_the_docs_show_are_the_real_ones(demo_run):
+    page, tagger = (ROOT / "docs/raw-text.md").read_text("utf-8"), kerascrf.load(demo_run)
+    [row] = re.findall(r"Words as English treebanks have them: (.*?)\. Each", page)
+    for shown in re.findall("`(.*?)`", row):
+        assert tagger.split([shown.replace(" ", "")]).tokens.words() == shown.split()

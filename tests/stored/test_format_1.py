@@ -33,6 +33,7 @@ def test_it_opens_and_tags():
     assert_as_then(STORED)
 
 
+@pytest.mark.slow
 def test_it_exports_uncalibrated_if_its_data_is_gone(folder, caplog):
     (folder / "dev.jsonl").unlink()
     (folder / "model.onnx").unlink()
@@ -41,6 +42,7 @@ def test_it_exports_uncalibrated_if_its_data_is_gone(folder, caplog):
     assert "the confidences are not calibrated" in caplog.text
 
 
+@pytest.mark.slow
 def test_it_resumes(folder):
     tagger = kerascrf.train(out=folder, resume=True)
     metrics = json.loads((folder / "metrics.json").read_text())

@@ -1,0 +1,32 @@
+site_name: kerascrf
+strict: true
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+theme:
+  name: readthedocs
+  highlightjs: false  # so that the site loads nothing from elsewhere
+markdown_extensions:
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Getting started: [tutorial.md, quickstart-zh.md, troubleshooting.md]
+  - The tagger:
+      [data.md, raw-text.md, training.md, vectors.md, few-labels.md, distributed.md, evaluation.md, tagging.md, deploying.md]
+  - The CRF: [crf.md, migrating.md, model.md]
+  - Reference: [settings.md, reference.md, accuracy.md, speed.md, architecture.md]
