@@ -8,7 +8,6 @@ from typing import Any
 from kerascrf.data.corpus import Corpus, Problem
 from kerascrf.data.tokenise import (
     SEGMENTED,
-    SPACE,
     UNSEGMENTED,
     UNSPACED_LETTER,
     is_over_words,
@@ -17,6 +16,7 @@ from kerascrf.data.tokenise import (
 from kerascrf.text.normalization import normalization_rules
 from kerascrf.text.reachability import Miss, RawEntities
 from kerascrf.text.sentence_rules import (
+    ANY_SPACE,
     CHINESE_SPACE,
     LINE_BREAK,
     OTHER_STOPS,
@@ -78,8 +78,8 @@ def fit_text_rules(corpus: Corpus, normalize: bool = True, fit: bool = True, spa
         return common | patterns | ({"spaces": "tokens"} if tokens.spaces else {})
 
     if corpus.task == "segmentation":  # no word holds a space
-        stops = "".join(sorted(sentences.stops.difference(WESTERN_STOPS, LINE_BREAK)))
-        return TextRules(metadata(tokens, sentences) | {"sentence_pattern": f"[{stops}{SPACE}]"}, 0, [])
+        sentences = SentenceRules(sentences.stops.difference(WESTERN_STOPS) | {ANY_SPACE})
+        return TextRules(metadata(tokens, sentences), 0, [])
     has_spaces = sum(map(bool, map(re.compile(CHINESE_SPACE_TOKEN).search, raw.texts))) >= LEAST_SPACED_TEXTS
     learns_spaces = fit and space_tokens and has_spaces and not segmented
     if chinese and not segmented and not learns_spaces and corpus.task == "entities":

@@ -15,6 +15,7 @@ WESTERN_STOPS = ".!?…"  # these end a sentence only before a space, and then n
 OTHER_STOPS = "。！？।॥؟۔։።፧။។"
 LINE_BREAK = "\n"  # stands for any break that does not merely wrap a line
 CHINESE_SPACE = " "  # stands for a space between two Chinese characters
+ANY_SPACE = "\t"  # stands for all white space, but a line break between two Chinese characters
 SHORT_LINE, SHORT_CHINESE_LINE = 40, 30  # characters; a break after fewer was meant, and is no wrapping
 LONGEST_ABBREVIATION = 6  # letters
 INLINE_SPACE = r"\t \xa0\u2000-\u200a\u202f\u3000"
@@ -34,11 +35,13 @@ class SentenceRules:
 
     def pattern(self) -> str:
         """Give the pattern that matches where a sentence ends."""
+        other_stops = self.stops.difference(WESTERN_STOPS, LINE_BREAK, CHINESE_SPACE, ANY_SPACE)
         branches = {
             _character_class(self.stops.intersection(WESTERN_STOPS)): self._after_western_stop(),
-            _character_class(self.stops.difference(WESTERN_STOPS, LINE_BREAK, CHINESE_SPACE)): _AFTER_OTHER_STOP,
+            _character_class(other_stops): _AFTER_OTHER_STOP,
             _BREAK if LINE_BREAK in self.stops else "": _AFTER_LINE_BREAK,
             INLINE_SPACE if CHINESE_SPACE in self.stops else "": _AFTER_CHINESE_SPACE,
+            SPACE if ANY_SPACE in self.stops else "": _AFTER_ANY_SPACE,
             r"\u2029": "",
         }
         branches.pop("", None)
@@ -55,6 +58,7 @@ class SentenceRules:
 
 _AFTER_OTHER_STOP = r"[\u3002\uff01\uff1f\uff1b]*[\u2019\u201d\u300d\u300f\uff09]*"
 _AFTER_CHINESE_SPACE = rf"(?<={UNSPACED_LETTER}[\s\S])(?=[{INLINE_SPACE}]*{UNSPACED_LETTER})"
+_AFTER_ANY_SPACE = rf"(?!(?:(?<={UNSPACED_LETTER}[\r\n])\n?|(?<={UNSPACED_LETTER}\r\n)){UNSPACED_LETTER})"
 _IN_LINE = rf"[^{_BREAK}]"
 _WRAPPED = "|".join(
     rf"(?<={line}[\s\S])"

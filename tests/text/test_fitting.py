@@ -118,6 +118,13 @@ def test_javascript_matches_every_fitted_pattern_alike():
     assert json.loads(done.stdout) == expected
 
 
+def test_a_segmenter_reads_across_wrapped_chinese_lines_but_across_no_space():
+    words = Corpus("words", [Sentence([*"我们"], ["B", "E"])], "BMES", "segmentation")
+    line = "他" * 36
+    for text, count in [(f"{line}\n们", 1), (f"{line}\r\n们", 1), (f"{line} 们", 2), (f"{line}a\nb", 2), ("他\n们", 2)]:
+        assert len(split(words, text).split(" | ")) == count
+
+
 def trained_on(corpus):
     sentences = as_tagged(corpus, fit_text_rules(corpus).metadata, both_forms=True).sentences
     return [(sentence.tokens, entities(sentence.labels)) for sentence in sentences]
