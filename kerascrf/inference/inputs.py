@@ -1,6 +1,5 @@
 """Reading the input of `kerascrf tag` a block at a time, as it arrives."""
 
-import codecs
 import io
 import json
 import os
@@ -17,7 +16,7 @@ from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import ReadOptions, read
 from kerascrf.data.draft import Fault
-from kerascrf.data.formats.text import MAX_BYTES, NAME_THE_ENCODING
+from kerascrf.data.formats.text import MAX_BYTES, decode_chunks
 from kerascrf.errors import KerasCRFError
 
 FIRST_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**11, 2**18  # blocks double in size, so that the first result comes soon
@@ -26,26 +25,6 @@ PROGRESS_DELAY = 1.0  # seconds; a shorter job shows no progress bar
 _SEVERAL_CELLS = re.compile(r'[ \t\r]|.[,;|]"?(?:O|[BI]-\w+)"?$')  # white space in a line, or a label at its end
 
 Block = list[Any]  # raw texts, or else sentences as lists of tokens
-
-
-def decode_chunks(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
-    """Decode the consecutive chunks of a file as they come, without any byte order mark.
-
-    Raises:
-        Fault: there is no such encoding, or the bytes are not text in it.
-    """
-    line, is_first = 1, True
-    try:
-        "".encode(encoding)  # refuses codecs that are not for text, such as hex
-        for text in codecs.iterdecode(chunks, encoding):
-            yield text.removeprefix("\ufeff") if is_first else text
-            line, is_first = line + text.count("\n"), False
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object.count(b"\n", 0, error.start)
-        raise Fault(f"this is not {encoding} text. {NAME_THE_ENCODING}", line) from None
-    except LookupError:
-        raise Fault(f"There is no encoding {quote(encoding)}. Try utf-8, gbk or cp1252.") from None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A file's bytes, and those bytes as text."""
 
-import io
+import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -70,14 +70,29 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, encoding: str, newline: str | None = None) -> str:
-    """Decode bytes as text, without a byte order mark. `newline` is as for `open`."""
+    """Decode bytes as text. Every line end becomes a line feed, unless `newline` is "", as for `open`."""
+    text = "".join(decode_chunks([content], encoding))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if newline is None else text
+
+
+def decode_chunks(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Decode the consecutive chunks of a file as they come, without any byte order mark.
+
+    Raises:
+        Fault: there is no such encoding, or the bytes are not text in it.
+    """
+    line, is_first = 1, True
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding, newline=newline).read().removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        "".encode(encoding)  # refuses codecs that are not for text, such as hex
+        for text in codecs.iterdecode(chunks, encoding):
+            yield text.removeprefix("\ufeff") if is_first else text
+            line, is_first = line + text.count("\n"), False
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
         raise Fault(f"this is not {encoding} text. {NAME_THE_ENCODING}", line) from None
-    except (LookupError, UnicodeError):
-        raise Fault(f"it cannot be read in the encoding {quote(encoding)}. {NAME_THE_ENCODING}") from None
+    except LookupError:
+        raise Fault(f"There is no encoding {quote(encoding)}. Try utf-8, gbk or cp1252.") from None
 
 
 def lines_of(text: str) -> Iterator[str]:
