@@ -375,7 +375,9 @@ def _validate(setting: Field[Any], value: Any) -> Any:
         value = [value] if value else []
     if not isinstance(value, list | tuple):
         raise _invalid(setting, value)
-    items = [" ".join(item) if isinstance(item, list | tuple) else str(item) for item in value]  # forbid takes pairs
+    items = [
+        " ".join(map(str, item)) if isinstance(item, list | tuple) else str(item) for item in value
+    ]  # forbid takes pairs
     return tuple(_validate_scalar(setting, item, str) for item in items)
 
 

@@ -61,9 +61,9 @@ def normalize_labels(
         labels = trigrams.spread([label for _, label, _ in trigrams.distinct])  # equal labels then share one string
         problems += _misspelt_types(sentences, counts, {label: label for label in counts}, plain=True)
         description = f"{parsed.description}; plain labels"
-        corpus = Corpus(
-            name, _as_sentences(sentences, labels), "plain", "tags", description, sorted(problems), parsed.unit
-        )
+        # Plain labels belong to the file's own tokens, so no raw text is kept to be split otherwise.
+        tagged = [replace(x, text=None) if x.text else x for x in _as_sentences(sentences, labels)]
+        corpus = Corpus(name, tagged, "plain", "tags", description, sorted(problems), parsed.unit)
         return corpus, counts
 
     _refuse_strays(sentences, counts.keys() - names.keys())

@@ -18,6 +18,7 @@ from kerascrf.data import ReadOptions, read
 from kerascrf.data.draft import Fault
 from kerascrf.data.formats.text import MAX_BYTES, decode_chunks
 from kerascrf.errors import KerasCRFError
+from kerascrf.text.alignment import raw_text
 
 FIRST_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**11, 2**18  # blocks double in size, so that the first result comes soon
 BLOCK_SENTENCES = 2048  # of a labelled file
@@ -197,6 +198,7 @@ def _read_labelled(source: Input) -> Iterator[Block]:
             path = Path(stack.enter_context(TemporaryDirectory()), "input")
             path.write_bytes(source.stream.read(MAX_BYTES + 1))
         sentences = read(path, source.options, name=source.name).sentences
-    items = [sentence.tokens if sentence.text is None else sentence.text for sentence in sentences]
+    has_text = any(sentence.text is not None for sentence in sentences)
+    items = [raw_text(sentence) if has_text else sentence.tokens for sentence in sentences]
     for first in range(0, len(items), BLOCK_SENTENCES):
         yield items[first : first + BLOCK_SENTENCES]

@@ -89,7 +89,7 @@ def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, l
     selector = _Selector(text, max_chars, folding)
     batches: list[np.ndarray] = []
     for path in paths:
-        selector.set_budget(limit // len(paths))
+        selector.set_budget(max(1, limit // len(paths)))
         found = [values for _, values in read_vectors(path, selector.select) if len(values)]
         if found and batches and found[0].shape[1] != batches[0].shape[1]:
             widths = f"{found[0].shape[1]:,} numbers, and those before it {batches[0].shape[1]:,}"

@@ -70,6 +70,7 @@ class Feed:
             if self.settings.consistency:
                 rows = np.repeat(rows[:, None], RDROP_PASSES, axis=1)
             columns["features"] = self.noise.word_dropout(rows, rng)
+            columns["features"][0] = 0  # else Adam would update another row only in the steps that have empty slots
             columns["seeds"] = rng.integers(2**32, size=rows.shape[:-1], dtype=np.uint32)
             for group in self.batcher.group(text, rng):
                 if skip_tokens > 0:

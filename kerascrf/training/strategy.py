@@ -49,12 +49,12 @@ def _mirrored_on_cpu(count: int) -> tf.distribute.Strategy:
 
 
 def _mirrored_on(device_type: str) -> tf.distribute.Strategy:
-    """Mirror over all logical devices of a type. Given none, the strategy would look for them in TF_CONFIG."""
+    """Mirror over all logical devices of a type. They are named, or TF_CONFIG would choose them."""
     return tf.distribute.MirroredStrategy([device.name for device in tf.config.list_logical_devices(device_type)])
 
 
 def _join(member: Member) -> tf.distribute.Strategy:
-    """Start this worker's server and wait for the others'. It changes the environment, so it needs a child process."""
+    """Start this worker's server and wait for the others'. Call it only in a child: it changes the environment."""
     addresses, address = member.addresses, member.addresses[member.rank]
     task = {"type": "worker", "index": member.rank}
     os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": list(addresses)}, "task": task})
@@ -92,10 +92,11 @@ def _keep_to_loopback(joined: Future[tf.distribute.Strategy]) -> None:
     """Bind the server's port to the loopback device as soon as it opens. Until then it is open on every interface."""
     while True:
         is_last_look = joined.done()
-        for descriptor in Path("/proc/self/fd").iterdir():
+        # `fromfd` would leak its copy of a descriptor that is no socket.
+        for descriptor in filter(Path.is_socket, Path("/proc/self/fd").iterdir()):
             with suppress(OSError), socket.fromfd(int(descriptor.name), socket.AF_INET6, socket.SOCK_STREAM) as port:
                 if port.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
-                    is_last_look = True
+                    is_last_look = True  # stop polling, even if binding fails
                     port.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
                     return
         if is_last_look:

@@ -5,6 +5,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+import kerascrf
+
 TWO = ["Ada/B-PER left/O", "7/O 1.50/O"]
 FIRST = '{"tokens": ["Ada", "left"], "labels": ["B-PER", "O"]}'
 SECOND = '{"tokens": [7, 1.50], "labels": ["O", "O"]}'
@@ -115,3 +117,10 @@ def test_spans_over_tokens_show_their_ends_or_need_the_option(tagged, refusal):
     assert tagged(record([3, 4, "LOC"]) * 10)[0] == "Ada/O Rao/O left/O Oslo/B-LOC ./O"
     assert "Give --span-offsets tokens if" in refusal(record([0, 1, "PER"]))
     assert tagged(record([0, 1, "PER"]), span_offsets="tokens") == ["Ada/B-PER Rao/O left/O Oslo/O ./O"]
+
+
+def test_a_parquet_file_that_repeats_one_long_string_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("kerascrf.data.formats.parquet.MAX_BYTES", 100_000)
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["x" * 1000] * 1000}), tmp_path / "long.parquet")
+    with pytest.raises(kerascrf.KerasCRFError, match="unpacked"):
+        kerascrf.data.read(tmp_path / "long.parquet")

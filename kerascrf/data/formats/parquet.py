@@ -10,13 +10,14 @@ from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE
 from kerascrf.data.options import ReadOptions
 from kerascrf.data.spelling import UNKNOWN, UNKNOWN_NUMBERS
 
-_LEAST_BYTES_A_VALUE = 4  # once unpacked; Parquet stores a long run of one value in next to nothing
+_MIN_BYTES_PER_VALUE = 4  # once unpacked; Parquet stores a long run of one value in next to nothing
+_BATCH_ROWS = 256
 
 LabelNamer = Callable[[Any], Any]
 
 
 def is_parquet(content: bytes) -> bool:
-    return content.startswith(b"PAR1") and b"\0" in content
+    return content.startswith(b"PAR1") and b"\0" in content  # a text file may start with PAR1 too
 
 
 def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> ParsedCorpus:
@@ -28,7 +29,7 @@ def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> ParsedCo
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
         if _unpacked_bytes(file.metadata) > MAX_BYTES:
             raise Fault(f"unpacked, {TOO_LARGE}")
-        records = file.read(use_threads=False).to_pylist()
+        records = _records(file)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise Fault(f"it is not a whole Parquet file ({str(error).strip()}). Download or export it again.") from None
     if not options.label_names:
@@ -39,11 +40,22 @@ def read_parquet(content: bytes, options: ReadOptions, pattern: str) -> ParsedCo
     return parsed
 
 
+def _records(file: Any) -> list[Any]:
+    """Read the rows a batch at a time, since a long string that is stored once may stand in very many of them."""
+    batches, size = [], 0
+    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+        size += batch.nbytes
+        if size > MAX_BYTES:
+            raise Fault(f"unpacked, {TOO_LARGE}")
+        batches.append(batch)
+    return [record for batch in batches for record in batch.to_pylist()]
+
+
 def _unpacked_bytes(metadata: Any) -> int:
     """Estimate how much memory a file's values take once they are read."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = (group.column(index) for group in groups for index in range(group.num_columns))
-    return sum(max(chunk.total_uncompressed_size, _LEAST_BYTES_A_VALUE * chunk.num_values) for chunk in chunks)
+    return sum(max(chunk.total_uncompressed_size, _MIN_BYTES_PER_VALUE * chunk.num_values) for chunk in chunks)
 
 
 def _with_label_names(records: list[Any], metadata: dict[bytes, bytes]) -> list[Any]:
