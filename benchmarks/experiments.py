@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kerascrf.data import Corpus, Sentence, read
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import entities, spans_to_labels
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.split import hold_out
 from kerascrf.data.writing import write
 

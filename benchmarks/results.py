@@ -35,22 +35,16 @@ def tag(out: Path, files: Callable[[], Files], count_illegal: bool) -> Figures:
 
 def illegal_share(out: Path, sentences: list[list[str]]) -> float:
     """Of the sentences, if the model decodes as it was trained: a softmax takes each token's best state alone."""
-    import keras
-
     from kerascrf.data.constraints import allowed_transitions
     from kerascrf.model.storage import load_model
     from kerascrf.text.codepoints import pad
-    from kerascrf.text.packing import by_length
+    from kerascrf.text.packing import batch_by_length
 
     model = load_model(out / "model.keras")
     crf, illegal = model.get_layer("crf"), 0
-    encoder, rules = (
-        keras.Model(model.input, crf.input),
-        allowed_transitions(crf.tagset.states, crf.tagset.inner_scheme),
-    )
-    for members in by_length(np.array(list(map(len, sentences))), 16384):
-        hidden, mask = encoder(inputs := pad([sentences[index] for index in members], 24))
-        emissions = crf.emissions(hidden, mask)
+    rules = allowed_transitions(crf.tagset.states, crf.tagset.inner_scheme)
+    for members in batch_by_length(np.array(list(map(len, sentences))), 16384):
+        emissions, mask = model.emissions(inputs := pad([sentences[index] for index in members], 24))
         paths = np.asarray(crf.decode(emissions, mask)) if crf.learn_transitions else np.argmax(emissions, 2)
         for path in (row[:length] for row, length in zip(paths, inputs["lengths"], strict=True)):
             illegal += not (rules.first[path[0]] and rules.last[path[-1]] and rules.pairs[path[:-1], path[1:]].all())

@@ -26,7 +26,7 @@ from kerascrf.data import Corpus, Sentence
 from kerascrf.data.tokenise import is_unspaced
 from kerascrf.evaluation.labelled_file import read_for
 from kerascrf.evaluation.report import evaluate
-from kerascrf.evaluation.scores import Counts, score, units
+from kerascrf.evaluation.scores import Counts, score, scored_spans
 
 Span = tuple[int, int, str]  # in characters
 LONG_LINE = 1_000_000  # characters
@@ -96,7 +96,7 @@ def prose(sentences: Sequence[Sentence], scheme: str = "plain") -> list[tuple[st
                 paragraphs.append(("", []))
                 text, count = "", 0
             text, places = _append(text, sentence.tokens)
-            spans = [(places[a][0], places[b - 1][1], kind) for a, b, kind in units(sentence.labels, scheme)]
+            spans = [(places[a][0], places[b - 1][1], kind) for a, b, kind in scored_spans(sentence.labels, scheme)]
             paragraphs[-1], count = (text, paragraphs[-1][1] + spans), count + 1
     return paragraphs
 

@@ -17,7 +17,7 @@ from kerascrf.compat import tfa
 from kerascrf.crf import LinearChain
 from kerascrf.layers import CRF, Bidirectional, CRFModel
 from kerascrf.text.codepoints import pad
-from kerascrf.text.packing import by_length
+from kerascrf.text.packing import batch_by_length
 
 Timer = Callable[..., float]
 METHODS: dict[str, Callable[[LinearChain, Any], Any]] = {
@@ -49,7 +49,7 @@ def artifacts(run: Path, sentences: list[list[str]], seconds: Timer) -> Figures:
     session = onnxruntime.InferenceSession(run / "model.onnx", providers=["CPUExecutionProvider"])
     loaded = tf.saved_model.load(str(run / "saved_model" / "1"))
     lengths, serve = np.array(list(map(len, sentences))), loaded.signatures["serving_default"]
-    batches = [pad([sentences[index] for index in members], 24) for members in by_length(lengths, 2048)]
+    batches = [pad([sentences[index] for index in members], 24) for members in batch_by_length(lengths, 2048)]
     queries = [pad([query], 24) for query in pieces(sentences, QUERY)[:100]]
 
     def timed(call: Callable[[dict[str, np.ndarray]], object]) -> list[float]:

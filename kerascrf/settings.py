@@ -198,7 +198,9 @@ class Settings(ReadOptions):
         ge=0,
         lt=1,
     )
-    rare_dropout: float = _regulariser(1.0, "x drops a feature seen n times with probability x / (x + n)", ge=0)
+    rare_dropout: float = _regulariser(
+        1.0, "with the value x, a feature seen n times is dropped with probability x / (x + n)", ge=0
+    )
     swap_entities: float | None = _regulariser(
         None,
         "how often an entity is swapped for another of its type and length",
@@ -264,7 +266,7 @@ class Settings(ReadOptions):
         """Which characters the model takes for the same."""
         return Folding(typography=self.normalize_text, digits=self.fold_digits is not False)
 
-    def of_the_model(self) -> dict[str, Any]:
+    def model_settings(self) -> dict[str, Any]:
         """Give the settings that shape the trained model, which must be the same on every worker and on resuming.
 
         Paths and the options for reading are left out, since files are compared by what they hold.
@@ -310,7 +312,7 @@ def gather_settings(
     values = dict(base or {})
     if config:
         values |= read_config(expanded(config))
-    if "epochs" in given:  # so many epochs are meant, whatever early stopping the file has
+    if "epochs" in given:  # explicit epochs turn off any stored early stopping
         values.pop("patience", None)
     values |= given
     for name in values:
@@ -353,6 +355,7 @@ def _check_name(name: str) -> None:
     names = [setting.name for setting in fields(Settings)]
     if name not in names:
         nearest = nearest_name(name, [*names, "out", "config", "resume"])
+        # A name matches itself only as out, config or resume, which are flags but no settings.
         advice = "It is an option of the command only." if nearest == name else f"Did you mean {nearest}?"
         raise KerasCRFError(f"There is no setting {quote(name)}. {advice}")
 

@@ -35,7 +35,7 @@ _POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
 _SIGKILL = 9  # which Linux sends when memory runs out; `signal` lacks the name on Windows
 
 
-class Lost(KerasCRFError):
+class ProcessLost(KerasCRFError):
     """Another process has ended or fallen silent."""
 
 
@@ -66,11 +66,11 @@ class _Message(Enum):
     CRASHED = auto()  # with the cause in words
 
 
-def run(call: Call | list[Call], log_file: Path | None, terminal: TextIO) -> Any:
+def run(call: Call, log_file: Path | None, terminal: TextIO) -> Any:
     """Make a call in a child process, and wait for it. Ctrl-C or SIGTERM lets the child save its work first.
 
     Args:
-        call: what to call, alone or as a list of one.
+        call: what to call.
         log_file: takes what the child's libraries print, and the traceback of a crash. None discards them.
         terminal: takes the child's progress and warnings.
 
@@ -79,22 +79,20 @@ def run(call: Call | list[Call], log_file: Path | None, terminal: TextIO) -> Any
 
     Raises:
         KerasCRFError: if the function raises it. An `OSError` is passed on likewise.
-        Lost: if the function raises anything else, or its process dies.
+        ProcessLost: if the function raises anything else, or its process dies.
         stopping.Interrupted: if a signal has stopped it.
     """
-    if isinstance(call, list):
-        [call] = call
     messages: queue.SimpleQueue[tuple[_Message, Any]] = queue.SimpleQueue()
     with _child_process(call.environment, log_file) as child:
         threading.Thread(target=_receive, args=(child, messages), daemon=True).start()
         _send(child, pickle.dumps((call, terminal.isatty(), terminal.encoding or "utf-8")))
-        with stopping.held(lambda: _send(child, _STOP)) as stop:
+        with stopping.deferred(lambda: _send(child, _STOP)) as stop:
             kind, value = _relay_text(messages, terminal)
             if kind is _Message.RAISED:
                 raise value
             if kind is _Message.CRASHED:
                 details = f" See {log_file}." if log_file else ""
-                raise Lost(printable(f"{call.name} failed: {value}.{details}"))
+                raise ProcessLost(printable(f"{call.name} failed: {value}.{details}"))
             if kind is _Message.STOPPED:
                 stop.set()
     return value

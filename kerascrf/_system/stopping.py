@@ -18,7 +18,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def held(notify: Callable[[], None] = lambda: None) -> Iterator[threading.Event]:
+def deferred(notify: Callable[[], None] = lambda: None) -> Iterator[threading.Event]:
     """Defer Ctrl-C and SIGTERM until the block ends. A second Ctrl-C is not deferred.
 
     Args:
@@ -65,7 +65,7 @@ def _signals_to_handle() -> list[signal.Signals]:
 
 
 def request_stop() -> bool:
-    """Ask every `held` block to stop, as SIGTERM would, from any thread. Gives whether there was one."""
+    """Ask every `deferred` block to stop, as SIGTERM would, from any thread. Gives whether there was one."""
     handlers = list(_active_handlers)
     for handle in handlers:
         handle()

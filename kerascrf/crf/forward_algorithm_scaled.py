@@ -25,7 +25,7 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.compiling import compiled_scan
-from kerascrf.crf.indexing import TENSORFLOW, column, following, peak, previous, zeros_for_step
+from kerascrf.crf.indexing import TENSORFLOW, column, following, max_last_axis, previous, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor, Tensors
@@ -57,7 +57,7 @@ def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
     limits = np.finfo(keras.backend.standardize_dtype(lattice.emissions.dtype))
 
     # Exponentiate each score relative to the best of its kind.
-    best_emissions = ops.maximum(peak(lattice.emissions), LOWEST_ALLOWED)  # [tokens, batch]
+    best_emissions = ops.maximum(max_last_axis(lattice.emissions), LOWEST_ALLOWED)  # [tokens, batch]
     best_transition = ops.maximum(ops.max(lattice.transitions), LOWEST_ALLOWED)
     emissions = ops.exp(lattice.emissions - column(best_emissions) + LOG_SCALE)
     gaps = lattice.transitions - best_transition

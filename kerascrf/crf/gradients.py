@@ -1,4 +1,4 @@
-"""Binding a written backward pass to its function, on each backend.
+"""Binding an explicit backward pass to its function, on each backend.
 
 The chain does not use `keras.ops.custom_gradient`, which has another calling convention on PyTorch and cannot refuse a
 second derivative.
@@ -57,7 +57,7 @@ def inference_only() -> bool:
     mode = current_mode()
     if not (TENSORFLOW and mode.exporting):
         return False
-    # A user may train inside `without_xla()`.
+    # `without_xla()` sets `exporting` too, and a user may train inside it. Only an ONNX export rules that out.
     return mode.native_loops is not None or not tape_is_recording()
 
 
@@ -109,17 +109,17 @@ def _bind_jax(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
         return result
 
     @jax.custom_jvp
-    def forward_once(scores: Tensors, others: Any) -> tuple[Tensor, Any]:
+    def forward_without_jvp(scores: Tensors, others: Any) -> tuple[Tensor, Any]:
         return forward(scores, *others)
 
-    @forward_once.defjvp
+    @forward_without_jvp.defjvp
     def refuse_second_derivative(*_: Any) -> Any:
         raise NotImplementedError(NO_SECOND_DERIVATIVE)
 
     def gradients(saved: Any, upstream: Tensor) -> tuple[Tensors, None]:
         return tuple(backward(saved, upstream)), None
 
-    function.defvjp(forward_once, gradients)
+    function.defvjp(forward_without_jvp, gradients)
     return lambda scores, *others: function(tuple(scores), others)
 
 
@@ -134,7 +134,7 @@ def _bind_torch(forward: Forward, backward: Backward) -> Callable[..., Tensor]:
 
         @staticmethod
         def backward(context: Any, upstream: Tensor) -> Any:
-            if torch.is_grad_enabled():
+            if torch.is_grad_enabled():  # in a backward pass, only under create_graph=True
                 raise NotImplementedError(NO_SECOND_DERIVATIVE)
             return None, *backward(context.saved, upstream)
 

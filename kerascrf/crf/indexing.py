@@ -19,8 +19,8 @@ def argmax(values: Tensor) -> Tensor:
     return tf.argmax(values, -1, "int32") if TENSORFLOW else ops.argmax(values, -1)
 
 
-def peak(values: Tensor) -> Tensor:
-    """Return the maximum along the last axis. The batch may be empty."""
+def max_last_axis(values: Tensor) -> Tensor:
+    """Return the maximum along the last axis. The batch may be empty, on any backend."""
     if TENSORFLOW:
         return tf.reduce_max(values, -1)
     return values.amax(-1) if keras.backend.backend() == "torch" else values.max(-1)

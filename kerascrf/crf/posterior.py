@@ -12,7 +12,16 @@ from keras import ops
 from kerascrf.crf import forward_algorithm, forward_algorithm_scaled
 from kerascrf.crf.compiling import compiled, compiled_scan
 from kerascrf.crf.gradients import differentiable
-from kerascrf.crf.indexing import column, following, peak, pick, previous, take, zeros_for_pairs, zeros_for_step
+from kerascrf.crf.indexing import (
+    column,
+    following,
+    max_last_axis,
+    pick,
+    previous,
+    take,
+    zeros_for_pairs,
+    zeros_for_step,
+)
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, to_finite
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.crf.viterbi import backtrack
@@ -62,7 +71,7 @@ class Posterior(NamedTuple):
 
     def _has_path(self) -> Tensor:
         """Flag the rows that have a legal path: [batch]."""
-        return ~ops.any(peak(self._unnormalised_marginals()) < LOWEST_ALLOWED, 0)
+        return ~ops.any(max_last_axis(self._unnormalised_marginals()) < LOWEST_ALLOWED, 0)
 
     def _alphas_before(self) -> Tensor:
         """Return the forward sweep's alphas at the token before: [tokens, batch, labels]."""

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from keras import ops
 
 from kerascrf.crf.compiling import compiled, compiled_scan
-from kerascrf.crf.indexing import argmax, column, following, grid, peak, take, zeros_for_step
+from kerascrf.crf.indexing import argmax, column, following, grid, max_last_axis, take, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, build_lattice
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.crf.viterbi_step import LegalPairs, make_step
@@ -72,7 +72,7 @@ def backtrack(prefix_scores: Tensor, transitions: Tensor, joined: Tensor) -> Ten
     zeros = ops.zeros(ops.shape(prefix_scores)[1:2], "int32")
     has_next = column(ops.cast(following(joined), prefix_scores.dtype))
     _, (tags,) = compiled_scan(step, [zeros], [prefix_scores, has_next], [zeros], reverse=True)
-    has_path = ops.all(peak(prefix_scores) > LOWEST_ALLOWED, 0)
+    has_path = ops.all(max_last_axis(prefix_scores) > LOWEST_ALLOWED, 0)
     # A maximum may pass over NaN, so the prefixes need not show one that is in the transitions.
     free_of_nan = ~ops.any(ops.isnan(transitions))
     return ops.where(has_path & free_of_nan, tags, -1)

@@ -6,10 +6,10 @@ from itertools import islice
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Corpus, Problem
-from kerascrf.data.draft import Fault, ParsedSentence, occurrences
 from kerascrf.data.formats.names import normalize_name
+from kerascrf.data.label_spelling import UNKNOWN, UNKNOWN_MARK, UNKNOWN_NUMBERS, is_prefixed_label, is_span_label
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK, UNKNOWN_NUMBERS, is_prefixed_label, is_span_label
+from kerascrf.data.parsed import Fault, ParsedSentence, occurrences
 
 NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _PREFIXES = "BIMESLU"

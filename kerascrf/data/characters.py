@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import accumulate, chain
 
 from kerascrf.data.corpus import Corpus, Sentence
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import open_entities, output_scheme, spans_to_labels
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import CHARACTERS
 
 _CHARACTER = re.compile(CHARACTERS)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kerascrf.data.label_spelling import canonical_labels, is_span_label
 from kerascrf.data.schemes import PREFIXES, SCHEMES
-from kerascrf.data.spelling import canonical_labels, is_span_label
 from kerascrf.errors import KerasCRFError
 
 _SPECIAL = re.compile(r"<.*>|\[.*\]")  # such as <pad> or [CLS]

@@ -11,8 +11,9 @@ from kerascrf._system.terminal import printable, quote
 from kerascrf.data.aliases import NUMBER, find_aliases
 from kerascrf.data.checks import near_duplicates
 from kerascrf.data.corpus import Corpus, Problem, Sentence
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence, occurrences
+from kerascrf.data.label_spelling import UNKNOWN, canonical_labels, is_prefixed_label
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence, occurrences
 from kerascrf.data.schemes import (
     closest_scheme,
     convert_partial_labels,
@@ -21,7 +22,6 @@ from kerascrf.data.schemes import (
     output_scheme,
     spans_to_labels,
 )
-from kerascrf.data.spelling import UNKNOWN, canonical_labels, is_prefixed_label
 from kerascrf.data.trigrams import Trigram, Trigrams
 
 _MOST_ILLEGAL_LETTERS = 0.2  # as a share of the labels; letters that break a scheme more often follow none

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from kerascrf.data.formats import file_formats
 from kerascrf.data.formats.countings import COUNTINGS
+from kerascrf.data.label_spelling import UNKNOWN_MARK
 from kerascrf.data.schemes import SCHEMES
-from kerascrf.data.spelling import UNKNOWN_MARK
 
 FORMATS = ("columns", "csv", "json", "parquet", "slashed", "segmented", *file_formats.NAMES)
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Corpus, Problem
-from kerascrf.data.draft import Fault
-from kerascrf.data.spelling import UNKNOWN, is_prefixed_label
+from kerascrf.data.label_spelling import UNKNOWN, is_prefixed_label
+from kerascrf.data.parsed import Fault
 
 _SAMPLE_TOKENS = 1000
 _ENOUGH_TOKENS = 50  # fewer say nothing of shares

@@ -10,8 +10,8 @@ from typing import Any
 from kerascrf._system.terminal import printable, table
 from kerascrf.data.checks import conflicts, overlap
 from kerascrf.data.corpus import Corpus, Problem
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import entities
-from kerascrf.data.spelling import UNKNOWN
 
 
 @dataclass(frozen=True)

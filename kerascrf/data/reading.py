@@ -11,7 +11,6 @@ from typing import Any
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus
-from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.columns import read_columns
 from kerascrf.data.formats.file_formats import file_formats
 from kerascrf.data.formats.grid import find_header
@@ -20,10 +19,11 @@ from kerascrf.data.formats.lines import is_segmented, is_slashed, read_segmented
 from kerascrf.data.formats.memory import read_objects
 from kerascrf.data.formats.parquet import is_parquet, read_parquet
 from kerascrf.data.formats.text import MAX_BYTES, InputFile, first_lines
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.labelling import normalize_labels
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, counted_in
 from kerascrf.data.plausibility import check_plausibility
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import WORDS, token_pattern
 from kerascrf.errors import KerasCRFError
 

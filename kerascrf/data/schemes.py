@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from kerascrf.data.spelling import UNKNOWN, canonical_labels
+from kerascrf.data.label_spelling import UNKNOWN, canonical_labels
 from kerascrf.data.trigrams import Trigram, Trigrams
 
 TokenSpan = tuple[int, int, str]  # start, exclusive end, type

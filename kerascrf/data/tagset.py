@@ -17,8 +17,8 @@ import numpy as np
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data.constraints import allowed_transitions
 from kerascrf.data.corpus import Corpus
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import PREFIXES, continues_entity, convert_scheme, entities, output_scheme
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.errors import KerasCRFError
 
 MAX_STATES = 2000  # the transitions, and the time to decode a token, grow with the square of this

@@ -10,15 +10,15 @@ from typing import Any
 from kerascrf._system.files import publish
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data.corpus import Corpus, Sentence
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats.columns import read_columns
 from kerascrf.data.formats.grid import DOCSTART
 from kerascrf.data.formats.json_file import JSON_SUFFIXES
 from kerascrf.data.formats.text import decode
+from kerascrf.data.label_spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault
 from kerascrf.data.reading import reading_in_bulk
 from kerascrf.data.schemes import convert_partial_labels, entities, output_scheme
-from kerascrf.data.spelling import UNKNOWN, UNKNOWN_MARK
 from kerascrf.data.tokenise import WORDS
 from kerascrf.data.trigrams import Trigrams
 from kerascrf.errors import KerasCRFError

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from kerascrf._system.terminal import printable
 from kerascrf.data.schemes import TokenSpan
-from kerascrf.evaluation.scores import units
+from kerascrf.evaluation.scores import scored_spans
 
 _CONTEXT_TOKENS = 8  # on either side of what differs
 _MOST_TOKENS_SHOWN = 80
@@ -45,7 +45,7 @@ def contrast(tokens: Sequence[str], first: Sequence[str], second: Sequence[str],
     end = min(max(differing) + _CONTEXT_TOKENS + 1, start + _MOST_TOKENS_SHOWN)
     lines = []
     for labels in (first, second):
-        spans = units(labels, scheme)
+        spans = scored_spans(labels, scheme)
         if scheme == "plain":
             spans = [span for span in spans if span[0] in differing]
         lines.append(bracketed(tokens, spans, slice(start, end)))

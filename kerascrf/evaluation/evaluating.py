@@ -8,7 +8,7 @@ from typing import Any
 from kerascrf._system.files import expanded, is_stream, refuse_overwriting
 from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import quote
-from kerascrf.data import Corpus, ReadOptions
+from kerascrf.data import ReadOptions
 from kerascrf.data.reading import Source
 from kerascrf.errors import KerasCRFError
 from kerascrf.evaluation.labelled_file import read_for, training_corpus
@@ -73,12 +73,12 @@ def evaluate(
         _check_page(page, inputs=[model_path, data, train])
 
     tagger = model if isinstance(model, Tagger) else load(model_path)
-    corpus = _read(data, tagger, read_options)
+    corpus = read_for(tagger.metadata, data, read_options)
     corpus.report()
     if train is None:
         training = training_corpus(_run_folder_of(model), tagger.metadata)
     else:
-        training = _read(train, tagger, read_options)
+        training = read_for(tagger.metadata, train, read_options)
 
     report = evaluate_corpus(tagger, corpus, training)
     if page:
@@ -95,10 +95,6 @@ def _read_options(options: dict[str, Any]) -> ReadOptions:
             nearest = nearest_name(name, [*READING_SETTINGS, "train", "robustness", "html"])
             raise KerasCRFError(f"There is no option {quote(name)}. Did you mean {nearest}?")
     return Settings(**options)
-
-
-def _read(source: Any, tagger: Tagger, options: ReadOptions) -> Corpus:
-    return read_for(tagger.metadata, source, options)
 
 
 def _run_folder_of(model: str | PathLike[str] | Tagger) -> Path:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,14 @@ from kerascrf._system.terminal import printable
 from kerascrf.data import Corpus, ReadOptions, read
 from kerascrf.data.characters import split_into_characters
 from kerascrf.data.corpus import join
+from kerascrf.data.reading import Source
 from kerascrf.errors import KerasCRFError
 from kerascrf.settings import gather_settings
 
 log = logging.getLogger(__name__)
 
 
-def read_for(metadata: Mapping[str, Any], file: str | PathLike[str], options: ReadOptions | None = None) -> Corpus:
+def read_for(metadata: Mapping[str, Any], file: Source, options: ReadOptions | None = None) -> Corpus:
     """Read a labelled file in a model's scheme. A model that was trained on split words gets them split.
 
     Args:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kerascrf.data import Sentence
 from kerascrf.data.schemes import TokenSpan
-from kerascrf.evaluation.scores import units, where_known
+from kerascrf.evaluation.scores import scored_spans, where_known
 
 MISTAKE_KINDS = ("boundary", "type", "missed", "spurious")
 MOST_CONFUSION_TYPES = 20
@@ -57,8 +57,8 @@ def judge_sentence(
         span_confidence: for each token, the confidence of the found entity that holds it.
         scheme: that of both sets of labels.
     """
-    gold = units(sentence.labels, scheme)
-    found = units(where_known(sentence.labels, labels), scheme)
+    gold = scored_spans(sentence.labels, scheme)
+    found = scored_spans(where_known(sentence.labels, labels), scheme)
     confidences = {(start, end, kind): float(span_confidence[start]) for start, end, kind in found}
     return SentenceResult(sentence, gold, confidences, _find_mistakes(gold, found))
 

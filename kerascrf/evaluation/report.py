@@ -12,7 +12,7 @@ from kerascrf.data.schemes import output_scheme
 from kerascrf.evaluation.labelled_file import check_task
 from kerascrf.evaluation.mistakes import MISTAKE_KINDS, SentenceResult, judge_sentence
 from kerascrf.evaluation.reference import Reference
-from kerascrf.evaluation.scores import Counts, Scores, percent, score, units
+from kerascrf.evaluation.scores import Counts, Scores, percent, score, scored_spans
 from kerascrf.evaluation.uncertainty import Calibration, bootstrap_intervals, measure_calibration
 
 log = logging.getLogger(__name__)
@@ -186,7 +186,7 @@ def _count_unseen(results: list[SentenceResult], train: Corpus) -> Counts:
     seen = {
         "".join(sentence.tokens[start:end])
         for sentence in train.sentences
-        for start, end, _ in units(sentence.labels, train.scheme)
+        for start, end, _ in scored_spans(sentence.labels, train.scheme)
     }
     were_found = [
         (start, end, kind) in result.found

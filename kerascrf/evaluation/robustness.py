@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kerascrf._system.terminal import table
 from kerascrf.data import Corpus, Sentence
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.tokenise import UNSPACED
 from kerascrf.evaluation.report import Tagger, score_tagger
 from kerascrf.evaluation.scores import percent

@@ -8,8 +8,8 @@ from typing import Any
 
 from kerascrf._system.terminal import table
 from kerascrf.data import Sentence
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import SCHEMES, TokenSpan, entities, legal_entities
-from kerascrf.data.spelling import UNKNOWN
 
 Labels = Sequence[Sequence[str]]  # a list for each sentence
 
@@ -75,7 +75,7 @@ class Scores(Counts):
         return table([["", "precision", "recall", "F1", "support"], *types, ["overall", *self.cells()]])
 
 
-def units(labels: Sequence[str], scheme: str, strict: bool = False) -> list[TokenSpan]:
+def scored_spans(labels: Sequence[str], scheme: str, strict: bool = False) -> list[TokenSpan]:
     """Find the spans that scoring counts in a sentence: its entities or words, or each token if the labels are plain.
 
     Args:
@@ -134,11 +134,11 @@ def score(gold: Labels, found: Labels, scheme: str, strict: bool = False) -> Sco
         found_labels = where_known(gold_labels, found_labels)
         unknown_tokens += gold_labels.count(UNKNOWN)
         if gold_labels == found_labels:
-            correct += units(gold_labels, scheme, strict)
+            correct += scored_spans(gold_labels, scheme, strict)
             equal_tokens += len(gold_labels)
         else:
-            gold_units = set(units(gold_labels, scheme, strict))
-            found_units = set(units(found_labels, scheme, strict))
+            gold_units = set(scored_spans(gold_labels, scheme, strict))
+            found_units = set(scored_spans(found_labels, scheme, strict))
             correct += gold_units & found_units
             missed += gold_units - found_units
             spurious += found_units - gold_units

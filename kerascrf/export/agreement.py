@@ -18,7 +18,7 @@ TIE_MARGIN = 1e-3  # nats a token; two paths that score closer than this are tie
 TIE_TRIALS = 8  # how often the model decodes again, each time with other random bonuses
 
 
-class Reference:
+class ReferenceOutputs:
     """Holds the Keras model's outputs for some inputs, and checks an artifact's outputs tie_brokenst them.
 
     Rounding may break a tie between two paths either way. So where an artifact's row differs, the model decodes again

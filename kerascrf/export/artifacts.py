@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from kerascrf._system.files import publish
 from kerascrf.errors import KerasCRFError
-from kerascrf.export.agreement import Outputs, Reference
+from kerascrf.export.agreement import Outputs, ReferenceOutputs
 from kerascrf.export.onnx_file import Serve, serialise, to_onnx
 from kerascrf.export.quantize import quantize
 from kerascrf.export.saved_model import save_and_reload
@@ -56,7 +56,7 @@ def write_artifacts(
     """
     _refuse_nan_weights(model)
     tensors = {spec.name: tf.constant(example[spec.name]) for spec in signature}
-    reference = Reference(lambda: serve(*tensors.values()), tag_of_state)
+    reference = ReferenceOutputs(lambda: serve(*tensors.values()), tag_of_state)
 
     folder.mkdir(parents=True, exist_ok=True)
     versions = folder / "saved_model"

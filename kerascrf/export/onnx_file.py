@@ -15,7 +15,7 @@ from tf2onnx import optimizer
 from tf2onnx.onnx_opset.controlflow import Select
 
 from kerascrf.crf.scan import Tensor
-from kerascrf.export.native import MARKER, Markers
+from kerascrf.export.onnx_loops import MARKER, Markers
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.inference import onnx_graph
 from kerascrf.inference.integrity import checksums
@@ -26,7 +26,7 @@ OPSET, IR_VERSION = 18, 8  # what ONNX Runtime has read since 1.14
 TABLE_PREFIXES = ("embeddings", "table_")  # of the names of variables that are lookup tables
 LARGE_TABLE_VALUES = 500_000
 TF2ONNX_OPEN_END = 10**9  # how tf2onnx writes the end of `x[1:]`
-SLICE_ENDS = 2  # among the inputs of a `Slice`
+SLICE_ENDS_INDEX = 2  # among the inputs of a `Slice`
 OPTIMIZERS = {
     "constants": optimizer.ConstFoldOptimizer,
     "duplicates": optimizer.MergeDuplicatedNodesOptimizer,
@@ -63,7 +63,7 @@ def to_onnx(
         table_inputs = list(zip(tables, inputs[len(signature) :], strict=True))
         with keras.StatelessScope(table_inputs) if tables else nullcontext():
             outputs = serve(*inputs[: len(signature)])
-        return outputs | markers.first_recurrent_inputs if with_cuts else outputs
+        return (outputs | markers.first_recurrent_inputs) if with_cuts else outputs
 
     full_signature = [*signature, *table_specs]
     graph = _convert_function(trace(traced, full_signature, native_loops=markers), full_signature)
@@ -90,7 +90,7 @@ def serialise(model: onnx.ModelProto) -> bytes:
         return content
     current = checksums(onnx_graph.ModelProto.FromString(content), len(content))
     metadata[CHECKSUMS] = json.dumps(current)
-    metadata.pop(STAGES, None)
+    metadata.pop(STAGES, None)  # the first release's index of bytes, which rewriting makes stale
     onnx.helper.set_model_props(model, metadata)
     return model.SerializeToString()
 
@@ -154,7 +154,7 @@ def _make_inner(graph: onnx.GraphProto, names: Collection[str]) -> None:
 
 def _widen_open_slices(graph: onnx.GraphProto) -> None:
     """Write the open end of each slice as its type's limit. From tf2onnx's billion, OpenVINO infers wrong shapes."""
-    names = {node.input[SLICE_ENDS] for node in graph.node if node.op_type == "Slice"}
+    names = {node.input[SLICE_ENDS_INDEX] for node in graph.node if node.op_type == "Slice"}
     for tensor in graph.initializer:
         if tensor.name in names:
             ends = onnx.numpy_helper.to_array(tensor)

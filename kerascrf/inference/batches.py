@@ -12,7 +12,7 @@ import numpy as np
 
 from kerascrf.inference.session import Session
 from kerascrf.text.codepoints import TokenCodePoints
-from kerascrf.text.packing import by_length
+from kerascrf.text.packing import batch_by_length
 from kerascrf.text.tokens import Tokens
 
 BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
@@ -45,7 +45,7 @@ def run_batches(session: Session, outputs: Sequence[str], tokens: Tokens, thread
     widest = np.maximum.reduceat(runner.code_points.widths, firsts)
     order = np.argsort(widest, kind="stable")
     order = order[~is_long[order]]
-    batches = [order[members] for members in by_length(lengths[order], BATCH_TOKENS)]
+    batches = [order[members] for members in batch_by_length(lengths[order], BATCH_TOKENS)]
     batches.reverse()  # the longest first, so that no thread is left with a slow one at the end
 
     is_parallel = threads > 1 and (len(batches) > 1 or is_long.any())

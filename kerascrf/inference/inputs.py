@@ -15,8 +15,8 @@ from typing import Any
 from kerascrf._system.files import expanded
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import ReadOptions, read
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats.text import MAX_BYTES, decode_chunks
+from kerascrf.data.parsed import Fault
 from kerascrf.errors import KerasCRFError
 from kerascrf.text.alignment import raw_text
 

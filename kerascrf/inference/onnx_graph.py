@@ -142,6 +142,7 @@ class Extractor:
                 nodes.append(node)
                 computed.update(written)
                 needed |= read - given
+        # `needed` leaves out the given tensors, so an input of the graph in it was not supplied.
         if not computed.issuperset(outputs) or any(value.name in needed for value in self._model.graph.input):
             raise CannotExtract
         return nodes[::-1], needed

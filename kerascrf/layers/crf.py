@@ -98,18 +98,19 @@ class CRF(keras.layers.Layer):
         end = _constrain(self.end if learnt else None, self._allowed_last)
         return LinearChain(emissions, transitions, mask, start, end, starts=starts, legal=self._allowed_pairs)
 
-    def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None) -> Tensor:
+    def loss(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, starts: Tensor | None = None) -> Tensor:
         """Compute the negative log-likelihood of each row's tags.
 
         Args:
             emissions: [batch, tokens, labels], the layer's output.
             tags: [batch, tokens], the gold ids. Under the mask they may be anything.
             mask: bool [batch, tokens]. It is required unless the layer has `padded=False`.
+            starts: bool [batch, tokens], where a sentence starts, for rows that hold several.
 
         Returns:
             The losses, [batch]. That of a forbidden path is infinite.
         """
-        return -self.chain(emissions, mask).log_prob(tags)
+        return -self.chain(emissions, mask, starts).log_prob(tags)
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Find each row's most probable legal path with the Viterbi algorithm.

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.indexing import column, peak, take
+from kerascrf.crf.indexing import column, max_last_axis, take
 from kerascrf.crf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
 from kerascrf.text.vocabulary import Vocabulary
@@ -165,7 +165,7 @@ class KeyLookup(keras.layers.Layer):
         lanes = zip(ops.unstack(self.keys, axis=1), ops.split(keys, 2, axis=-1), strict=True)
         first_difference, second_difference = (take(stored, candidates) ^ wanted for stored, wanted in lanes)
         matches = (first_difference | second_difference) == 0
-        rows = peak(candidates * ops.cast(matches, "int32"))  # 0 if neither matches
+        rows = max_last_axis(candidates * ops.cast(matches, "int32"))  # 0 if neither matches
         unknown_rows = np.arange(keys.shape[-2], dtype=np.int32)
         return ops.maximum(rows, unknown_rows)
 

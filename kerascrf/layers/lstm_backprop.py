@@ -31,7 +31,8 @@ class Cell:
         saved_widths: the width of each tensor that `forward` saves, in multiples of the units.
         forward: maps `(from_input, from_hidden, state)` to `(next_state, saved)`.
         backward: maps `(d_next_state, state, saved)` to `(d_from_input, d_from_hidden, d_state)`. `d_from_hidden` is
-            None where it equals `d_from_input`. `d_state` leaves out the way through `from_hidden`.
+            None where it equals `d_from_input`.
+            `d_state` lacks the gradient through the recurrent kernel, which the caller adds.
     """
 
     name: str
@@ -153,8 +154,8 @@ def _forward_pass(cell: Cell, x: Tensor, keep: Tensor, weights: Tensors, reverse
 
     zeros = _zeros_per_row(x, recurrent_kernel.shape[0])
     first_state = [zeros] * cell.state_count
-    like = first_state + [ops.tile(zeros, (1, width)) for width in cell.saved_widths]
-    _, outputs = scan(step, first_state, [projected, keep], like, reverse)
+    templates = first_state + [ops.tile(zeros, (1, width)) for width in cell.saved_widths]
+    _, outputs = scan(step, first_state, [projected, keep], templates, reverse)
     return outputs[: cell.state_count], outputs[cell.state_count :]
 
 
@@ -185,8 +186,8 @@ def _backward_pass(
         return [part * kept for part in (d_hidden_before, *d_before[1:])], d_projections
 
     d_last_state = [_zeros_per_row(x, units)] * cell.state_count
-    like = [_zeros_per_row(x, gate_units)] * (2 if _has_two_biases(bias) else 1)
-    _, d_projections = scan(step, d_last_state, [d_outputs, keep, *states_before, *saved], like, not reverse)
+    templates = [_zeros_per_row(x, gate_units)] * (2 if _has_two_biases(bias) else 1)
+    _, d_projections = scan(step, d_last_state, [d_outputs, keep, *states_before, *saved], templates, not reverse)
 
     # From here on, each token of each row is a row of a matrix. A bias is a weight whose input is always 1.
     d_from_input, d_from_hidden = _flatten(d_projections[0]), _flatten(d_projections[-1])

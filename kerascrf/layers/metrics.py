@@ -12,7 +12,7 @@ from kerascrf.crf.indexing import column, following, previous
 from kerascrf.crf.lattice import SlotMap, map_slots
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.constraints import read_labels
-from kerascrf.evaluation.scores import units
+from kerascrf.data.schemes import entity_type, in_one_entity
 from kerascrf.layers.crf import check_label_names
 from kerascrf.layers.masking import read_mask
 
@@ -109,16 +109,9 @@ def _entity_tables(labels: Sequence[str], scheme: str | None) -> tuple[np.ndarra
         The id of each label's type, [labels], and for each pair whether it lies within one entity, [labels * labels].
     """
     scheme, names = read_labels(labels, scheme)
-
-    def entity_type(name: str) -> str | None:
-        return next((kind for _, _, kind in units([name], scheme)), None)
-
-    def is_one_entity(first: str, second: str) -> bool:
-        return any(end - start == 2 for start, end, _ in units([first, second], scheme))
-
-    types = [entity_type(name) for name in names]
+    types = [entity_type(name, scheme) for name in names]
     type_ids = [NO_TYPE if kind is None else types.index(kind) for kind in types]
-    pair_continues = [is_one_entity(first, second) for first in names for second in names]
+    pair_continues = [in_one_entity(first, second, scheme) for first in names for second in names]
     return np.array(type_ids, "int32"), np.array(pair_continues)
 
 

@@ -16,7 +16,7 @@ from kerascrf.text.alphabet import Alphabet, learn_alphabet
 from kerascrf.text.codepoints import code_points
 from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.packing import ranges
-from kerascrf.text.vocabulary import index, most_frequent, whole
+from kerascrf.text.vocabulary import as_int64, build_vocabulary, most_frequent
 
 BLOCK_TOKENS = 500_000  # a large text is worked on in blocks of about this size, which bounds the memory
 _FORMS_AT_ONCE = 16384  # distinct tokens that are hashed in one call, likewise
@@ -107,9 +107,9 @@ class Lexicon:
 
         keys, counts = self._count_keys(settings, augmented_counts)
         unknowns = len(features)  # the table's first rows
-        earlier_keys = whole(earlier.get_layer("lookup").keys.numpy())[unknowns:] if earlier else keys[:0]
+        earlier_keys = as_int64(earlier.get_layer("lookup").keys.numpy())[unknowns:] if earlier else keys[:0]
         all_keys = np.concatenate([earlier_keys, keys[~np.isin(keys, earlier_keys)]])
-        self.lookup = KeyLookup.from_vocabulary(index(all_keys, unknowns), "lookup")
+        self.lookup = KeyLookup.from_vocabulary(build_vocabulary(all_keys, unknowns), "lookup")
         order = np.argsort(all_keys)
         rows = unknowns + order[np.searchsorted(all_keys, keys, sorter=order)]
         self.counts = np.ones(unknowns + len(all_keys))
@@ -142,12 +142,12 @@ class Lexicon:
         text = self.featurize(EncodedCorpus.of(ngrams))
         words = text.keys[text.forms[1:], :1].reshape(-1, size, 1, 2)
         keys = np.asarray(bigram_keys(words)) if size == 2 else words
-        return whole(keys[:, 0, 0])
+        return as_int64(keys[:, 0, 0])
 
     def _count_keys(self, settings: Settings, augmented_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Choose the vocabulary's keys, as int64, and count them. Augmentation's keys take any room that is left."""
         blocks = (block for block, _ in self.training_text.blocks())
-        keys_by_block = (whole(self._map_keys(block, lambda keys, _: keys)[1:]) for block in blocks)
+        keys_by_block = (as_int64(self._map_keys(block, lambda keys, _: keys)[1:]) for block in blocks)
         keys, counts = most_frequent(keys_by_block, settings.max_vocabulary)
         more_keys, more_counts = self._count_augmented_keys(augmented_counts)
         room = settings.max_vocabulary - len(keys)
@@ -160,7 +160,7 @@ class Lexicon:
         """List the keys that augmentation brings more than once an epoch, such as shapes, and count them."""
         own_keys = self.training_text.keys[None]  # [1, forms, features but the bigrams, 2]
         with_context = self.keys.add_context(own_keys, np.ones(own_keys.shape[:2], bool))
-        by_form = whole(np.asarray(with_context)[0, :, : own_keys.shape[2]])
+        by_form = as_int64(np.asarray(with_context)[0, :, : own_keys.shape[2]])
         keys, key_indices = np.unique(by_form.ravel(), return_inverse=True)
         totals = np.bincount(key_indices, form_counts.repeat(by_form.shape[1]))
         return keys[totals > 1], totals[totals > 1]

@@ -47,7 +47,7 @@ def log_probabilities(
         graph = score_batch.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
     results = np.zeros((len(temperatures), len(sentences)))
     lengths = np.array([len(sentence.tokens) for sentence in sentences], int)
-    for batch in packing.by_length(lengths, BATCH_TOKENS):
+    for batch in packing.batch_by_length(lengths, BATCH_TOKENS):
         inputs = pad([sentences[index].tokens for index in batch], max_chars)
         mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
         choices = np.zeros(mask.shape, np.int32)  # rows of the tagset's `choices`

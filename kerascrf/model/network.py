@@ -9,15 +9,15 @@ import keras
 import numpy as np
 
 from kerascrf.data.tagset import Tagset
-from kerascrf.layers.decoder import TaggerHead
+from kerascrf.layers.char_cnn import CharCNN
 from kerascrf.layers.recurrent import Bidirectional, Unidirectional
-from kerascrf.layers.spelling import CharCNN
+from kerascrf.layers.tagger_head import TaggerHead
 from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.layers.word_vectors import WordVectors
 from kerascrf.model.lexicon import Lexicon, alphabet_of
 from kerascrf.settings import Settings
 from kerascrf.text.vectors import Vectors
-from kerascrf.text.vocabulary import index
+from kerascrf.text.vocabulary import build_vocabulary
 
 CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
 NEW_STATE_MARGIN = 2.0  # how far a new state's bias starts below the least of the earlier states'
@@ -101,11 +101,11 @@ def _recurrent_layer(settings: Settings, name: str) -> keras.Layer:
 def _word_vectors(vectors: Vectors, lexicon: Lexicon, dim: int) -> WordVectors:
     """Make the layer that holds these vectors. Of entries that share a key, the first is kept."""
     vocabularies, tables = [], []
-    for size, (ngrams, values) in enumerate(zip(vectors.runs, vectors.values, strict=True), 1):
+    for size, (ngrams, values) in enumerate(zip(vectors.ngrams, vectors.values, strict=True), 1):
         keys = lexicon.ngram_keys(ngrams, size)
         _, first_of_each_key = np.unique(keys, return_index=True)
         kept = np.sort(first_of_each_key)
-        vocabularies.append(index(keys[kept], 1))
+        vocabularies.append(build_vocabulary(keys[kept], 1))
         tables.append(values[np.pad(kept + 1, (1, 0))])  # row 0 is the zero vector
     shapes = [(len(vocabulary.keys), vocabulary.slots.shape[1]) for vocabulary in vocabularies]
     layer = WordVectors(shapes, dim, source_dim=tables[0].shape[1], name="vectors")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from kerascrf.data import Corpus
 from kerascrf.data.schemes import TokenSpan
-from kerascrf.evaluation.scores import units
+from kerascrf.evaluation.scores import scored_spans
 
 ENTITY_SWAP_RATE = 0.6  # the share of entities that are replaced by another mention of their type
 DENSE_SWAP_RATE = 0.2  # the same where all of a sentence is labelled, as in segmentation and plain tags
@@ -52,7 +52,7 @@ def augment(corpus: Corpus, seed: int, copies: int = 1) -> list[list[str]]:
     Returns:
         The tokens of `copies * len(corpus.sentences)` sentences, one whole copy after another.
     """
-    spans = [units(sentence.labels, corpus.scheme) for sentence in corpus.sentences]
+    spans = [scored_spans(sentence.labels, corpus.scheme) for sentence in corpus.sentences]
     replacements = _collect_replacements(corpus, spans)
     swap_rate = ENTITY_SWAP_RATE if corpus.task == "entities" else DENSE_SWAP_RATE
     rng = random.Random(seed)

@@ -123,4 +123,4 @@ def run_task(task: str, arguments: dict[str, Any], log_file: Path | None, termin
     require_libraries()
     request = {"task": task, "arguments": arguments}
     call = children.Call("The teacher", "kerascrf.teacher.worker:perform", request, {"KERAS_BACKEND": "torch"})
-    children.run([call], log_file, terminal or sys.stderr)
+    children.run(call, log_file, terminal or sys.stderr)

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kerascrf.data.corpus import Sentence
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import TokenSpan, open_entities, spans_to_labels
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import LETTER, UNSPACED
 from kerascrf.text.documents import Documents
 

@@ -58,4 +58,4 @@ class Examples:
 
     text: EncodedCorpus
     tags: np.ndarray  # [1 + tokens]: rows of the tagset's `choices`
-    lesson: TeacherTargets | None = None
+    teacher_targets: TeacherTargets | None = None

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from kerascrf.data.corpus import Corpus, Sentence
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.label_spelling import UNKNOWN
 
 FINAL_MARKS = frozenset(".!?。！？")
 MOST_TOKENS = 200_000  # a larger corpus is judged by about so many, evenly spread

@@ -26,7 +26,7 @@ _UNPACKED_DECODING_TOKENS = 8192
 
 
 @dataclass(frozen=True)
-class Layout:
+class StepShape:
     """The shape of a packed step."""
 
     rows: int  # even, since a CPU works on two halves at once
@@ -34,7 +34,7 @@ class Layout:
     tokens: int  # about how many a step holds
 
 
-def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
+def plan_training(lengths: np.ndarray, batch_size: int, packed: bool = True) -> StepShape:
     """Choose the shape of the training steps.
 
     Args:
@@ -44,7 +44,7 @@ def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
     """
     tokens = round(min(batch_size, len(lengths)) * lengths.mean())
     if not packed:
-        return Layout(0, 0, tokens)
+        return StepShape(0, 0, tokens)
     ordered = np.sort(lengths)
     longest_packed = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
     cap = max(tokens // 2, int(np.median(ordered)))  # a giant must not make every step huge
@@ -62,20 +62,20 @@ def plan(lengths: np.ndarray, batch_size: int, packed: bool = True) -> Layout:
         _, used_rows = _best_fit(sample, candidate)
         return round(used_rows * candidate / sample.sum(), 1)
 
-    return Layout(rows, min(width, multiple, key=slots_per_token), tokens)
+    return StepShape(rows, min(width, multiple, key=slots_per_token), tokens)
 
 
-def plan_decoding(lengths: np.ndarray, packed: bool = True) -> Layout:
+def plan_decoding(lengths: np.ndarray, packed: bool = True) -> StepShape:
     """Choose the shape of steps that only decode, which may be large enough to pack all but extreme sentences."""
     if not packed:
-        return Layout(0, 0, _UNPACKED_DECODING_TOKENS)
+        return StepShape(0, 0, _UNPACKED_DECODING_TOKENS)
     width = min(int(lengths.max()), _DECODING_WIDTH)
     tokens = min(int(lengths.sum()), _DECODING_TOKENS)
     rows = 2 * math.ceil(tokens / (2 * width))
-    return Layout(rows, width, rows * width)
+    return StepShape(rows, width, rows * width)
 
 
-def pack(lengths: np.ndarray, load: np.ndarray, layout: Layout, rng: np.random.Generator) -> list[np.ndarray]:
+def pack(lengths: np.ndarray, load: np.ndarray, layout: StepShape, rng: np.random.Generator) -> list[np.ndarray]:
     """Shuffle the sentences into the steps of one epoch.
 
     Args:
@@ -102,7 +102,7 @@ def pack(lengths: np.ndarray, load: np.ndarray, layout: Layout, rng: np.random.G
         by_load = np.argsort(load[rows].sum(axis=1), kind="stable")
         strata = by_load.reshape(layout.rows, step_count)
         groups.append(rows[rng.permuted(strata, axis=1).T])
-    for members in by_length(lengths[long], layout.tokens):
+    for members in batch_by_length(lengths[long], layout.tokens):
         chosen = long[members]
         position = np.arange(lengths[chosen].max())
         step = np.where(position < lengths[chosen, None], firsts[chosen, None] + position, 0)
@@ -110,7 +110,7 @@ def pack(lengths: np.ndarray, load: np.ndarray, layout: Layout, rng: np.random.G
     return [group.astype(np.int32) for group in groups]
 
 
-def by_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+def batch_by_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     """Batch sentences of like length, from short to long.
 
     Args:
@@ -129,7 +129,7 @@ def by_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
         order = order[count:]
 
 
-def deal(steps: np.ndarray, shards: int) -> np.ndarray:
+def shard_rows(steps: np.ndarray, shards: int) -> np.ndarray:
     """Share out the rows of each step among shards, to and fro so that their loads are even.
 
     Args:

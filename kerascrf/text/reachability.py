@@ -1,4 +1,4 @@
-"""Which of a corpus's entities can come out of raw text: those on the edges of tokens, within one sentence."""
+"""Finding the gold entities that raw text cannot give: the splitter misses an edge, or ends a sentence inside."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -59,20 +59,21 @@ class RawEntities:
 
     def misses(self, rules: Mapping[str, Any]) -> Misses:
         """Split the texts by a model's rules, and find where that fails the entities."""
-        splitter = Splitter({**rules, "unsegmented_pattern": ""})
+        splitter = Splitter({**rules, "unsegmented_pattern": ""})  # so that no text is refused
         tokens = splitter(self.texts).tokens
 
         def miss(entity: int, place: int, at_start: bool = False) -> Miss:
             before, after = tokens.text[max(0, place - CONTEXT) : place], tokens.text[place : place + CONTEXT]
             return Miss(entity, splitter.normalizer(before), splitter.normalizer(after), at_start)
 
-        late_starts = np.flatnonzero(~np.isin(self._starts, tokens.starts)).tolist()
-        early_ends = np.flatnonzero(~np.isin(self._ends, tokens.ends)).tolist()
-        inside_tokens = [miss(entity, self._starts[entity], at_start=True) for entity in late_starts]
-        inside_tokens += [miss(entity, self._ends[entity]) for entity in early_ends]
+        starts_in_token = np.flatnonzero(~np.isin(self._starts, tokens.starts)).tolist()
+        ends_in_token = np.flatnonzero(~np.isin(self._ends, tokens.ends)).tolist()
+        inside_tokens = [miss(entity, self._starts[entity], at_start=True) for entity in starts_in_token]
+        inside_tokens += [miss(entity, self._ends[entity]) for entity in ends_in_token]
 
         sentence_starts = tokens.starts[tokens.bounds[:-1]]
         latest = self._starts.searchsorted(sentence_starts) - 1  # the last entity that starts before each sentence
+        # Where there is none, -1 picks the appended 0.
         inside = sentence_starts < np.append(self._ends, 0)[latest]
         return Misses(inside_tokens, list(map(miss, latest[inside].tolist(), sentence_starts[inside])))
 

@@ -19,7 +19,7 @@ from typing import IO, Any
 import numpy as np
 
 from kerascrf._system.terminal import printable, quote
-from kerascrf.data.draft import Fault
+from kerascrf.data.parsed import Fault
 from kerascrf.errors import KerasCRFError
 
 MAX_DIM = 8192

@@ -15,20 +15,22 @@ from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.vector_file import read_vectors
 
 log = logging.getLogger(__name__)
-Run = tuple[str, ...]  # an n-gram of folded tokens
+NGram = tuple[str, ...]  # an n-gram of folded tokens
 
 
 @dataclass(frozen=True)
 class Vectors:
     """Pretrained vectors, with the n-grams that they stand for."""
 
-    runs: list[list[Run]]  # the unigrams, and perhaps the bigrams
+    ngrams: list[list[NGram]]  # the unigrams, and perhaps the bigrams
     values: list[np.ndarray]  # for each order, float16 [1 + n-grams, dim], centred and of variance 1; row 0 is zero
 
     @property
     def characters(self) -> str:
         """Every character of the n-grams, once."""
-        return "".join({character for runs in self.runs for run in runs for token in run for character in token})
+        return "".join(
+            {character for ngrams in self.ngrams for ngram in ngrams for token in ngram for character in token}
+        )
 
 
 class _Selector:
@@ -42,13 +44,13 @@ class _Selector:
         self.max_chars = max_chars
         self.max_order = 2 if text.of_characters else 1
         self.folded = [folding(spelling[:max_chars]) for spelling in text.spellings]
-        self.training_tokens = set(self.folded[1:])
+        self.training_tokens = set(self.folded[1:])  # spelling 0 is the empty token
         self.training_bigrams = _bigrams(text, self.folded) if self.max_order > 1 else set()
-        self.selected: dict[str, Run] = {}  # by folded word
+        self.selected: dict[str, NGram] = {}  # by folded word
         self.set_budget(0)
 
     def set_budget(self, places: int) -> None:
-        """Allow so many places for the next file. Words of the training text get as many again once those are full."""
+        """Set the next file's budget. Training words use it up too, but have one of the same size to themselves."""
         self.places_left = places
         self.places_left_for_training = places
 
@@ -107,6 +109,7 @@ def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, l
     orders = np.fromiter(map(len, ngrams), int)
     in_training = np.fromiter(map(selector.is_in_training, selector.selected), bool)
     by_priority = np.argsort(~in_training, kind="stable")
+    # Fill the limit with training words first (a bigram costs 2), and then restore the order of the files.
     kept = np.sort(by_priority[orders[by_priority].cumsum() <= limit])
     bigram_count = np.count_nonzero(in_training & (orders > 1))
     log.info(
@@ -122,7 +125,7 @@ def choose_vectors(paths: Sequence[Path], text: EncodedCorpus, max_chars: int, l
     values = np.concatenate(batches)
     rows_by_order = [kept[orders[kept] == order] for order in range(1, orders[kept].max() + 1)]
     return Vectors(
-        runs=[[ngrams[row] for row in rows] for rows in rows_by_order],
+        ngrams=[[ngrams[row] for row in rows] for rows in rows_by_order],
         values=[np.pad(values[rows], [(1, 0), (0, 0)]) for rows in rows_by_order],
     )
 

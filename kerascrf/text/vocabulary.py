@@ -24,7 +24,7 @@ class Vocabulary:
     slots: np.ndarray  # int32 [2, size], where size is a power of two
 
 
-def whole(keys: np.ndarray) -> np.ndarray:
+def as_int64(keys: np.ndarray) -> np.ndarray:
     """View keys int32 [..., 2] as int64 [...], which NumPy can sort and compare."""
     return np.ascontiguousarray(keys).view(np.int64)[..., 0]
 
@@ -35,7 +35,7 @@ def most_frequent(parts: Iterable[np.ndarray], limit: int) -> tuple[np.ndarray, 
     A key that drops out of the most frequent candidates so far starts again from 0, so rare counts may be too low.
 
     Args:
-        parts: arrays of int64 keys, as `whole` gives them.
+        parts: arrays of int64 keys, as `as_int64` gives them.
         limit: how many to keep.
 
     Returns:
@@ -52,7 +52,7 @@ def most_frequent(parts: Iterable[np.ndarray], limit: int) -> tuple[np.ndarray, 
     return keys[:limit], counts[:limit]
 
 
-def index(keys: np.ndarray, features: int) -> Vocabulary:
+def build_vocabulary(keys: np.ndarray, features: int) -> Vocabulary:
     """Build the hash table of a vocabulary.
 
     Args:

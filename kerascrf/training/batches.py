@@ -45,13 +45,13 @@ class Batcher:
     """
 
     def __init__(
-        self, layout: packing.Layout, replicas: Replicas, with_characters: bool, sample: FeaturizedText
+        self, layout: packing.StepShape, replicas: Replicas, with_characters: bool, sample: FeaturizedText
     ) -> None:
         self.layout, self.replicas = layout, replicas
         self._form_sizes = np.count_nonzero(sample.characters, axis=1) * with_characters
         token_sizes = self._form_sizes[sample.forms]
         steps, *_ = packing.pack(sample.lengths, token_sizes, layout, np.random.default_rng(0))
-        shards = packing.deal(steps, replicas.shards)
+        shards = packing.shard_rows(steps, replicas.shards)
         fullest = int(token_sizes[shards].sum(axis=(2, 3)).max())
         spare = max(int(SPARE_SHARE * fullest), min(fullest // 3, SPARE_CHARACTERS))
         self._stream_length = fullest + spare + 1
@@ -68,7 +68,7 @@ class Batcher:
 
     def chunk(self, text: FeaturizedText, group: np.ndarray, columns: dict[str, np.ndarray]) -> Chunk:
         """Lay out this worker's shards of one result of `group`, with `columns` of values by token number."""
-        slots = packing.deal(group, self.replicas.shards)  # [steps, shards, rows, width]
+        slots = packing.shard_rows(group, self.replicas.shards)  # [steps, shards, rows, width]
         forms = text.forms[slots].reshape(*slots.shape[:2], -1)
         # All shards decide it, since all workers must run the same graph.
         longest_stream = self._form_sizes[forms].sum(axis=2).max()

@@ -45,7 +45,7 @@ class Feed:
         self._is_outside = np.array(tagset.states) == "O"
         lengths = self._punctuation(0).new_lengths(self.text.lengths, np.arange(len(self.text.forms)))
         self.tokens = int(lengths.sum())
-        layout = packing.plan(lengths, settings.batch_size, replicas.packed)
+        layout = packing.plan_training(lengths, settings.batch_size, replicas.packed)
         sample, _ = next(self._blocks(0))
         self.batcher = Batcher(layout, replicas, bool(settings.char_filters), sample)
 
@@ -109,8 +109,8 @@ class Feed:
         is_added = token_numbers == ADDED
         tags = self.examples.tags[token_numbers]
         tags[is_added] = self._is_outside.argmax()
-        if not self.examples.lesson:
+        if not self.examples.teacher_targets:
             return {"tags": tags}
-        teacher_emissions = self.examples.lesson.emissions[token_numbers]
+        teacher_emissions = self.examples.teacher_targets.emissions[token_numbers]
         teacher_emissions[is_added] = np.where(self._is_outside, 0, RULED_OUT)
         return {"tags": tags, "teacher_emissions": teacher_emissions}

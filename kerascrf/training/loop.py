@@ -5,7 +5,6 @@ import random
 import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TextIO
 
 import numpy as np
@@ -58,7 +57,6 @@ class Trainer:
         with replicas.strategy.scope():
             self.model = build_model(settings, lexicon, plan.tagset, plan.metadata, plan.vectors, earlier)
             self.steps = Steps(settings, self.model, plan.examples, replicas)
-        self.network = SimpleNamespace(model=self.model)
         schedule = Schedule(settings.learning_rate, settings.epochs, settings.patience or 0)
         self.state = TrainingState(self.model, self.steps.adam, schedule, replicas.packed)
         self.feed = Feed(settings, plan.examples, plan.tagset, augmentation, lexicon, self.model.word_vectors, replicas)

@@ -158,5 +158,5 @@ def with_vectors(plan: Plan, paths: Sequence[str | Path]) -> Plan:
         return plan
     files = [expanded(path) for path in paths]
     vectors = choose_vectors(files, plan.examples.text, settings.max_chars, settings.max_vectors, settings.folding)
-    digests = plan.inputs | {"vectors": digest(vectors.runs, *vectors.values)}
+    digests = plan.inputs | {"vectors": digest(vectors.ngrams, *vectors.values)}
     return replace(plan, vectors=vectors, inputs=digests)

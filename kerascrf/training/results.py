@@ -10,7 +10,7 @@ from kerascrf._system.terminal import printable, show, table
 from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
 from kerascrf.evaluation.reference import Reference
-from kerascrf.evaluation.scores import Scores, units
+from kerascrf.evaluation.scores import Scores, scored_spans
 from kerascrf.inference import Tagger
 from kerascrf.inference.metadata import RUN_FORMAT_VERSION
 from kerascrf.settings import Settings
@@ -82,4 +82,4 @@ def _print_samples(tagger: Tagger, corpus: Corpus) -> None:
     samples = candidates[::stride][:SAMPLE_COUNT]
     show("\nTagged by the exported model:")
     for tokens, labels in zip(samples, tagger.tag(samples), strict=True):
-        show(f"  {bracketed(tokens, units(labels, tagger.scheme))}")
+        show(f"  {bracketed(tokens, scored_spans(labels, tagger.scheme))}")

@@ -90,7 +90,7 @@ def _describe_change(plan: Plan, recorded: Mapping[str, str], stored: Settings) 
     for name, current in plan.inputs.items():
         if recorded.get(name) != current:
             return f"the {name} have changed"
-    old, new = stored.of_the_model(), plan.settings.of_the_model()
+    old, new = stored.model_settings(), plan.settings.model_settings()
     changed = [name for name in new if old[name] != new[name]]
     return "; ".join(f"{name} was {quote(old[name])} and is now {quote(new[name])}" for name in changed)
 

@@ -21,7 +21,7 @@ from kerascrf.data.reading import Source
 from kerascrf.data.split import hold_out
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
-from kerascrf.evaluation.scores import units
+from kerascrf.evaluation.scores import scored_spans
 from kerascrf.settings import SPLITS, Settings
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,9 @@ class CorpusSummary:
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
         """Count a corpus's sentences, tokens and types."""
-        types = Counter(kind for sentence in corpus.sentences for *_, kind in units(sentence.labels, corpus.scheme))
+        types = Counter(
+            kind for sentence in corpus.sentences for *_, kind in scored_spans(sentence.labels, corpus.scheme)
+        )
         return cls(corpus.name, len(corpus.sentences), corpus.token_count, corpus.description, types)
 
 
@@ -152,11 +154,11 @@ class Splits:
                 log.warning("%s", describe_overlap(split, count, len(self.scored[split].sentences)))
 
         scheme = self.training.scheme
-        known_types = {kind for state in tagset.states for *_, kind in units([state], scheme)}
+        known_types = {kind for state in tagset.states for *_, kind in scored_spans([state], scheme)}
         for split, corpus in self.scored.items():
             first_lines: dict[str, int] = {}
             for sentence in corpus.sentences:
-                for *_, kind in units(sentence.labels, scheme):
+                for *_, kind in scored_spans(sentence.labels, scheme):
                     first_lines.setdefault(kind, sentence.line)
             for kind in sorted(first_lines.keys() - known_types):
                 place = f"{printable(corpus.name)}, {corpus.unit} {first_lines[kind]}"

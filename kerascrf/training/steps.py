@@ -46,7 +46,7 @@ class Steps:
 
     def __init__(self, settings: Settings, model: TaggerModel, examples: Examples, replicas: Replicas) -> None:
         self.settings, self.model, self.replicas = settings, model, replicas
-        self.teacher = examples.lesson
+        self.teacher = examples.teacher_targets
         self.has_unknown_labels = examples.tags.max() >= len(model.head.tagset.states)
         table, *dense = trained_weights(model)
         self.table, self.dense = table.value, [weight.value for weight in dense]

@@ -268,8 +268,8 @@ def _advice_on_failure(folder: RunFolder | None) -> Iterator[None]:
     except KeyboardInterrupt:
         log.info("%s", how_to_resume)
         raise
-    except children.Lost as error:
-        raise children.Lost(f"{error} {how_to_resume}") from error
+    except children.ProcessLost as error:
+        raise children.ProcessLost(f"{error} {how_to_resume}") from error
     except BrokenPipeError:  # standard output's, and no fault of the folder
         raise
     except OSError as error:

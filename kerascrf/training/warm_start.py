@@ -13,6 +13,7 @@ from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import printable, quote
 from kerascrf.data import Corpus, Sentence
 from kerascrf.data.schemes import entities, output_scheme, spans_to_labels
+from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference import load
 from kerascrf.inference.metadata import check_version
@@ -48,11 +49,10 @@ class WarmStart:
             with zipfile.ZipFile(folder.best) as archive:
                 layers = json.loads(archive.read("config.json"))["config"]["layers"]
             [crf] = (layer["config"] for layer in layers if layer["name"] == "crf")
-            metadata, states = crf["metadata"], crf["tagset"]["states"]
+            metadata, states = crf["metadata"], list(Tagset.from_dict(crf["tagset"]).states)
         except (zipfile.BadZipFile, LookupError, TypeError, ValueError):
             raise KerasCRFError(printable(f"{folder.best} is damaged, or is no kerascrf model.")) from None
         check_version(metadata, folder.best)
-        states = states["config"]["value"] if isinstance(states, dict) else states  # Keras wraps a tuple
         return cls(folder, stored_settings(folder.config), metadata, states)
 
     def inherit_settings(self, settings: Settings, explicit: Collection[str]) -> Settings:

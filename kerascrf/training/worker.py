@@ -8,7 +8,7 @@ from typing import TextIO
 import tensorflow as tf
 
 from kerascrf._system import stopping
-from kerascrf._system.children import Lost
+from kerascrf._system.children import ProcessLost
 from kerascrf._system.run_folder import RunFolder
 from kerascrf.model.network import describe_model
 from kerascrf.model.storage import disk_errors
@@ -49,20 +49,20 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         if replicas.workers == 1 or not lost_a_worker:
             raise
         traceback.print_exc()
-        raise Lost(
+        raise ProcessLost(
             "Another worker has died or cannot be reached, so this one stops. Start all of them again with --resume."
         ) from error
 
 
 def _train(plan: Plan, folder: RunFolder | None, replicas: Replicas, terminal: TextIO) -> Outcome:
-    replicas.check_agreement(plan.settings.of_the_model() | plan.inputs)
+    replicas.check_agreement(plan.settings.model_settings() | plan.inputs)
     trainer = Trainer(plan, replicas)
     log.info("%s", describe_model(trainer.model, plan.settings, replicas.describe()))
     checkpoints = Checkpoints(folder) if folder else None
     _resume(trainer.state, checkpoints, replicas)
     progress = trainer.state.progress
     resumed_from_step, failure = progress.step, ""
-    with stopping.held() as stop:
+    with stopping.deferred() as stop:
         recorder = Recorder()
         if folder and checkpoints:
             recorder = ChiefRecorder(folder, checkpoints, plan, trainer.model, trainer.state)

@@ -27,7 +27,7 @@ def refuse(terminal):
     raise KerasCRFError("Mend it.")
 
 def work(terminal):
-    with stopping.held() as stop:
+    with stopping.deferred() as stop:
         print(os.getpid(), file=terminal)
         stop.wait(60)
         print("saved", file=terminal)

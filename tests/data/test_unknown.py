@@ -6,7 +6,7 @@ from kerascrf import KerasCRFError
 from kerascrf.data import ReadOptions, read
 from kerascrf.data.characters import split_into_characters
 from kerascrf.data.constraints import allowed_transitions
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.data.writing import write
 from kerascrf.evaluation.scores import score

@@ -16,7 +16,7 @@ DEV = RUN / "dev.jsonl"
 PAIRS = [(sentence.tokens, sentence.labels) for sentence in read(DEV).sentences]
 
 
-def test_every_form_of_the_model_and_the_data_gives_what_the_command_prints(capsys):
+def test_every_form_model_settings_and_the_data_gives_what_the_command_prints(capsys):
     assert main(["evaluate", str(RUN), str(DEV), "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["f1"] > 0 and printed["unseen"]

@@ -3,7 +3,7 @@ import pytest
 
 from kerascrf import KerasCRFError
 from kerascrf.crf import LinearChain
-from kerascrf.export.agreement import Reference
+from kerascrf.export.agreement import ReferenceOutputs
 
 # Label 0 wins everywhere. At the first token of row 0, label 1 trails it by rounding alone.
 EMISSIONS = np.tile(np.float32([3, 1, 0]), (200, 2, 1))
@@ -17,7 +17,7 @@ def run():
 
 @pytest.fixture(scope="module")
 def reference():
-    return Reference(run)
+    return ReferenceOutputs(run)
 
 
 def changed(reference, row, **values):
@@ -50,10 +50,10 @@ def test_one_row_of_many_that_differs_otherwise_is_refused(reference, row, value
 
 def test_a_tie_between_two_states_of_one_tag_may_be_broken_the_other_way():
     tag_of_state = np.array([0, 0, 1])
-    reference = Reference(lambda: run() | {"tags": tag_of_state[run()["tags"]]}, tag_of_state)
+    reference = ReferenceOutputs(lambda: run() | {"tags": tag_of_state[run()["tags"]]}, tag_of_state)
     reference.check("file", changed(reference, 0, confidence=0.25))
 
 
 def test_nan_is_refused_though_the_model_gives_it_too():
     with pytest.raises(KerasCRFError, match="'scores' holds NaN"):
-        Reference(lambda: {"scores": np.float32([1, np.nan])})
+        ReferenceOutputs(lambda: {"scores": np.float32([1, np.nan])})

@@ -32,7 +32,7 @@ def test_the_stages_give_what_the_whole_graph_gives(tmp_path, features, vectors,
     given = {"vectors": [tmp_path / "vectors.txt"] * bool(vectors), "features": features, "units": 4}
     plan = prepare(Settings(train="a", dev="b", **given), {"train": pairs, "dev": pairs}).plan
     plan = with_vectors(plan, plan.settings.vectors)
-    model, rng = Trainer(plan, Replicas()).network.model, np.random.default_rng(0)
+    model, rng = Trainer(plan, Replicas()).model, np.random.default_rng(0)
     for weight in (x for x in model.weights if x.trainable or x.name.startswith("table_")):
         weight.assign(rng.normal(0, 0.3, weight.shape))
     export_tagger(model, tmp_path, SENTENCES)

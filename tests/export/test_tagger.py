@@ -16,7 +16,7 @@ import kerascrf
 from kerascrf.cli import main
 from kerascrf.data import read
 from kerascrf.data.schemes import entities
-from kerascrf.export.native import ONNX_GATE_ORDER
+from kerascrf.export.onnx_loops import ONNX_GATE_ORDER
 from kerascrf.model.storage import load_model
 from kerascrf.text.codepoints import pad
 from kerascrf.training.calibration import calibrate

@@ -39,7 +39,7 @@ def load(content, folder):
 
 
 @pytest.mark.parametrize("kind", ["released", "new", "quantized"])
-def test_any_changed_bit_of_the_model_is_refused(files, tmp_path, kind):
+def test_any_changed_bit_model_settings_is_refused(files, tmp_path, kind):
     content, rng = files[kind].read_bytes(), random.Random(0)
     # The metadata comes last. A released file has it first, under the checksum, and ends with the entry `stages`.
     size = content.rindex(b"stages") if kind == "released" else len(content) - metadata_size(files[kind])

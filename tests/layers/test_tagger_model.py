@@ -11,7 +11,7 @@ from kerascrf.data import read
 from kerascrf.data.schemes import convert_scheme
 from kerascrf.data.tagset import learn_tagset
 from kerascrf.layers import EntityF1
-from kerascrf.layers.decoder import TaggerHead
+from kerascrf.layers.tagger_head import TaggerHead
 from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.model.likelihood import log_probabilities
 from kerascrf.text.codepoints import pad

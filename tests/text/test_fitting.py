@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from kerascrf.data import Corpus, Sentence
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.schemes import entities, spans_to_labels
-from kerascrf.data.spelling import UNKNOWN
 from kerascrf.data.tokenise import WORDS
 from kerascrf.text.alignment import split_texts
 from kerascrf.text.documents import Splitter

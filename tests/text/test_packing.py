@@ -15,9 +15,9 @@ from kerascrf.text import packing
 )
 def test_every_sentence_stands_whole_in_one_row_exactly_once(lengths, batch_size, packed, shards):
     lengths = np.array(lengths)
-    layout = packing.plan(lengths, batch_size, packed)
+    layout = packing.plan_training(lengths, batch_size, packed)
     groups = packing.pack(lengths, np.ones(lengths.sum() + 1, int), layout, np.random.default_rng(0))
-    rows = [row for steps in groups for row in packing.deal(steps, shards).reshape(-1, steps.shape[2])]
+    rows = [row for steps in groups for row in packing.shard_rows(steps, shards).reshape(-1, steps.shape[2])]
     np.testing.assert_array_equal(np.sort(np.concatenate([row[row > 0] for row in rows])), np.arange(lengths.sum()) + 1)
     ends = np.r_[0, lengths.cumsum()]
     for row in rows:
@@ -29,7 +29,7 @@ def test_every_sentence_stands_whole_in_one_row_exactly_once(lengths, batch_size
 
 @pytest.mark.parametrize("lengths", [np.random.default_rng(0).geometric(1 / 15, 5000), np.full(5000, 20)])
 def test_steps_are_nearly_full_and_hold_about_the_batch_size(lengths):
-    layout = packing.plan(lengths, 32)
+    layout = packing.plan_training(lengths, 32)
     steps = packing.pack(lengths, np.zeros(lengths.sum() + 1, int), layout, np.random.default_rng(0))[0]
     assert np.mean(steps > 0) > 0.95
     assert np.count_nonzero(steps) / len(steps) / lengths.mean() == pytest.approx(32, rel=0.1)
@@ -37,5 +37,7 @@ def test_steps_are_nearly_full_and_hold_about_the_batch_size(lengths):
 
 def test_one_giant_sentence_leaves_the_other_steps_their_size():
     lengths = np.array([15] * 1000 + [10_000])
-    packed, giant = packing.pack(lengths, np.zeros(25_001, int), packing.plan(lengths, 20), np.random.default_rng(0))
+    packed, giant = packing.pack(
+        lengths, np.zeros(25_001, int), packing.plan_training(lengths, 20), np.random.default_rng(0)
+    )
     assert len(packed) >= 30 and giant.shape == (1, 1, 10_000)

@@ -109,14 +109,14 @@ def test_the_model_keeps_the_training_words_and_the_most_frequent_others(tmp_pat
     vectors = choose(
         tmp_path, ["the", "The", "a", "of", "rare", "1999", "ADA"], [["Ada", "2027", "xyz", "Ada"]], limit=4
     )
-    assert vectors.runs == [[("the",), ("a",), ("0000",), ("ada",)]]
+    assert vectors.ngrams == [[("the",), ("a",), ("0000",), ("ada",)]]
     assert not vectors.values[0][0].any() and (np.diff(vectors.values[0][1:, 0]) > 0).all()
     assert "75.0% of the training tokens and 66.7% of the distinct" in caplog.text
 
 
 def test_in_a_text_of_characters_words_of_two_are_bigrams(tmp_path):
     vectors = choose(tmp_path, ["北", "北京", "上海", "北京市", "中华人民共和国", "ab"], [list("北京很大ab")])
-    assert vectors.runs == [[("北",)], [("北", "京"), ("上", "海")]]
+    assert vectors.ngrams == [[("北",)], [("北", "京"), ("上", "海")]]
 
 
 def test_vectors_of_another_language_are_refused(tmp_path):

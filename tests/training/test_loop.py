@@ -82,7 +82,7 @@ def test_a_teacher_that_is_sure_of_the_labels_doubles_the_loss():
     emissions = (30 * np.eye(states)[plan.examples.tags]).astype("float16")
     rules = untaught.model.head.chain(np.zeros((1, 1, states)), np.ones((1, 1), bool))
     teacher = TeacherTargets(emissions, *map(np.asarray, (rules.transitions, rules.start, rules.end)))
-    taught = Trainer(replace(plan, examples=replace(plan.examples, lesson=teacher)), untaught.replicas)
+    taught = Trainer(replace(plan, examples=replace(plan.examples, teacher_targets=teacher)), untaught.replicas)
     assert losses(taught) == pytest.approx(2 * losses(untaught), rel=1e-3)
 
 
@@ -119,7 +119,7 @@ def test_the_seed_alone_decides_the_initial_weights_and_tensorflows_generators_a
 
 
 @pytest.mark.slow
-def test_mixed_precision_is_close_and_stays_out_of_the_model():
+def test_mixed_precision_is_close_and_stays_out_model_settings():
     trainer = make_trainer(mixed_precision=True, **CALM)
     exact, mixed = losses(make_trainer(**CALM)), losses(trainer)
     assert mixed != exact and mixed == pytest.approx(exact, rel=0.01)

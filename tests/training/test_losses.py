@@ -7,7 +7,7 @@ import tensorflow as tf
 from kerascrf.crf import LinearChain
 from kerascrf.data import read
 from kerascrf.data.tagset import learn_tagset
-from kerascrf.layers.decoder import TaggerHead
+from kerascrf.layers.tagger_head import TaggerHead
 from kerascrf.text.encoded_corpus import TeacherTargets
 from kerascrf.training.losses import rdrop_batch, rdrop_gradient, teacher_divergence
 

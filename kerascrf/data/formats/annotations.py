@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats.names import normalize_name
+from kerascrf.data.parsed import Fault
 
 Range = tuple[int, int]  # a start, and an exclusive end
 

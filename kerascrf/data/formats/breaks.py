@@ -8,9 +8,9 @@ from unicodedata import normalize
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import ParsedSentence
 from kerascrf.data.formats.column_roles import ColumnRoles
 from kerascrf.data.formats.token_rows import TokenTable
+from kerascrf.data.parsed import ParsedSentence
 
 _MISSING_CELLS = frozenset(("NA", "<NA>", "#N/A", "nan", "NaN", "None", "NULL", "null"))  # as R, pandas and SQL write
 _LONGEST_POSITION = 9  # digits

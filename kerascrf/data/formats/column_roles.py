@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby, pairwise
 
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
 from kerascrf.data.formats.grid import Grid
+from kerascrf.data.label_spelling import UNKNOWN, canonical_labels, is_span_label
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import UNKNOWN, canonical_labels, is_span_label
+from kerascrf.data.parsed import Fault
 
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _UNLABELLED = "it looks like text without labels. Give a token and its label on each line, or choose a --format."

@@ -5,15 +5,15 @@ from itertools import compress
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
 from kerascrf.data.formats.breaks import cut_into_sentences
 from kerascrf.data.formats.column_roles import ColumnRoles, assign_roles
 from kerascrf.data.formats.grid import DELIMITERS, UNCLOSED, Grid, as_grid, trim
 from kerascrf.data.formats.sentence_rows import holds_lists, holds_sentences, read_list_rows, read_sentence_rows
 from kerascrf.data.formats.token_rows import RowReader, TokenTable
+from kerascrf.data.label_spelling import is_span_label
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import is_span_label
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence
 
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A", "#DIV/0!", "#NUM!"}
 LONGEST_LONE_SENTENCE = 500  # tokens

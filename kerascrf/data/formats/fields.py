@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedSentence, left_out, sentence_from_lists
 from kerascrf.data.formats import names
-from kerascrf.data.spelling import is_span_label
+from kerascrf.data.label_spelling import is_span_label
+from kerascrf.data.parsed import Fault, ParsedSentence, left_out, sentence_from_lists
 
 SHAPE = 'Write each sentence as {"tokens": [...], "labels": [...]}'
 _WORD = re.compile(r"[^ \t\n\x02]+")

@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import islice, repeat
 from operator import add
 
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
 from kerascrf.data.formats.text import SAMPLE_LINES, first_lines, lines_of
+from kerascrf.data.label_spelling import is_span_label
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import is_span_label
+from kerascrf.data.parsed import Fault
 
 Rows = Iterator[tuple[int, list[str]]]  # a line number, and its cells
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces", "|": "bars"}

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import looks_like_spans
 from kerascrf.data.formats.record_formats import record_formats
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, counted_in
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DEPTH = 100

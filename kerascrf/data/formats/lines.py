@@ -7,13 +7,13 @@ from itertools import accumulate, chain, pairwise
 from statistics import fmean
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.fields import split_words
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import first_lines
+from kerascrf.data.label_spelling import is_span_label
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.schemes import spans_to_labels
-from kerascrf.data.spelling import is_span_label
 from kerascrf.data.tokenise import UNSPACED
 
 # What may part a word from its tag, with the share of the words that must show it. spaCy's IOB files use the bar.

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats import names
+from kerascrf.data.parsed import Fault
 
 # An item of a list: the inside of a string without escapes, or else the item as it is written.
 _ITEM = re.compile(r"""'([^'\\\0\n]+)'|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+)""")

@@ -8,7 +8,6 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, counted_in, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.columns import LONGEST_LONE_SENTENCE, read_grid
 from kerascrf.data.formats.fields import Record, first_item, sentence_from_record
@@ -18,6 +17,7 @@ from kerascrf.data.formats.parquet import name_class_labels
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import are_tagged_words, read_records, unzip_tagged_words
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, counted_in, left_out
 
 
 def read_objects(source: Any, options: ReadOptions, pattern: str) -> ParsedCorpus:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault
+from kerascrf.data.parsed import Fault
 
 _WORD = "token word form tokentext wordform char character 词 词语 单词 字 字符"
 _TEXT = "text sentence content data texta seqin utterance fulltext sourcetext originaltext 文本 句子"

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.countings import COUNTINGS, to_code_points
 from kerascrf.data.formats.span_fit import Fit, fits, is_scrambled, log_odds_of_inclusive_ends
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.label_spelling import UNKNOWN
+from kerascrf.data.parsed import Fault
 
 _SAMPLE_RECORDS = 200  # a counting that does not mend so many failing records is not tried on the whole file
 _MOST_LEFT_FAILING = 0.2  # by a better counting, as a share of the failures that it has to explain

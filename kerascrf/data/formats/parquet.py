@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE
+from kerascrf.data.label_spelling import UNKNOWN, UNKNOWN_NUMBERS
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import UNKNOWN, UNKNOWN_NUMBERS
+from kerascrf.data.parsed import Fault, ParsedCorpus, counted_in
 
 _MIN_BYTES_PER_VALUE = 4  # once unpacked; Parquet stores a long run of one value in next to nothing
 _BATCH_ROWS = 256

@@ -7,7 +7,6 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import AnnotatedText, looks_like_spans, parse_spans, token_ranges
 from kerascrf.data.formats.countings import COUNTINGS
@@ -27,8 +26,9 @@ from kerascrf.data.formats.list_cells import cell_value, is_list
 from kerascrf.data.formats.offsets import counts_tokens_inclusively
 from kerascrf.data.formats.record_formats import record_formats
 from kerascrf.data.formats.spans import label_tokens, read_spans
+from kerascrf.data.label_spelling import is_span_label
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import is_span_label
+from kerascrf.data.parsed import Fault, ParsedCorpus, left_out
 from kerascrf.data.tokenise import UNSPACED
 
 _SAMPLE_RECORDS = 100  # what a key holds is judged from so many of its values

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.column_roles import ColumnRoles
 from kerascrf.data.formats.fields import split_labels, split_words
 from kerascrf.data.formats.grid import JSON_CELL, Grid, trim
 from kerascrf.data.formats.list_cells import cell_value, is_bracketed, is_list, parse_list
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _CONTAINER = "a table with a sentence a row"
 

@@ -5,13 +5,13 @@ from itertools import chain, pairwise
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence, sentence_from_lists
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.offsets import place_spans
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence, sentence_from_lists
 from kerascrf.data.schemes import TokenSpan, spans_to_labels
-from kerascrf.data.spelling import UNKNOWN
 
 _NOT_SPACE = re.compile(r"\S+")
 

@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault
 
 MAX_BYTES = 512 * 2**20
 SAMPLE_LINES = 500  # a file's format and columns are judged from this many lines

@@ -8,10 +8,10 @@ from sys import intern
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, blank_token
 from kerascrf.data.formats.column_roles import ColumnRoles
 from kerascrf.data.formats.grid import DELIMITERS, DOCSTART, Grid, trim
-from kerascrf.data.spelling import UNKNOWN_MARK, is_prefixed_label, is_span_label
+from kerascrf.data.label_spelling import UNKNOWN_MARK, is_prefixed_label, is_span_label
+from kerascrf.data.parsed import Fault, blank_token
 
 _SETTING = re.compile(r"# *[\w.]+(?: id)? += ")
 _NEW_DOCUMENT = re.compile(r"#\W*newdoc")

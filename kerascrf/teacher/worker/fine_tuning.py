@@ -125,7 +125,7 @@ def fine_tune(
 
     dev_score = ""
     last_saved = time.monotonic()
-    with stopping.held() as stop:
+    with stopping.deferred() as stop:
         title = f"Fine-tuning the teacher, {epochs} {'epoch' if epochs == 1 else 'epochs'}"
         bars.begin(title, total_steps, "step", first_step)
         for step in range(first_step, total_steps):

@@ -17,7 +17,7 @@ from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import ProgressBars, pretrained
 from kerascrf.teacher.worker.pieces import WordPieces, split_into_pieces
 from kerascrf.teacher.worker.rows import EncoderRow, batch_rows, is_labelled, make_rows, token_indices
-from kerascrf.text.packing import by_length
+from kerascrf.text.packing import batch_by_length
 
 LABELLING_BATCH_PIECES = 1024
 DECODING_BATCH_TOKENS = 8192
@@ -102,7 +102,7 @@ class Teacher:
 
         states = np.empty(len(emissions), np.int32)
         lengths = np.diff(bounds)
-        for members in by_length(lengths, DECODING_BATCH_TOKENS):
+        for members in batch_by_length(lengths, DECODING_BATCH_TOKENS):
             indices, mask = _pad_sentences(bounds[members], lengths[members])
             paths = self._chain(emissions, indices, mask).decode().cpu().numpy()
             states[indices[mask]] = paths[mask]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerascrf.teacher.worker.pieces import WordPieces
-from kerascrf.text.packing import by_length
+from kerascrf.text.packing import batch_by_length
 
 WINDOW_MARGIN = 1 / 8  # of a window, on either side, is context only
 SHORTEST_RANDOM_ROW = 1 / 8  # of the width
@@ -58,7 +58,7 @@ def make_rows(pieces: WordPieces, width: int, rng: np.random.Generator | None = 
 def batch_rows(rows: list[EncoderRow], batch_pieces: int) -> list[list[EncoderRow]]:
     """Batch rows of like size, with about `batch_pieces` pieces in each batch."""
     sizes = np.array([row.size for row in rows])
-    return [[rows[index] for index in members] for members in by_length(sizes, batch_pieces)]
+    return [[rows[index] for index in members] for members in batch_by_length(sizes, batch_pieces)]
 
 
 def token_indices(batch: list[EncoderRow]) -> np.ndarray:

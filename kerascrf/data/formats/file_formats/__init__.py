@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the options import NAMES
-    from kerascrf.data.draft import ParsedCorpus
     from kerascrf.data.formats.text import InputFile
+    from kerascrf.data.parsed import ParsedCorpus
 
 NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__))
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE, InputFile, read_text
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _OFFSETS = r"[0-9]{1,12} [0-9]{1,12}"
 _TEXT_BOUND = re.compile(rf"T\S*[\t ]+(?P<type>\S[^\t]*?) (?P<offsets>{_OFFSETS}(?:; ?{_OFFSETS})*)(?:\s(?P<text>.*))?")

@@ -7,11 +7,11 @@ from operator import itemgetter
 from sys import intern
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.text import SAMPLE_LINES, InputFile, first_lines, lines_of
-from kerascrf.data.spelling import UNKNOWN, is_prefixed_label
+from kerascrf.data.label_spelling import UNKNOWN, is_prefixed_label
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARATION = re.compile(r"# *global\.columns *= *(.*\S)")

@@ -4,11 +4,11 @@ import zlib
 from pathlib import Path
 
 from kerascrf._system.terminal import first_line
-from kerascrf.data.draft import Fault, ParsedCorpus, counted_in
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.record_formats.spacy_doc import doc_as_record
 from kerascrf.data.formats.records import read_records
 from kerascrf.data.formats.text import MAX_BYTES, TOO_LARGE, InputFile
+from kerascrf.data.parsed import Fault, ParsedCorpus, counted_in
 
 
 def recognises(path: Path) -> bool:

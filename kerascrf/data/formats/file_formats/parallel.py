@@ -4,10 +4,10 @@ from itertools import zip_longest
 from pathlib import Path
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import ParsedCorpus, sentence_from_lists
 from kerascrf.data.formats.fields import split_words
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.text import InputFile, read_text
+from kerascrf.data.parsed import ParsedCorpus, sentence_from_lists
 
 _NAMES = ("seq.in", "seq.out")
 

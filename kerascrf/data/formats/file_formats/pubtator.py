@@ -3,11 +3,11 @@
 import re
 
 from kerascrf._system.terminal import quote
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.formats.text import InputFile, lines_of
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _PASSAGE = re.compile(r"(?P<id>[^\s|]+) ?\|(?P<kind>[ta])\|(?P<text>.*)")
 _MENTION = re.compile(r"(?P<id>\S+)\t(?P<start>[0-9]{1,12})\t(?P<end>[0-9]{1,12})\t(?P<text>[^\t]*)\t(?P<type>[^\t]+)")

@@ -7,11 +7,11 @@ from typing import Any
 
 from kerascrf._system.terminal import first_line, quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.annotations import AnnotatedText, Span
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _YAML_START = re.compile(r"nlu: *(?:#.*)?$", re.MULTILINE)
 _MARKDOWN_START = re.compile(r"^## *intent:", re.MULTILINE)

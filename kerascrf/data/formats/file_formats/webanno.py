@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import AnnotatedText, Range, Span, token_ranges
 from kerascrf.data.formats.file_formats import FileFormat
 from kerascrf.data.formats.spans import label_texts
 from kerascrf.data.formats.text import InputFile, lines_of
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.label_spelling import UNKNOWN
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence
 
 _SIGNATURE = "#FORMAT=WebAnno TSV 3"
 _ROW = re.compile(

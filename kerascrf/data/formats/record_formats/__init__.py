@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from kerascrf.data.draft import ParsedCorpus
 from kerascrf.data.formats.fields import Record
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import ParsedCorpus
 
 
 @dataclass(frozen=True)

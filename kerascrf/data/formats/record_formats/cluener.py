@@ -4,12 +4,12 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, label_key, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, left_out
 
 _KEYS = ("label", "labels", "entities")  # CLUENER's own, and those of corpora that follow it
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import ParsedCorpus, left_out
 from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, first_has, list_of, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import ParsedCorpus, left_out
 
 
 def recognises(fields: dict[str, Any]) -> bool:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import ParsedCorpus
 from kerascrf.data.formats.annotations import looks_like_spans, parse_spans
 from kerascrf.data.formats.countings import COUNTINGS
 from kerascrf.data.formats.fields import Record, as_strings, document_numbers, label_key, list_of, text_key
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import label_tokens
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import ParsedCorpus
 
 
 def recognises(fields: dict[str, Any]) -> bool:

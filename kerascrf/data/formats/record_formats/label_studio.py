@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import AnnotatedText, parse_spans
 from kerascrf.data.formats.fields import Record, all_keys, first_has, text_key, text_of, without_nulls
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, left_out
 
 _ANNOTATION_LISTS = ("annotations", "completions")  # the second is the name before Label Studio 1.0
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")

@@ -4,14 +4,14 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, left_out
 from kerascrf.data.formats import names
 from kerascrf.data.formats.annotations import AnnotatedText, parse_spans, token_ranges
 from kerascrf.data.formats.fields import Record, first_has, text_of
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.parsed import Fault, ParsedCorpus, left_out
 
 
 def recognises(fields: dict[str, Any]) -> bool:

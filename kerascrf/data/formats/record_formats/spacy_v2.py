@@ -4,11 +4,11 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.fields import Record, first_has, label_key, sentence_from_record
 from kerascrf.data.formats.record_formats import RecordFormat
+from kerascrf.data.label_spelling import UNKNOWN
 from kerascrf.data.options import ReadOptions
-from kerascrf.data.spelling import UNKNOWN
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _MISSING = (None, "", "-")
 

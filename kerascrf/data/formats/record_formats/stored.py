@@ -6,10 +6,10 @@ They are read under the run's settings, whose column names were meant for the us
 from typing import Any
 
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus
 from kerascrf.data.formats.fields import Record, sentence_from_record
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus
 
 _KEYS = {"tokens", "labels", "document", "raw_text"}
 

@@ -5,15 +5,15 @@ from typing import Any
 
 from kerascrf._system.terminal import quote
 from kerascrf.data.corpus import Problem
-from kerascrf.data.draft import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.formats.annotations import AnnotatedText, looks_like_spans, parse_spans, token_ranges
 from kerascrf.data.formats.fields import Record, document_numbers, first_item, label_key, sentence_from_record, text_of
 from kerascrf.data.formats.offsets import place_spans
 from kerascrf.data.formats.record_formats import RecordFormat
 from kerascrf.data.formats.spans import read_spans
+from kerascrf.data.label_spelling import is_span_label
 from kerascrf.data.options import ReadOptions
+from kerascrf.data.parsed import Fault, ParsedCorpus, ParsedSentence
 from kerascrf.data.schemes import entities
-from kerascrf.data.spelling import is_span_label
 
 _WORD = "word"  # stands for the empty type of what a segmenter finds
 Mention = tuple[int, int, str]  # a start and an end that do not count white space, and a type

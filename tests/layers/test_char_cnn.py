@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerascrf.layers.spelling import SMALL_ALPHABET, CharCNN
+from kerascrf.layers.char_cnn import SMALL_ALPHABET, CharCNN
 
 CHARACTERS = np.array([[[1, 2, 3, 4], [5, 0, 0, 0], [0, 0, 0, 0], [2, 2, 1, 0]]], np.int32)
 pytestmark = pytest.mark.parametrize("rows", [6, SMALL_ALPHABET + 1])

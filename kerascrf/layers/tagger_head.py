@@ -11,7 +11,6 @@ from kerascrf.crf.indexing import take
 from kerascrf.crf.mode import assume_right_padded
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
-from kerascrf.layers import tagger_model  # noqa: F401  # registers the model
 from kerascrf.layers.crf import CRF
 
 TINY_PROBABILITY = 1e-30  # keeps a logarithm finite
@@ -69,9 +68,7 @@ class TaggerHead(CRF):
             return -ops.sum(ops.where(mask, log_probs, 0.0), axis=1)
         if is_partial:
             return -self.chain(emissions, mask, starts).partial_log_prob(tags)
-        if starts is not None:
-            return -self.chain(emissions, mask, starts).log_prob(tags)
-        return super().loss(emissions, tags, mask)
+        return super().loss(emissions, tags, mask, starts)
 
     def states_of(self, label_ids: Tensor, mask: Tensor) -> Tensor:
         """Convert label ids to states. In BIO, a label's state depends on whether the next token continues its entity.

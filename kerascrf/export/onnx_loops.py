@@ -13,7 +13,7 @@ import onnx
 import tensorflow as tf
 
 from kerascrf.crf.scan import Step, Tensor, Tensors
-from kerascrf.export.subgraphs import subgraphs
+from kerascrf.inference.onnx_graph import subgraphs
 from kerascrf.layers.lstm_backprop import Cell
 
 MARKER = "PyFuncStateless"  # an op that takes any inputs, gives any outputs, and has a string to identify it by
