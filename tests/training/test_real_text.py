@@ -71,7 +71,7 @@ def test_evaluate_agrees_with_tag_on_files_that_the_model_was_not_fitted_to(span
         report = evaluate(tagger, read_for(tagger.metadata, path))
         assert 0 < report.scores.f1 == delivered_f1(tagger, path) < 1
         confidences = [x["confidence"] for found in tagger.entities([x["text"] for x in lines]) for x in found]
-        assert [x for each in report.comparisons for x in each.found.values()] == pytest.approx(confidences, abs=1e-5)
+        assert [x for each in report.results for x in each.found.values()] == pytest.approx(confidences, abs=1e-5)
 
 
 @pytest.mark.slow
