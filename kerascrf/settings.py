@@ -211,7 +211,7 @@ class Settings(ReadOptions):
     case_augmentation: float | None = _regulariser(
         None,
         "the share of an epoch's sentences in lower case, capitals or title case",
-        auto="0.33, or 0 if the labels depend on case, or the tokens are characters or have no case",
+        auto="0.33, or 0.2 with vectors or a teacher; 0 if the labels depend on case, or for characters",
         ge=0,
         le=1,
     )

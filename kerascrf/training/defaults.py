@@ -36,6 +36,7 @@ MAX_EPOCHS = 100
 MIN_PATIENCE = 3
 
 CASE_AUGMENTATION = 0.33
+PRETRAINED_CASE_AUGMENTATION = 0.2  # vectors already tell many names without their capitals
 PUNCTUATION_AUGMENTATION = 0.1
 MIN_CASED_SHARE = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
 
@@ -49,7 +50,7 @@ def choose_defaults(settings: Settings, text: EncodedCorpus, task: str, unlabele
         task: "entities", "tags" or "segmentation".
         unlabeled_tokens: how much further text a teacher labels.
     """
-    is_pretrained = bool(settings.vectors or settings.teacher)
+    is_pretrained = _is_pretrained(settings)
     has_longer_tokens = any(len(spelling) > 1 for spelling in text.spellings)
     features = _features(text, task)
 
@@ -133,7 +134,8 @@ def choose_augmentation(settings: Settings, corpus: Corpus, text: EncodedCorpus)
         is_cased = [spelling.lower() != spelling.upper() for spelling in text.spellings]
         has_case = text.counts[is_cased].sum() > MIN_CASED_SHARE * text.lengths.sum()
         if has_case and not text.of_characters:
-            case_rate = _decide("case", CASE_AUGMENTATION, case_dependence(corpus))
+            usual_rate = PRETRAINED_CASE_AUGMENTATION if _is_pretrained(settings) else CASE_AUGMENTATION
+            case_rate = _decide("case", usual_rate, case_dependence(corpus))
     if punctuation_rate is None:
         punctuation_rate = 0.0
         # An added mark needs a label, and only among entities is that known: O.
@@ -141,6 +143,11 @@ def choose_augmentation(settings: Settings, corpus: Corpus, text: EncodedCorpus)
         if corpus.task == "entities" and not restricts_outside:
             punctuation_rate = _decide("punctuation", PUNCTUATION_AUGMENTATION, punctuation_dependence(corpus))
     return replace(settings, case_augmentation=case_rate, punctuation_augmentation=punctuation_rate)
+
+
+def _is_pretrained(settings: Settings) -> bool:
+    """Tell whether the network gets pretrained vectors, from a file or from a teacher."""
+    return bool(settings.vectors or settings.teacher)
 
 
 def _decide(what: str, rate: float, dependence: str) -> float:

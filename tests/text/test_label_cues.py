@@ -1,7 +1,10 @@
 import pytest
 
 from kerascrf.data import read
+from kerascrf.settings import Settings
+from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.text.label_cues import case_dependence, punctuation_dependence
+from kerascrf.training.defaults import choose_augmentation
 from kerascrf.training.splits import DEMO
 
 
@@ -46,3 +49,19 @@ def test_a_corpus_in_capitals_does_not_depend_on_them():
 )
 def test_labels_that_depend_on_punctuation_are_noticed(lines):
     assert punctuation_dependence(corpus(*lines))
+
+
+@pytest.mark.parametrize(
+    ("line", "given", "rates"),
+    [
+        ("Ada/B-PER left", {}, (0.33, 0.1)),
+        ("Ada/B-PER left", {"vectors": "en.vec"}, (0.2, 0.1)),
+        ("buy AAPL/B-TICKER now", {}, (0, 0.1)),
+        ("buy AAPL/B-TICKER now", {"case_augmentation": 0.5, "punctuation_augmentation": 0}, (0.5, 0)),
+    ],
+)
+def test_the_labels_decide_on_augmentation_unless_the_user_has(line, given, rates):
+    training = corpus(line)
+    text = EncodedCorpus.of([sentence.tokens for sentence in training.sentences])
+    settings = choose_augmentation(Settings(**given), training, text)
+    assert (settings.case_augmentation, settings.punctuation_augmentation) == rates
