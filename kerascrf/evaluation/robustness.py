@@ -13,9 +13,9 @@ from kerascrf.data.tokenise import UNSPACED
 from kerascrf.evaluation.report import Tagger, score_tagger
 from kerascrf.evaluation.scores import percent
 from kerascrf.text.alignment import locate, raw_text
+from kerascrf.text.label_cues import FINAL_MARKS
 
 WRAP_COLUMNS = 72
-_FINAL_MARKS = frozenset(".!?。！？")
 _FULL_WIDTH = {code: code - ord("!") + ord("！") for code in range(ord("!"), ord("~") + 1)}
 _LONG_WORD = re.compile(r"([^\W\d_]{3})([^\W\d_]{3,})")
 
@@ -44,7 +44,7 @@ def _title_case(spaced: SpacedSentence) -> SpacedSentence:
 
 def _question_mark(spaced: SpacedSentence) -> SpacedSentence:
     """Add a question mark to a sentence that ends in no mark."""
-    if spaced.tokens[-1] in _FINAL_MARKS:
+    if spaced.tokens[-1] in FINAL_MARKS:
         return spaced
     # Its label is left unknown, so that it counts neither way, unless the labels mark entities.
     marks_entities = any(label == "O" or label[1:2] == "-" for label in spaced.labels)

@@ -27,13 +27,18 @@ class Documents:
 
 
 class Splitter:
-    """Normalises and splits raw text. A token is each match of one pattern, and a sentence ends after the other's."""
+    """Normalises and splits raw text. A token is each match of one pattern, and a sentence ends after the other's.
 
-    def __init__(self, metadata: Mapping[str, Any]) -> None:
+    Args:
+        metadata: a model's, or its rules for raw text alone.
+        refuse_unsegmented: whether a model of Chinese words refuses text that has no spaces between them.
+    """
+
+    def __init__(self, metadata: Mapping[str, Any], refuse_unsegmented: bool = True) -> None:
         self.normalizer = Normalizer(metadata)
         self._token = re.compile(metadata["token_pattern"])
         self._sentence_end = re.compile(metadata.get("sentence_pattern", "\n"))
-        self._unsegmented = metadata.get("unsegmented_pattern")
+        self._unsegmented = metadata.get("unsegmented_pattern") if refuse_unsegmented else None
 
     def __call__(self, texts: Sequence[str]) -> Documents:
         offsets = edges(sizes(texts) + 1)[:-1]  # the texts are joined by line feeds

@@ -64,8 +64,7 @@ def fit_text_rules(corpus: Corpus, normalize: bool = True, fit: bool = True, spa
         fit: whether the rules give way to the entities. Otherwise they only follow the style of the tokens.
         space_tokens: whether spaces between Chinese characters may become tokens.
     """
-    given_as_tokens = [sentence for sentence in corpus.sentences if sentence.text is None]
-    segmented = len(given_as_tokens) == len(corpus.sentences) and is_over_words(given_as_tokens)
+    segmented = all(sentence.text is None for sentence in corpus.sentences) and is_over_words(corpus.sentences)
     chinese = _is_partly_chinese(corpus)
     raw = RawEntities(corpus, segmented)
     common = normalization_rules(chinese) if normalize else {}

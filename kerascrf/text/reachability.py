@@ -59,7 +59,7 @@ class RawEntities:
 
     def misses(self, rules: Mapping[str, Any]) -> Misses:
         """Split the texts by a model's rules, and find where that fails the entities."""
-        splitter = Splitter({**rules, "unsegmented_pattern": ""})  # so that no text is refused
+        splitter = Splitter(rules, refuse_unsegmented=False)
         tokens = splitter(self.texts).tokens
 
         def miss(entity: int, place: int, at_start: bool = False) -> Miss:

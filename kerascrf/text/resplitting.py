@@ -32,7 +32,7 @@ def as_tagged(corpus: Corpus, metadata: Mapping[str, Any], both_forms: bool = Fa
         both_forms: users give a model raw text, and tokens of their own too. So wherever the file's tokens and the
             splitter's differ at an entity, add the sentence in its other form, after all the rest.
     """
-    splitter = Splitter({**metadata, "unsegmented_pattern": ""})
+    splitter = Splitter(metadata, refuse_unsegmented=False)
     scheme, segmented = output_scheme(corpus.scheme), "unsegmented_pattern" in metadata
     is_one_token = cache(splitter.is_one_token)
 

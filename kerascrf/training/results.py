@@ -10,7 +10,7 @@ from kerascrf._system.terminal import printable, show, table
 from kerascrf.data import Corpus
 from kerascrf.evaluation.brackets import bracketed
 from kerascrf.evaluation.reference import Reference
-from kerascrf.evaluation.scores import Scores, scored_spans
+from kerascrf.evaluation.scores import Scores, percent, scored_spans
 from kerascrf.inference import Tagger
 from kerascrf.inference.metadata import RUN_FORMAT_VERSION
 from kerascrf.settings import Settings
@@ -66,7 +66,7 @@ def print_results(
     if teacher_scores:
         rows = [["F1", "teacher", "student"]]
         for split, score in scores.items():
-            rows.append([split, f"{100 * teacher_scores[split].f1:.2f}", f"{100 * score.f1:.2f}"])
+            rows.append([split, percent(teacher_scores[split].f1), percent(score.f1)])
         show(f"\n{table(rows)}")
     _print_samples(tagger, run.scored.get("test", run.scored["dev"]))
     show(f"\nThe model is {printable(str(tagger.path))}")

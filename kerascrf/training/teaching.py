@@ -67,7 +67,7 @@ def _labelled_texts(splits: Splits, metadata: dict[str, Any]) -> set[str]:
     """Give each labelled sentence with its tokens joined, so that it is known however it is split into tokens."""
     corpora = [splits.training, *splits.scored.values()]
     sentences = [sentence for corpus in corpora for sentence in corpus.sentences]
-    splitter = Splitter(metadata | {"unsegmented_pattern": ""})
+    splitter = Splitter(metadata, refuse_unsegmented=False)
     as_given = [splitter.normalizer.tokens(sentence.tokens) for sentence in sentences]
     # As raw text, one sentence may fall into several.
     is_segmented = "unsegmented_pattern" in metadata
