@@ -1,10 +1,12 @@
-"""Corpora of the shapes that the speed page covers, cut from an English and a Chinese one."""
+"""Corpora of the shapes that the speed page covers, cut from English and Chinese ones."""
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+
+from experiments import Experiments
 
 from kerascrf.data import Sentence, read
 from kerascrf.data.schemes import entities, spans_to_labels
@@ -21,7 +23,8 @@ class Shape:
     copies: int = 1
     types: int = 0  # if given, each entity gets one of so many, by its text
     joined: bool = False
-    chinese: bool = False
+    corpus: str = "conll2003"
+    documents: bool = False  # whether it keeps the corpus's own
     flags: str = ""
 
 
@@ -32,7 +35,7 @@ SHAPES = {
     "3-labels": Shape("3 labels", types=1),
     "300-labels": Shape("300 labels", types=150),
     "long": Shape(f"Sentences of {DOCUMENT:,} tokens", joined=True),
-    "chinese": Shape("Chinese words", 2000, chinese=True),
+    "chinese": Shape("Chinese words", 2000, corpus="uner-zh"),
     "gru": Shape("GRU", flags="--cell gru"),
     "rnn": Shape("RNN", flags="--cell rnn"),
     "2-layers": Shape("Two layers", flags="--layers 2"),
@@ -41,17 +44,25 @@ SHAPES = {
 
 
 def files_of(shape: Shape, corpora: Path, folder: Path) -> dict[str, Path]:
-    """Two columns for each split. Dev has 500 sentences, and test 1,500."""
-    source, files = corpora / ("uner-zh" if shape.chinese else "conll2003"), {}
-    folder.mkdir(parents=True, exist_ok=True)
-    for split, count in {"train": shape.sentences, "dev": 500, "test": 1500}.items():
-        files[split] = folder / f"{split}.txt"
-        if not files[split].exists():
-            corpus = read(next(source.glob(f"{split}.*")))
-            sentences = [_retyped(sentence, shape.types) for sentence in corpus.sentences[:count]]
-            sentences = _joined(sentences) if shape.joined else sentences * (shape.copies if split == "train" else 1)
-            write(replace(corpus, sentences=sentences), files[split], "BIO")
+    """Write two columns for each split, unless they are there. Dev has 500 sentences, and test 1,500."""
+    counts = {"train": shape.sentences, "dev": 500, "test": 1500}
+    files = {split: folder / f"{split}.txt" for split in counts}
+    if all(path.exists() for path in files.values()):
+        return files
+    for split, source in whole_files(shape.corpus, corpora, folder).items():
+        corpus = read(source)
+        sentences = corpus.sentences[: counts[split]]
+        if not shape.documents:
+            sentences = [_retyped(sentence, shape.types) for sentence in sentences]
+        sentences = _joined(sentences) if shape.joined else sentences * (shape.copies if split == "train" else 1)
+        write(replace(corpus, sentences=sentences), files[split], "BIO" if corpus.task == "entities" else corpus.scheme)
     return files
+
+
+def whole_files(corpus: str, corpora: Path, folder: Path) -> dict[str, Path]:
+    """Find the three splits of a corpus. Those that it lacks are held out, and written to `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return Experiments(corpora, folder, vectors={}, teachers={}).files(corpus)
 
 
 def pieces(sentences: Sequence[Sequence[str]], size: int) -> list[list[str]]:
