@@ -163,7 +163,7 @@ class LinearChain:
         """
         lattice, slots = build_lattice(*self._tensors())
         decode_k_best = viterbi.k_best_decoder(checks.check_count("k", k))
-        paths, exists = decode_k_best(_stop_gradient(lattice))  # [tokens, batch, k], [batch, k]
+        paths, exists = decode_k_best(_stop_gradient(lattice), find_legal_pairs(self.legal))
 
         # Only the best path needs the partition. The others follow from their scores' differences from its own.
         best_log_prob = column(likelihood.log_prob(*self._tensors(), slots.to_batch(paths[:, :, 0])))
@@ -203,7 +203,7 @@ class LinearChain:
         Returns:
             The log-marginals, [batch, tokens, labels]: 0 where masked.
         """
-        posterior, slots = self._posterior(log_space=True)
+        posterior, slots = self._posterior(exact_tails=True)
         return slots.to_batch(to_infinite(posterior.log_marginals()))
 
     def pair_marginals(self) -> Tensor:
@@ -213,7 +213,7 @@ class LinearChain:
             The marginals, [batch, tokens, i, j]: 0 where masked, and at a sentence's first token.
         """
         posterior, slots = self._posterior()
-        return slots.to_batch(posterior.pair_marginals())
+        return posterior.pair_marginals(slots)
 
     def conditionals(self, tags: Tensor) -> Tensor:
         """Compute log P(tag | the tag before) at each token of a path.
@@ -243,15 +243,15 @@ class LinearChain:
         posterior, _ = self._posterior()
         return posterior.entropy()
 
-    def _posterior(self, log_space: bool = False) -> tuple[Posterior, SlotMap]:
+    def _posterior(self, exact_tails: bool = False) -> tuple[Posterior, SlotMap]:
         """Run the forward-backward algorithm, or in an exported graph reuse its result.
 
         Anywhere else, an earlier result might belong to another tape, or to weights that have since changed.
         """
-        if self._cached_posterior is not None and inference_only() and not log_space:
+        if self._cached_posterior is not None and inference_only() and not exact_tails:
             return self._cached_posterior
         lattice, slots = build_lattice(*self._tensors())
-        result = compute_posterior(lattice, log_space), slots
+        result = compute_posterior(lattice, exact_tails), slots
         self._cached_posterior = result if inference_only() else None
         return result
 

@@ -36,7 +36,9 @@ def traced_inline() -> bool:
 
 
 def xla_will_compile() -> bool:
-    """Return whether XLA will compile the loops that TensorFlow is tracing, here or in the caller's program."""
+    """Return whether XLA will compile the loops that are being traced, here or in the caller's program."""
+    if not TENSORFLOW:
+        return keras.backend.backend() == "jax"
     return current_mode().xla or in_xla_function()
 
 
@@ -68,8 +70,8 @@ def compiled(function: Function) -> Function:
         if traced_inline():
             return function(*arguments)
         if tf.executing_eagerly():
-            specs = tf.nest.map_structure(_spec_of_any_shape, arguments)
-            return graph_for(specs)(*arguments)
+            specs = [_spec_of_any_batch(path, x) for path, x in keras.tree.flatten_with_path(arguments)]
+            return graph_for(keras.tree.pack_sequence_as(arguments, specs))(*arguments)
         if all(x is None or x.shape.is_fully_defined() for x in tf.nest.flatten(arguments)):
             return as_xla_program(*arguments)
         return function(*arguments)
@@ -126,5 +128,8 @@ def _round_up_to_bucket(sizes: Tensor) -> Tensor:
     return tf.reduce_min(tf.where(buckets >= sizes, buckets, 2**LARGEST_EXPONENT), 0)
 
 
-def _spec_of_any_shape(x: Tensor) -> Any:
-    return None if x is None else tf.TensorSpec([None] * x.shape.rank, x.dtype)
+def _spec_of_any_batch(path: tuple[Any, ...], x: Tensor) -> Any:
+    """Describe an argument by its rank and dtype. Transitions keep their shape, by which Viterbi chooses its step."""
+    if x is None:
+        return None
+    return tf.TensorSpec(x.shape if path[-1] == "transitions" else [None] * x.shape.rank, x.dtype)

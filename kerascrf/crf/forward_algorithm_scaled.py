@@ -18,6 +18,7 @@ overflow, so no product here has three factors.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
@@ -26,7 +27,7 @@ from keras import ops
 
 from kerascrf.crf.compiling import compiled_scan
 from kerascrf.crf.indexing import TENSORFLOW, column, following, max_last_axis, previous, zeros_for_step
-from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice
+from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, to_finite
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor, Tensors
 
@@ -48,15 +49,19 @@ class ScaledSweeps(NamedTuple):
     trusted: Tensor  # bool [batch]: underflow has cost the row no more than rounding does
 
 
-def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
-    """Run both sweeps, and judge which rows can be trusted.
+class Factors(NamedTuple):
+    """A lattice's scores, each exponentiated relative to the best of its kind."""
 
-    Returns:
-        The sweeps, and what each token adds to the log-partition, [tokens, batch].
-    """
+    emissions: Tensor  # [tokens, batch, labels], times `SCALE`
+    transitions: Tensor  # [labels, labels], at most 1
+    best_emissions: Tensor  # [tokens, batch]
+    best_transition: Tensor
+    floor: Tensor  # times `SCALE` squared
+    least_log_overlap: Tensor  # above this, the floor's share of a result is within rounding
+
+
+def _exponentiate(lattice: Lattice) -> Factors:
     limits = np.finfo(keras.backend.standardize_dtype(lattice.emissions.dtype))
-
-    # Exponentiate each score relative to the best of its kind.
     best_emissions = ops.maximum(max_last_axis(lattice.emissions), LOWEST_ALLOWED)  # [tokens, batch]
     best_transition = ops.maximum(ops.max(lattice.transitions), LOWEST_ALLOWED)
     emissions = ops.exp(lattice.emissions - column(best_emissions) + LOG_SCALE)
@@ -69,6 +74,18 @@ def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
     log_floor = ops.maximum(largest_dropped + 1, log_underflow)
     floor = ops.exp(log_floor + 2 * LOG_SCALE)
 
+    labels = ops.cast(ops.shape(transitions)[0], floor.dtype)
+    least_log_overlap = log_floor + ops.log(labels / (TRUSTED_ERROR * float(limits.eps)))
+    return Factors(emissions, transitions, best_emissions, best_transition, floor, least_log_overlap)
+
+
+def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
+    """Run both sweeps, and judge which rows can be trusted.
+
+    Returns:
+        The sweeps, and what each token adds to the log-partition, [tokens, batch].
+    """
+    emissions, transitions, best_emissions, best_transition, floor, least_log_overlap = _exponentiate(lattice)
     forward = _sweep(emissions, transitions, lattice.joined, floor, reverse=False)
     backward = _sweep(emissions, ops.transpose(transitions), following(lattice.joined), floor, reverse=True)
     alphas = forward * emissions
@@ -78,12 +95,37 @@ def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
 
     log_norms = unscaled_log(norms, power=2)
     log_overlaps = log_norms + ops.log(totals) - 2 * LOG_SCALE
-    labels = ops.cast(ops.shape(transitions)[0], totals.dtype)
-    least_log_overlap = log_floor + ops.log(labels / (TRUSTED_ERROR * float(limits.eps)))
     trusted = ops.all(log_overlaps > least_log_overlap, 0)
 
     increments = best_emissions + (log_norms + ops.where(lattice.joined, best_transition, 0))
     return ScaledSweeps(transitions, forward, backward, alphas, totals, trusted), increments
+
+
+def log_messages(lattice: Lattice, reverse: bool) -> tuple[Tensor, Tensor]:
+    """Run one sweep for the logarithms of its messages, and judge in which rows even the least of them is exact.
+
+    This sweep adds no floor, so a label that no path reaches gets exactly 0. Any other message must be so large that
+    what the step before may have lost is within its rounding.
+
+    Args:
+        lattice: the chain, mirrored if `reverse`.
+        reverse: run the backward algorithm.
+
+    Returns:
+        The messages of `forward_algorithm.sweep` up to a constant for each token, [tokens, batch, labels], and bool
+        [batch] for the rows in which they can be trusted.
+    """
+    factors, dtype = _exponentiate(lattice), lattice.emissions.dtype
+    token_before = following if reverse else previous
+    messages = _sweep(factors.emissions, factors.transitions, lattice.joined, 0.0, reverse)
+    logs = to_finite(unscaled_log(messages))
+
+    is_possible = ops.cast((messages > 0) & (lattice.emissions > LOWEST_ALLOWED), dtype)
+    predecessor_counts = token_before(is_possible) @ ops.cast(lattice.transitions > LOWEST_ALLOWED, dtype)
+    is_unreached = ops.equal(predecessor_counts + messages, 0)
+    log_norms = unscaled_log(ops.sum(messages * factors.emissions, -1), power=2)
+    is_large = logs + column(token_before(log_norms)) > factors.least_log_overlap
+    return logs, ops.all(is_large | is_unreached | ~column(lattice.joined), (0, 2))
 
 
 def expected_counts(sweeps: ScaledSweeps, joined: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,8 +145,16 @@ def expected_counts(sweeps: ScaledSweeps, joined: Tensor, weights: Tensor) -> tu
     shares = ops.where(column(joined) & (sweeps.forward > 0), marginals / sweeps.forward, 0)
     flat_shape = (-1, ops.shape(shares)[-1])  # [tokens * batch, labels]
     alphas_before = ops.reshape(previous(sweeps.alphas), flat_shape)
-    pair_sums = _matmul(ops.transpose(alphas_before), ops.reshape(shares, flat_shape))
+    pair_sums = exact_matmul(ops.transpose(alphas_before), ops.reshape(shares, flat_shape))
     return marginals, ops.where(sweeps.transitions > 0, sweeps.transitions * pair_sums, 0)
+
+
+def unless_trusted(trusted: Tensor, scaled: Tensor, in_log_space: Callable[[], Tensor]) -> Tensor:
+    """Replace each row of a result [..., batch, labels] that is not `trusted` with that of its log-space form.
+
+    That form runs only if some row needs it.
+    """
+    return ops.cond(ops.all(trusted), lambda: scaled, lambda: ops.where(column(trusted), scaled, in_log_space()))
 
 
 def unscaled_log(values: Tensor, power: int = 1) -> Tensor:
@@ -121,7 +171,7 @@ def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: Tensor
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (alpha,) = state  # [batch, labels]
         emissions, joined = inputs  # [batch, labels], [batch, 1]
-        message = ops.where(joined, _matmul(alpha, transitions), SCALE)
+        message = ops.where(joined, exact_matmul(alpha, transitions), SCALE)
         alpha = message * emissions + floor
         norm = ops.sum(alpha, -1, keepdims=True) * (1 / SCALE)
         return [alpha / norm], [message]
@@ -131,7 +181,7 @@ def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: Tensor
     return messages
 
 
-def _matmul(left: Tensor, right: Tensor) -> Tensor:
+def exact_matmul(left: Tensor, right: Tensor) -> Tensor:
     """Multiply two matrices in full precision. On a GPU, TensorFloat-32 would round the factors to ten bits."""
     if keras.backend.backend() == "jax":
         return left.dot(right, precision="highest")

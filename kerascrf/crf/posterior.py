@@ -10,19 +10,12 @@ import keras
 from keras import ops
 
 from kerascrf.crf import forward_algorithm, forward_algorithm_scaled
-from kerascrf.crf.compiling import compiled, compiled_scan
+from kerascrf.crf.compiling import compiled
+from kerascrf.crf.entropy import predecessor_entropies
+from kerascrf.crf.forward_algorithm_scaled import unless_trusted
 from kerascrf.crf.gradients import differentiable
-from kerascrf.crf.indexing import (
-    column,
-    following,
-    max_last_axis,
-    pick,
-    previous,
-    take,
-    zeros_for_pairs,
-    zeros_for_step,
-)
-from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, to_finite
+from kerascrf.crf.indexing import column, following, max_last_axis, pick, previous, take
+from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, SlotMap, to_finite
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.crf.viterbi import backtrack
 
@@ -40,11 +33,14 @@ class Posterior(NamedTuple):
         """Return log P(label) at each token, or `FORBIDDEN` in a row with no legal path: [tokens, batch, labels]."""
         return ops.where(column(self._has_path()), ops.log_softmax(self._unnormalised_marginals()), FORBIDDEN)
 
-    def pair_marginals(self) -> Tensor:
-        """Return P(transition) into each token, or 0 where a sentence starts: [tokens, batch, from, to]."""
-        predecessors = ops.softmax(column(self._alphas_before()) + self.lattice.transitions, 2)  # P(from | to)
+    def pair_marginals(self, slots: SlotMap) -> Tensor:
+        """Return P(transition) into each token, or 0 where masked or a sentence starts: [batch, tokens, from, to].
+
+        The result is large, so its factors move to the batch's layout and it need not.
+        """
         marginals = ops.where(column(self.lattice.joined), ops.exp(self.log_marginals()), 0)
-        return predecessors * ops.expand_dims(marginals, 2)
+        alphas_before, marginals = slots.to_batch(self._alphas_before()), slots.to_batch(marginals)
+        return _pair_marginals((alphas_before, self.lattice.transitions, marginals))
 
     def conditionals(self, tags: Tensor) -> Tensor:
         """Return log P(tag | the tag before) along a path, or log P(tag) where a sentence starts: [tokens, batch]."""
@@ -61,10 +57,11 @@ class Posterior(NamedTuple):
         term is negative, so nothing cancels, as it would in the log-partition less the expected score.
         """
         lattice, log_marginals = self.lattice, self.log_marginals()
-        of_tag_before = _predecessor_entropies((self._alphas_before(), lattice.transitions))
-        of_tag_before = ops.where(column(lattice.joined), of_tag_before, 0)
+        marginals = ops.exp(log_marginals)
+        weights = ops.where(column(lattice.joined), marginals, 0)
+        of_tag_before = predecessor_entropies(self._alphas_before(), lattice.transitions, weights)
         of_last_tag = ops.where(column(following(lattice.joined)), 0, -log_marginals)
-        return ops.sum(ops.exp(log_marginals) * (of_tag_before + of_last_tag), (0, 2))
+        return ops.sum(weights * of_tag_before + marginals * of_last_tag, (0, 2))
 
     def _unnormalised_marginals(self) -> Tensor:
         return self.forward + self.lattice.emissions + self.backward
@@ -78,15 +75,14 @@ class Posterior(NamedTuple):
         return previous(forward_algorithm.to_alphas(self.lattice, self.forward))
 
 
-def compute_posterior(lattice: Lattice, log_space: bool) -> Posterior:
-    """Run the forward-backward algorithm.
+def compute_posterior(lattice: Lattice, exact_tails: bool) -> Posterior:
+    """Run the forward-backward algorithm, in log space for the rows on which the scaled form cannot be trusted.
 
     Args:
         lattice: the chain.
-        log_space: sweep every row in log space. That is slower, and exact for the logarithms of vanishing
-            probabilities too. Otherwise only the rows on which the scaled form cannot be trusted are.
+        exact_tails: trust a row only if the logarithms of its vanishing probabilities are exact too.
     """
-    compute_messages = _log_space_messages if log_space else _scaled_messages
+    compute_messages = _exact_messages if exact_tails else _scaled_messages
     messages = compute_messages((lattice.emissions, lattice.transitions), lattice.joined)
     return Posterior(lattice, *ops.unstack(messages, 2))
 
@@ -103,20 +99,24 @@ def _sample_paths(lattice: Lattice, uniform: Tensor) -> Tensor:
     tokens, batch, count, labels = ops.shape(uniform)
     # The argmax of scores plus Gumbel noise is a draw from their softmax, so Viterbi's backtracking does the sampling.
     gumbel = ops.cast(-ops.log(-ops.log(uniform + TINY)), lattice.emissions.dtype)
-    prefix_scores = ops.expand_dims(forward_algorithm.sweep(lattice) + lattice.emissions, 2) + gumbel
+    prefix_scores = ops.expand_dims(_exact_sweep(lattice, reverse=False) + lattice.emissions, 2) + gumbel
     # Each draw becomes a row of its own.
     prefix_scores = ops.reshape(prefix_scores, (tokens, batch * count, labels))
     tags = backtrack(prefix_scores, lattice.transitions, ops.repeat(lattice.joined, count, 1))
     return ops.reshape(tags, (tokens, batch, count))
 
 
-def _log_space_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
+def _exact_sweep(lattice: Lattice, reverse: bool) -> Tensor:
+    """Return the messages of `forward_algorithm.sweep`, from the scaled sweep in each row where all of it is exact."""
+    scaled, trusted = forward_algorithm_scaled.log_messages(lattice, reverse)
+    return unless_trusted(trusted, scaled, lambda: forward_algorithm.sweep(lattice, reverse))
+
+
+def _exact_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
     """Return the messages of the forward and the backward sweep, stacked: [2, tokens, batch, labels]."""
     emissions, transitions = scores
     lattice = Lattice(emissions, transitions, joined)
-    forward = forward_algorithm.sweep(lattice)
-    backward = forward_algorithm.sweep(lattice.mirrored(), reverse=True)
-    messages = ops.stack([forward, backward])
+    messages = ops.stack([_exact_sweep(lattice, reverse=False), _exact_sweep(lattice.mirrored(), reverse=True)])
     return messages, (lattice, messages)
 
 
@@ -127,11 +127,10 @@ def _scaled_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, A
     sweeps, _ = forward_algorithm_scaled.forward_backward(lattice)
     scaled = to_finite(forward_algorithm_scaled.unscaled_log(ops.stack([sweeps.forward, sweeps.backward])))
 
-    def some_in_log_space() -> Tensor:
-        exact, _ = _log_space_messages_forward(scores, joined)
-        return ops.where(column(sweeps.trusted), scaled, exact)
+    def in_log_space() -> Tensor:
+        return ops.stack([forward_algorithm.sweep(lattice), forward_algorithm.sweep(lattice.mirrored(), reverse=True)])
 
-    messages = ops.cond(ops.all(sweeps.trusted), lambda: scaled, some_in_log_space)
+    messages = unless_trusted(sweeps.trusted, scaled, in_log_space)
     return messages, (lattice, messages)
 
 
@@ -145,39 +144,21 @@ def _messages_backward(saved: Any, d_messages: Tensor) -> Tensors:
     return d_emissions + d_mirrored_emissions, d_transitions + ops.transpose(d_mirrored_transitions)
 
 
-def _predecessor_entropies_forward(scores: Tensors) -> tuple[Tensor, Any]:
-    """Return the entropy of the tag before, given each label: [tokens, batch, labels].
-
-    The tokens are independent here. The loop only keeps memory to one [batch, labels, labels] table at a time.
-    """
-    alphas_before, transitions = scores
-
-    def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        (alpha,) = inputs
-        log_probs = ops.log_softmax(column(alpha) + transitions, 1)  # log P(from | to): [batch, from, to]
-        return state, [-ops.sum(ops.exp(log_probs) * log_probs, 1)]
-
-    _, (entropies,) = compiled_scan(step, [], [alphas_before], [zeros_for_step(alphas_before)])
-    return entropies, (alphas_before, transitions, entropies)
+def _pair_marginals_forward(scores: Tensors) -> tuple[Tensor, Any]:
+    """Share each label's marginal among the labels before it: [batch, tokens, from, to]."""
+    alphas_before, transitions, marginals = scores
+    predecessors = ops.softmax(column(alphas_before) + transitions, 2)  # P(from | to)
+    return predecessors * ops.expand_dims(marginals, 2), scores
 
 
-def _predecessor_entropies_backward(saved: Any, d_entropies: Tensor) -> Tensors:
-    alphas_before, transitions, entropies = saved
-
-    def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        (d_transitions,) = state  # [batch, from, to]
-        alpha, entropy, d_entropy = inputs
-        log_probs = ops.log_softmax(column(alpha) + transitions, 1)
-        # The derivative of a softmax's entropy H at a logit is -p * (log p + H).
-        derivative = -ops.exp(log_probs) * (log_probs + ops.expand_dims(entropy, 1))
-        d_pair_scores = derivative * ops.expand_dims(d_entropy, 1)
-        return [d_transitions + d_pair_scores], [ops.sum(d_pair_scores, 2)]
-
-    state, inputs = [zeros_for_pairs(alphas_before)], [alphas_before, entropies, d_entropies]
-    (d_transitions,), (d_alphas,) = compiled_scan(step, state, inputs, [zeros_for_step(alphas_before)])
-    return d_alphas, ops.sum(d_transitions, 0)
+def _pair_marginals_backward(saved: Any, d_pairs: Tensor) -> Tensors:
+    alphas_before, transitions, marginals = saved
+    predecessors = ops.softmax(column(alphas_before) + transitions, 2)
+    d_marginals = ops.sum(d_pairs * predecessors, 2, keepdims=True)
+    d_pair_scores = predecessors * ops.expand_dims(marginals, 2) * (d_pairs - d_marginals)
+    return ops.sum(d_pair_scores, 3), ops.sum(d_pair_scores, (0, 1)), ops.squeeze(d_marginals, 2)
 
 
-_log_space_messages = differentiable(_log_space_messages_forward, _messages_backward)
+_exact_messages = differentiable(_exact_messages_forward, _messages_backward)
 _scaled_messages = differentiable(_scaled_messages_forward, _messages_backward)
-_predecessor_entropies = differentiable(_predecessor_entropies_forward, _predecessor_entropies_backward)
+_pair_marginals = differentiable(_pair_marginals_forward, _pair_marginals_backward)

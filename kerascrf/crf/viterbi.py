@@ -35,6 +35,12 @@ def decode(scores: ChainScores, mask: Tensor, starts: Tensor | None, legal_pairs
         The tags, int32 [batch, tokens]: 0 where masked, and -1 in a row with no legal path.
     """
     lattice, slots = build_lattice(scores, mask, starts)
+    prefix_scores = _best_prefixes(lattice, legal_pairs)
+    return slots.to_batch(backtrack(prefix_scores, lattice.transitions, lattice.joined))
+
+
+def _best_prefixes(lattice: Lattice, legal_pairs: LegalPairs | None) -> Tensor:
+    """Compute `best` of the module's docstring, up to a constant for each token: [tokens, batch, labels]."""
     max_over_predecessors = make_step(lattice.transitions, legal_pairs)
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
@@ -47,7 +53,7 @@ def decode(scores: ChainScores, mask: Tensor, starts: Tensor | None, legal_pairs
     zeros = zeros_for_step(lattice.emissions)
     joined = column(ops.cast(lattice.joined, zeros.dtype))
     _, (prefix_scores,) = compiled_scan(step, [zeros], [lattice.emissions, joined], [zeros])
-    return slots.to_batch(backtrack(prefix_scores, lattice.transitions, lattice.joined))
+    return prefix_scores
 
 
 def backtrack(prefix_scores: Tensor, transitions: Tensor, joined: Tensor) -> Tensor:
@@ -72,45 +78,54 @@ def backtrack(prefix_scores: Tensor, transitions: Tensor, joined: Tensor) -> Ten
     zeros = ops.zeros(ops.shape(prefix_scores)[1:2], "int32")
     has_next = column(ops.cast(following(joined), prefix_scores.dtype))
     _, (tags,) = compiled_scan(step, [zeros], [prefix_scores, has_next], [zeros], reverse=True)
+    return ops.where(_has_path(prefix_scores, transitions), tags, -1)
+
+
+def _has_path(prefix_scores: Tensor, transitions: Tensor) -> Tensor:
+    """Flag the rows that have a legal path, and no NaN among their scores: [batch]."""
     has_path = ops.all(max_last_axis(prefix_scores) > LOWEST_ALLOWED, 0)
     # A maximum may pass over NaN, so the prefixes need not show one that is in the transitions.
-    free_of_nan = ~ops.any(ops.isnan(transitions))
-    return ops.where(has_path & free_of_nan, tags, -1)
+    return has_path & ~ops.any(ops.isnan(transitions))
 
 
 @functools.cache
-def k_best_decoder(k: int) -> Callable[[Lattice], tuple[Tensor, Tensor]]:
-    """Compile k-best Viterbi, which keeps k prefixes for each label, and backpointers [tokens, batch, labels * k].
+def k_best_decoder(k: int) -> Callable[[Lattice, LegalPairs | None], tuple[Tensor, Tensor]]:
+    """Compile the search for the k best paths: Viterbi's forward pass, and then a beam search from the last token.
+
+    The beam holds k suffixes. Each is ranked by the best whole path that ends in it, which Viterbi's prefix scores give
+    exactly, so no suffix of the k best paths ever leaves the beam. A suffix's `margin` is the score of that path less
+    the score of the best path of all.
 
     Returns:
-        A function from a lattice to its paths [tokens, batch, k], best first, and bool [batch, k] for which exist.
+        A function from a lattice and its legal pairs to the paths [tokens, batch, k], best first, and bool [batch, k]
+        for which exist.
     """
 
-    def decode_k_best(lattice: Lattice) -> tuple[Tensor, Tensor]:
+    def decode_k_best(lattice: Lattice, legal_pairs: LegalPairs | None) -> tuple[Tensor, Tensor]:
         _, batch, labels = ops.shape(lattice.emissions)
-        transitions_into = ops.repeat(ops.transpose(lattice.transitions), k, 1)  # [to, from * k]
+        prefix_scores = _best_prefixes(lattice, legal_pairs)
+        transitions_into = ops.transpose(lattice.transitions)  # [to, from]
 
         def extend(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-            (prefix_scores,) = state  # [batch, labels * k]
-            emissions, joined = inputs
-            shape = ops.shape(prefix_scores)
-            # A new sentence extends the paths of the one before, without a transition.
-            candidates = ops.expand_dims(prefix_scores, 1) + ops.where(column(joined), transitions_into, 0)
-            scores, backpointers = ops.top_k(candidates, k)  # [batch, to, k]
-            scores = ops.reshape(scores + column(emissions), shape)
-            return [scores - ops.max(scores, -1, keepdims=True)], [ops.reshape(backpointers, shape)]
+            next_tags, margins = state  # [batch, k] each
+            scores, has_next = inputs  # [batch, 1, labels], and [batch, 1, 1] that is 0 where a sentence ends
+            scores = scores + has_next * take(transitions_into, next_tags)  # [batch, k, labels]
+            candidates = column(margins) + (scores - column(max_last_axis(scores)))
+            margins, choices = ops.top_k(ops.reshape(candidates, (-1, k * labels)), k)
+            return [choices % labels, margins], [choices]  # a choice is the rank that it extends * labels + its tag
 
-        def follow_backpointers(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-            (prefix_ids,) = state  # [batch, k], each of them label * k + rank
-            (backpointers,) = inputs
-            return [ops.take_along_axis(backpointers, prefix_ids, 1)], [prefix_ids // k]
+        def follow_choices(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+            (ranks,) = state  # [batch, k]: where each path's suffix stood in the beam at this token
+            (choices,) = inputs
+            chosen = ops.take_along_axis(choices, ranks, 1)
+            return [chosen // labels], [chosen % labels]
 
-        prefix_ids = grid(batch, labels * k) % (labels * k)
-        one_empty_prefix = ops.cast(prefix_ids > 0, transitions_into.dtype) * FORBIDDEN
-        inputs = [lattice.emissions, column(lattice.joined)]
-        (prefix_scores,), (backpointers,) = compiled_scan(extend, [one_empty_prefix], inputs, [prefix_ids])
-        path_scores, last_ids = ops.top_k(prefix_scores, k)
-        _, (paths,) = compiled_scan(follow_backpointers, [last_ids], [backpointers], [last_ids], reverse=True)
-        return paths, path_scores > LOWEST_ALLOWED
+        ranks = grid(batch, k) % k
+        one_empty_suffix = [ops.zeros_like(ranks), ops.cast(ranks > 0, prefix_scores.dtype) * FORBIDDEN]
+        has_next = ops.cast(following(lattice.joined), prefix_scores.dtype)
+        inputs = [ops.expand_dims(prefix_scores, 2), column(column(has_next))]
+        (_, margins), (choices,) = compiled_scan(extend, one_empty_suffix, inputs, [ranks], reverse=True)
+        _, (paths,) = compiled_scan(follow_choices, [ranks], [choices], [ranks])
+        return paths, column(_has_path(prefix_scores, lattice.transitions)) & (margins > LOWEST_ALLOWED)
 
     return compiled(decode_k_best)

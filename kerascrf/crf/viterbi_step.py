@@ -1,9 +1,11 @@
 """Viterbi's inner step: for each label `to`, the maximum over `from` of best[from] + transitions[from, to].
 
-`dense_step` is the textbook's form. The other two give the same result sooner, each in the case that its docstring
+`dense_step` is the textbook's form. The other three give the same result sooner, each in the case that its docstring
 names. `benchmarks/viterbi_step.py` times them, and docs/crf.md has its figures.
 """
 
+import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +17,8 @@ from kerascrf.crf.indexing import TENSORFLOW, column, take
 from kerascrf.crf.lattice import FORBIDDEN
 from kerascrf.crf.scan import Tensor
 
-FEW_LABELS = 48  # up to here, neither skipping illegal pairs nor pruning pays
+FEW_LABELS = 48  # up to here, no other form than the dense one pays
+GROUPS = 16  # of predecessors in `grouped_step`; more gain little, and take longer to compile
 INNER_PREDECESSORS = 2  # I-X and E-X follow only B-X and I-X
 LARGEST_BLOCK_SHARE = 0.6  # of all pairs; a larger block leaves too few to skip
 
@@ -60,9 +63,11 @@ def make_step(transitions: Tensor, legal_pairs: LegalPairs | None = None) -> Vit
     if legal_pairs is not None:
         return sparse_step(transitions, legal_pairs)
     labels = transitions.shape[0] or 0  # it may be unknown until the graph runs
-    if TENSORFLOW and labels > FEW_LABELS and not xla_will_compile():
-        return pruned_step(transitions)
-    return dense_step(transitions)
+    if labels <= FEW_LABELS:
+        return dense_step(transitions)
+    if xla_will_compile():
+        return grouped_step(transitions)
+    return pruned_step(transitions) if TENSORFLOW else dense_step(transitions)
 
 
 def dense_step(transitions: Tensor) -> ViterbiStep:
@@ -70,6 +75,27 @@ def dense_step(transitions: Tensor) -> ViterbiStep:
 
     def step(best: Tensor, joined: Tensor) -> Tensor:
         return ops.max(column(best) + transitions, 1)
+
+    return step
+
+
+def grouped_step(transitions: Tensor) -> ViterbiStep:
+    """Make a step that first takes the elementwise maximum over equal groups of predecessors.
+
+    It suits many labels under XLA, which fuses that maximum with the sums. For a reduction alone it would write the
+    whole table of pairs to memory.
+    """
+    labels = transitions.shape[0]
+    size = math.ceil(labels / GROUPS)
+    firsts = [*range(0, labels - size, size), labels - size]  # the last group may overlap the one before
+    groups = [slice(first, first + size) for first in firsts]
+
+    def larger(left: Tensor, right: Tensor) -> Tensor:
+        return ops.where(left > right, left, right)  # twice as fast as `maximum`, which looks for NaN
+
+    def step(best: Tensor, joined: Tensor) -> Tensor:
+        tables = (column(best[:, group]) + transitions[group] for group in groups)  # [batch, size, to] each
+        return ops.max(functools.reduce(larger, tables), 1)
 
     return step
 

@@ -1,5 +1,7 @@
 """Every quantity and its gradient, against the enumeration of all paths."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -124,11 +126,13 @@ def test_conditionals_of_a_likely_path(drawn):
     check(case, lambda chain: chain.conditionals(tags), expected, random)
 
 
+@pytest.mark.parametrize("most_labels_for_tables", [LABELS, 0], ids=["tables", "products"])
 @examples
 @given(cases())
-def test_entropy(drawn):
+def test_entropy(most_labels_for_tables, drawn):
     case, rows, random = drawn
-    check(case, lambda chain: chain.entropy(), [row.expect(-row.log_probs) for row in rows], random)
+    with mock.patch("kerascrf.crf.entropy.MOST_LABELS_FOR_TABLES", most_labels_for_tables):
+        check(case, lambda chain: chain.entropy(), [row.expect(-row.log_probs) for row in rows], random)
 
 
 @examples

@@ -5,13 +5,20 @@ import pytest
 from keras import ops
 
 from kerascrf.crf import LinearChain, without_xla
-from kerascrf.crf.forward_algorithm_scaled import forward_backward
+from kerascrf.crf.forward_algorithm_scaled import forward_backward, log_messages
 from kerascrf.crf.lattice import build_lattice
 from kerascrf.data.constraints import allowed_transitions
 
-from .oracles import BACKEND, Case, numpy, random_case, tensorflow_only, twin
+from .oracles import BACKEND, Case, Paths, numpy, random_case, tensorflow_only, twin
 
 LONG = 300 if BACKEND == "torch" else 10_000  # a loop in Python
+
+
+def scores_of_three_tokens(case):
+    """The score of every path of the first row, [labels, labels, labels]."""
+    emissions, transitions, start, end = (x.astype("float64") for x in case[:4])
+    first, second, third = emissions[0]
+    return (start + first)[:, None, None] + (transitions + second)[:, :, None] + (transitions + third + end)
 
 
 def check_against_the_twin(case):
@@ -93,6 +100,47 @@ def test_a_trained_taggers_scores_stay_on_the_fast_path():
     transitions, start, end = (np.where(x, 0, -np.inf) for x in (pairs, first, last))
     lattice, _ = build_lattice(*LinearChain(emissions, transitions, None, start, end)._tensors())
     assert numpy(forward_backward(lattice)[0].trusted).all()
+    assert numpy(log_messages(lattice, reverse=False)[1]).all()
+    assert numpy(log_messages(lattice.mirrored(), reverse=True)[1]).all()
+
+
+def test_labels_that_no_path_reaches_stay_on_the_fast_path():
+    case = random_case((2, 5, 3))
+    case.transitions[:, 2] = case.transitions[0, 1] = case.emissions[:, 1, 1:] = -np.inf
+    lattice, _ = build_lattice(*case.chain()._tensors())
+    assert numpy(log_messages(lattice, reverse=False)[1]).all()
+    assert np.isneginf(numpy(case.chain().log_marginals())[0, 2]).tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("barrier", [-np.inf, -100, -59])
+def test_tails_of_every_depth_up_to_and_past_the_scaled_paths_reach(barrier):
+    emissions = np.zeros((64, 3, 3), "float32")
+    emissions[:, 0, 1:] = -np.arange(40, 168, 2)[:, None]
+    transitions = np.array([[0, barrier, 0], [0, 0, 0], [1, 1, 1]], "float32")
+    case = Case(emissions, transitions, *np.zeros((2, 3), "float32"), np.ones((64, 3), bool))
+    rows = [Paths(case, row) for row in range(64)]
+    expected = [[row.log_share(row.tags[:, 1] == label)[0] for label in range(3)] for row in rows]
+    np.testing.assert_allclose(numpy(case.chain().log_marginals())[:, 1], expected, rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("lead", [0, 20, 35])
+def test_a_tiny_entropy_of_many_labels_keeps_its_digits(lead):
+    case = random_case((2, 3, 14), 3, 0.2)
+    case.emissions[:, [0, 1, 2], [0, 1, 2]] += lead
+    scores = scores_of_three_tokens(case)
+    gaps = np.sort(scores[np.isfinite(scores)] - scores.max())
+    log_probs = gaps - np.log1p(np.exp(gaps[:-1]).sum())
+    # In float32 the likeliest path's own term is lost once its probability rounds to 1.
+    np.testing.assert_allclose(numpy(case.chain().entropy())[0], -np.exp(log_probs) @ log_probs, 0.1 if lead else 1e-5)
+
+
+def test_the_k_best_of_many_labels_are_the_best_of_all_paths():
+    case = random_case((2, 3, 60), 3, 0.5)
+    scores = scores_of_three_tokens(case)
+    best = np.argsort(-scores, axis=None)[:70]
+    paths, log_probs = map(numpy, case.chain().top_k(70))
+    np.testing.assert_array_equal(paths[0].T, np.unravel_index(best, scores.shape))
+    np.testing.assert_allclose(log_probs[0], scores.ravel()[best] - np.logaddexp.reduce(scores, None), atol=1e-4)
 
 
 def test_a_row_depends_on_neither_its_batch_mates_nor_the_padding():

@@ -8,10 +8,10 @@ from kerascrf.crf.mode import TRAINING_STEP, use_mode
 from .oracles import numpy, tensorflow_only
 
 
-@pytest.mark.parametrize("form", ["dense_step", pytest.param("pruned_step", marks=tensorflow_only)])
+@pytest.mark.parametrize("form", ["dense_step", "grouped_step", pytest.param("pruned_step", marks=tensorflow_only)])
 def test_each_form_finds_the_maximum_over_predecessors(form):
     rng = np.random.default_rng(0)
-    best, transitions = rng.normal(0, 3, (20, 7)).astype("float32"), rng.normal(size=(7, 7)).astype("float32")
+    best, transitions = rng.normal(0, 3, (20, 50)).astype("float32"), rng.normal(size=(50, 50)).astype("float32")
     step = getattr(viterbi_step, form)(ops.convert_to_tensor(transitions))
     found = step(ops.convert_to_tensor(best), ops.ones((20, 1)))
     np.testing.assert_array_equal(numpy(found), (best[:, :, None] + transitions).max(1))
