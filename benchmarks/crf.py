@@ -4,35 +4,19 @@ python benchmarks/crf.py [loss] [viterbi] [epoch] [--shapes 32,50,9 ...]
 """
 
 import argparse
-import json
 import math
 import random
 import statistics
-import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+
+from measuring import Worker
 
 SHAPES = ["1,25,9", "32,50,9", "64,128,28", "32,64,128", "8,1000,17"]
 PEERS = {"addons, graph": ("tfa", "graph"), "addons, XLA": ("tfa", "xla"), "pytorch-crf": ("torch", "graph")}
 OURS = {"kerascrf": ("kerascrf", "graph"), "kerascrf, unknown shapes": ("kerascrf", "dynamic")}
 ROUNDS = 2
-
-
-class Worker:
-    """Runs one library in a process of its own, which idles until asked, so that the timings interleave."""
-
-    def __init__(self, python: Path, library: str, clock: str) -> None:
-        command = [str(python), str(Path(__file__).with_name("crf_worker.py")), library, clock]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def answer(self) -> dict[str, float]:
-        assert self.process.stdout
-        return json.loads(self.process.stdout.readline() or sys.exit("a worker failed; its message is above"))
-
-    def ask(self, **request: Any) -> dict[str, float]:
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        return self.answer()
+WORKER = Path(__file__).with_name("crf_worker.py")
 
 
 def seconds(answers: dict[str, dict[str, float]]) -> dict[str, float]:
@@ -93,7 +77,7 @@ def main() -> None:
     arguments = parser.parse_args()
     pythons = {peer: getattr(arguments, peer) or _python_for(peer) for peer in ("tfa", "torch")}
     pythons["kerascrf"] = Path(sys.executable)
-    workers = {name: Worker(python, name, arguments.clock) for name, python in pythons.items()}
+    workers = {name: Worker([python, WORKER, name, arguments.clock]) for name, python in pythons.items()}
     for worker in workers.values():
         worker.answer()
     for task in arguments.tasks:
