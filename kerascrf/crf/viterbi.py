@@ -18,7 +18,7 @@ from kerascrf.crf.compiling import compiled, compiled_scan
 from kerascrf.crf.indexing import argmax, column, following, grid, max_last_axis, take, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, build_lattice
 from kerascrf.crf.scan import Tensor, Tensors
-from kerascrf.crf.viterbi_step import LegalPairs, make_step
+from kerascrf.crf.viterbi_step import LegalPairs, ViterbiStep, batch_last_step, make_step, suits_batch_last
 
 
 @compiled
@@ -41,18 +41,33 @@ def decode(scores: ChainScores, mask: Tensor, starts: Tensor | None, legal_pairs
 
 def _best_prefixes(lattice: Lattice, legal_pairs: LegalPairs | None) -> Tensor:
     """Compute `best` of the module's docstring, up to a constant for each token: [tokens, batch, labels]."""
-    max_over_predecessors = make_step(lattice.transitions, legal_pairs)
+    joined = ops.cast(lattice.joined, lattice.emissions.dtype)
+    if suits_batch_last(lattice.transitions):
+        step = batch_last_step(lattice.transitions, batch=ops.shape(joined)[1])
+        emissions = ops.transpose(lattice.emissions, (0, 2, 1))
+        return ops.transpose(_sweep(step, emissions, joined, label_axis=0), (0, 2, 1))
+    return _sweep(make_step(lattice.transitions, legal_pairs), lattice.emissions, column(joined), label_axis=1)
+
+
+def _sweep(max_over_predecessors: ViterbiStep, emissions: Tensor, joined: Tensor, label_axis: int) -> Tensor:
+    """Run the recursion of the module's docstring, and return `best` in the shape of the emissions.
+
+    Args:
+        max_over_predecessors: computes the recursion's maximum.
+        emissions: [tokens, batch, labels] or [tokens, labels, batch].
+        joined: 0 where a sentence starts, and 1 elsewhere. Each token's values broadcast over its labels.
+        label_axis: where the labels are in one token's emissions.
+    """
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        (best_before,) = state  # [batch, labels]
-        emissions, joined = inputs  # [batch, labels], and [batch, 1] that is 0 where a sentence starts
+        (best_before,) = state
+        emissions, joined = inputs
         best = joined * max_over_predecessors(best_before, joined) + emissions
         # Only differences matter, and a growing total would round them away.
-        return [best - ops.max(best, -1, keepdims=True)], [best]
+        return [best - ops.max(best, label_axis, keepdims=True)], [best]
 
-    zeros = zeros_for_step(lattice.emissions)
-    joined = column(ops.cast(lattice.joined, zeros.dtype))
-    _, (prefix_scores,) = compiled_scan(step, [zeros], [lattice.emissions, joined], [zeros])
+    zeros = zeros_for_step(emissions)
+    _, (prefix_scores,) = compiled_scan(step, [zeros], [emissions, joined], [zeros])
     return prefix_scores
 
 

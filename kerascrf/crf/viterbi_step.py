@@ -1,6 +1,6 @@
 """Viterbi's inner step: for each label `to`, the maximum over `from` of best[from] + transitions[from, to].
 
-`dense_step` is the textbook's form. The other three give the same result sooner, each in the case that its docstring
+`dense_step` is the textbook's form. The others give the same result sooner, each in the case that its docstring
 names. `benchmarks/viterbi_step.py` times them, and docs/crf.md has its figures.
 """
 
@@ -15,9 +15,10 @@ from keras import ops
 from kerascrf.crf.compiling import xla_will_compile
 from kerascrf.crf.indexing import TENSORFLOW, column, take
 from kerascrf.crf.lattice import FORBIDDEN
+from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
-FEW_LABELS = 48  # up to here, no other form than the dense one pays
+FEW_LABELS = 48  # up to here, it pays to score every pair
 GROUPS = 16  # of predecessors in `grouped_step`; more gain little, and take longer to compile
 INNER_PREDECESSORS = 2  # I-X and E-X follow only B-X and I-X
 LARGEST_BLOCK_SHARE = 0.6  # of all pairs; a larger block leaves too few to skip
@@ -75,6 +76,26 @@ def dense_step(transitions: Tensor) -> ViterbiStep:
 
     def step(best: Tensor, joined: Tensor) -> Tensor:
         return ops.max(column(best) + transitions, 1)
+
+    return step
+
+
+def suits_batch_last(transitions: Tensor) -> bool:
+    """Tell whether `batch_last_step` is the fastest form for these transitions, and for the runtime."""
+    return bool(current_mode().native_loops) and 0 < (transitions.shape[0] or 0) <= FEW_LABELS
+
+
+def batch_last_step(transitions: Tensor, batch: Tensor) -> ViterbiStep:
+    """Make a step that scores every pair, and takes and gives [labels, batch].
+
+    It suits ONNX Runtime, where a broadcast pays for each run along the last axis. With the transitions repeated for
+    every row, there is one long run for each label, and not a short one for each label of each row.
+    """
+    labels = transitions.shape[0]
+    repeated = ops.broadcast_to(column(ops.transpose(transitions)), (labels, labels, batch))  # [to, from, batch]
+
+    def step(best: Tensor, joined: Tensor) -> Tensor:
+        return ops.max(best + repeated, 1)
 
     return step
 
