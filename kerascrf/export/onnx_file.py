@@ -14,10 +14,12 @@ import tensorflow as tf
 import tf2onnx
 from tf2onnx import optimizer
 from tf2onnx.onnx_opset.controlflow import Select
+from tf2onnx.onnx_opset.logical import GreaterLess
 
 from kerascrf.crf.mode import current_mode, use_mode
 from kerascrf.crf.scan import Tensor
 from kerascrf.export.onnx_loops import MARKER, Markers
+from kerascrf.export.onnx_shapes import keep_shapes_int64
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.inference import cuts, onnx_graph
 from kerascrf.inference.integrity import checksums
@@ -71,6 +73,7 @@ def to_onnx(
     graph = _convert_function(trace(traced, full_signature, native_loops=markers), full_signature)
     markers.resolve(graph)
     _widen_open_slices(graph)
+    keep_shapes_int64(graph)
     if with_cuts:
         _sum_groups_serially(graph)
     for table, spec in zip(tables, table_specs, strict=True):
@@ -135,6 +138,7 @@ def _convert_body(body: Any) -> onnx.GraphProto:
 def _convert(
     graph_def: Any, inputs: list[Tensor], outputs: list[Tensor], new_names: dict[str, str] | None = None
 ) -> onnx.GraphProto:
+    handlers = {MARKER: _keep_marker, "SelectV2": _convert_select, "Less": _convert_order, "Greater": _convert_order}
     with tf.Graph().as_default() as source:
         tf.import_graph_def(graph_def, name="")
         graph = tf2onnx.tfonnx.process_tf_graph(
@@ -143,7 +147,7 @@ def _convert(
             input_names=[tensor.name for tensor in inputs],
             output_names=[tensor.name for tensor in outputs],
             tensors_to_rename=new_names,
-            custom_op_handlers={MARKER: (_keep_marker, []), "SelectV2": (_convert_select, [])},
+            custom_op_handlers={name: (handler, []) for name, handler in handlers.items()},
         )
     # Without catch_errors, which copies the graph and its weights before every pass.
     return optimizer.optimize_graph(graph, catch_errors=False, optimizers=OPTIMIZERS).make_graph("")
@@ -193,3 +197,9 @@ def _convert_select(graph: Any, node: Any, *_: Any) -> None:
         Select.version_9(graph, node)
     else:
         node.type = "Where"
+
+
+def _convert_order(graph: Any, node: Any, *_: Any) -> None:
+    """Convert `Less` or `Greater`. tf2onnx casts all integers to floats first, as old versions of ONNX needed."""
+    if graph.get_dtype(node.input[0]) not in (onnx.TensorProto.INT32, onnx.TensorProto.INT64):
+        GreaterLess.version_7(graph, node)

@@ -115,7 +115,7 @@ class Extractor:
         self._model = model
         graph = model.graph
         self._value_infos = {value.name: value for value in [*graph.value_info, *graph.input]}
-        self._nodes = [(node, _names_read(node), list(node.output)) for node in graph.node]
+        self._nodes = [(node, names_read(node), list(node.output)) for node in graph.node]
 
     def extract(self, inputs: Sequence[str], outputs: Sequence[str]) -> SerialisedModel:
         """Make a model of only those nodes and weights that lead from the tensors `inputs` to `outputs`."""
@@ -160,7 +160,7 @@ def _add_weight(weight: Proto, graph: Proto, external_data: dict[str, bytes]) ->
     reference.external_data.add(key="location", value=location)
 
 
-def _names_read(node: Proto) -> set[str]:
+def names_read(node: Proto) -> set[str]:
     """Collect the tensors that a node reads, itself or in its subgraphs."""
     names = set(node.input)
     for graph in subgraphs([node]):

@@ -64,9 +64,10 @@ class IntentHead(keras.layers.Layer):
         """Compute the logits [sentences, intents] of a batch with one sentence a row."""
         import tensorflow as tf
 
-        count = tf.shape(token_mask)[0]
-        sentences = column(1 + tf.range(count)) * ops.cast(token_mask, "int32") - 1
-        return self.logits(self.token_scores(hidden), sentences, count)
+        scores, weights = self._scores_and_weights(self.token_scores(hidden))
+        weights *= column(ops.cast(token_mask, "float32"))
+        total_weights = tf.maximum(tf.reduce_sum(weights, 1), TINY_WEIGHT)
+        return tf.reduce_sum(scores * weights, 1) / total_weights + self.bias.value
 
     def row_logits(self, sentence_logits: Tensor, rows: Tensor, count: Tensor) -> Tensor:
         """Pool sentences by their `rows`, which are -1 or below `count`, with the surest counting most."""
@@ -84,10 +85,15 @@ class IntentHead(keras.layers.Layer):
         """Pool `token_scores` [..., intents + 1] by `groups` [...], which are -1 or below `count`: [count, intents]."""
         import tensorflow as tf
 
-        sizes = [len(self.intents), 1]
-        scores, attention = tf.split(tf.reshape(token_scores, [-1, sum(sizes)]), sizes, 1)
-        weights = tf.exp(MAX_ATTENTION * tf.tanh(attention))
+        scores, weights = self._scores_and_weights(tf.reshape(token_scores, [-1, len(self.intents) + 1]))
         return _weighted_means(scores, weights, tf.reshape(groups, [-1]), count) + self.bias.value
+
+    def _scores_and_weights(self, token_scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Split `token_scores` into the scores [..., intents] and the weights of the attention, [..., 1]."""
+        import tensorflow as tf
+
+        scores, attention = tf.split(token_scores, [len(self.intents), 1], -1)
+        return scores, tf.exp(MAX_ATTENTION * tf.tanh(attention))
 
     def loss(self, logits: Tensor, intents: Tensor) -> Tensor:
         """Compute the cross-entropy of each row of `logits` with its id in `intents`, or 0 where that is -1."""

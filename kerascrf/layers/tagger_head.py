@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf import LinearChain
-from kerascrf.crf.indexing import column, take
+from kerascrf.crf.indexing import column, pick, take
 from kerascrf.crf.mode import assume_right_padded, name_tensor
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
@@ -59,6 +59,7 @@ class TaggerHead(CRF):
         self.tagset, self.metadata = tagset, metadata
         label_ids = {label: number for number, label in enumerate(tagset.labels)}
         self._label_of_state = np.array([label_ids[label] for label in tagset.state_labels], np.int32)
+        self._states_of_label = _first_and_last_states(self._label_of_state)
         self.context = DocumentContext(_type_of_state(tagset), name="context") if with_context else None
 
     @property
@@ -119,13 +120,10 @@ class TaggerHead(CRF):
         with tf.control_dependencies([tf.debugging.Assert(in_range, [message])]):
             label_ids = tf.identity(label_ids)
 
-        state_table = np.zeros((count, 2), np.int32)  # by label, and by whether the next token continues the entity
+        # By label, and by whether the next token continues the entity. B comes before S, and I before E.
+        state_table = self._states_of_label[:, ::-1]
         label_continues = np.zeros(count, bool)
         label_continues[self._label_of_state] = self.tagset.continues
-        for label in range(count):
-            # A label has one state, or else two, of which B comes before S, and I before E.
-            states = np.flatnonzero(self._label_of_state == label)
-            state_table[label] = states[-1], states[0]
         continues = ops.cast(take(label_continues, label_ids) & mask, "int32")
         next_continues = ops.pad(continues[:, 1:], [(0, 0), (0, 1)])
         return take(state_table.ravel(), 2 * label_ids + next_continues)
@@ -141,9 +139,8 @@ class TaggerHead(CRF):
             chain = self.chain(emissions, mask)
             states, marginals = chain.decode(), chain.marginals()
             tags = take(self._label_of_state, states)
-            has_tag = ops.cast(tags[..., None] == self._label_of_state, "float32")
             is_real = ops.cast(mask, "float32")
-            confidence = ops.minimum(ops.sum(marginals * has_tag, axis=2), 1.0) * is_real
+            confidence = self._label_probabilities(states, marginals) * is_real
             if any(self.tagset.continues):
                 span_confidence = self._span_probabilities(chain, states, marginals, mask) * is_real
             else:
@@ -159,14 +156,20 @@ class TaggerHead(CRF):
         is_other_state = ops.cast(~self._is_state(pins - 1), "float32")
         return emissions - is_other_state * column(PIN_PENALTY * ops.cast(is_pinned, "float32"))
 
+    def _label_probabilities(self, states: Tensor, marginals: Tensor) -> Tensor:
+        """Give the probability of the label of each of `states` [batch, tokens], which one other state may share."""
+        first, last = self._states_of_label[self._label_of_state].T  # [states] each
+        has_two_states = (first != last).astype(np.float32)
+        of_first, of_last = pick(marginals, take(first, states)), pick(marginals, take(last, states))
+        return ops.minimum(of_first + of_last * take(has_two_states, states), 1.0)
+
     def _span_probabilities(self, chain: LinearChain, states: Tensor, marginals: Tensor, mask: Tensor) -> Tensor:
         """Give each token the probability of its whole entity, [batch, tokens].
 
         That is the marginal of the entity's first state, times the conditional probability of each later one.
         """
         continues = take(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
-        state_marginals = ops.sum(marginals * ops.cast(self._is_state(states), "float32"), axis=2)
-        log_marginals = ops.log(ops.maximum(state_marginals, TINY_PROBABILITY))
+        log_marginals = ops.log(ops.maximum(pick(marginals, states), TINY_PROBABILITY))
         log_factors = ops.where(continues > 0, chain.conditionals(states), log_marginals)
         return ops.exp(ops.minimum(_sum_over_spans(log_factors, opens=1 - continues), 0.0))
 
@@ -198,6 +201,12 @@ class TaggerHead(CRF):
 @keras.saving.register_keras_serializable(package="kerascrf")
 class Decoder(TaggerHead):
     """Loads the `TaggerHead` of a model that kerascrf 0.1 saved. Keras files a layer's weights by its class's name."""
+
+
+def _first_and_last_states(label_of_state: np.ndarray) -> np.ndarray:
+    """List the first and the last state of each label, which has one or two: int32 [labels, 2]."""
+    states = [np.flatnonzero(label_of_state == label) for label in range(label_of_state.max() + 1)]
+    return np.array([(own[0], own[-1]) for own in states], np.int32)
 
 
 def _type_of_state(tagset: Tagset) -> list[int]:
