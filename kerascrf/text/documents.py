@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, pairwise
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,9 @@ class Splitter:
 
     def __init__(self, metadata: Mapping[str, Any], refuse_unsegmented: bool = True) -> None:
         self.normalizer = Normalizer(metadata)
-        self._token = re.compile(metadata["token_pattern"])
+        # Where no token starts with a space, the search need not try every branch of the pattern at each one.
+        not_at_space = "" if "spaces" in metadata else "(?! )"
+        self._token = re.compile(f"{not_at_space}({metadata['token_pattern']})")
         self._sentence_end = re.compile(metadata.get("sentence_pattern", "\n"))
         self._unsegmented = metadata.get("unsegmented_pattern") if refuse_unsegmented else None
 
@@ -115,16 +117,28 @@ class Splitter:
 
     def _split(self, texts: Sequence[str]) -> tuple[Tokens, np.ndarray]:
         """Give the tokens of normalised texts, and the number of each text's first token: [texts + 1]."""
-        joined, offsets = "\n".join(texts), edges(sizes(texts) + 1)
-        # A text at a time, which lets other threads in between.
-        matches = chain.from_iterable(self._token.finditer(joined, a, b - 1) for a, b in pairwise(offsets.tolist()))
-        starts, ends = np.fromiter(chain.from_iterable(map(re.Match.span, matches)), np.int64).reshape(-1, 2).T
-        firsts = starts.searchsorted(offsets)
+        words: list[str] = []
+        gaps = [0]  # the characters before each token, and after the last
+        firsts = [0]
+        stride = 1 + self._token.groups
+        for text in texts:
+            # `split` gives the tokens as strings, between their gaps, sooner than `finditer` gives their offsets.
+            pieces = self._token.split(text)
+            words += pieces[1::stride]
+            gaps[-1] += len(pieces[0])
+            gaps += map(len, pieces[stride::stride])
+            gaps[-1] += 1  # the line feed that joins it to the next text
+            firsts.append(len(words))
+        widths = sizes(words)
+        ends = (np.fromiter(gaps, np.int64, len(words)) + widths).cumsum()
+        starts = ends - widths
+
+        joined = "\n".join(texts)
         sentence_ends = list(map(re.Match.end, self._sentence_end.finditer(joined)))
         opens_sentence = np.zeros(len(starts) + 1, bool)
         opens_sentence[firsts] = True
         opens_sentence[starts.searchsorted(sentence_ends)] = True
-        return Tokens(joined, starts, ends, np.flatnonzero(opens_sentence)), firsts
+        return Tokens(joined, starts, ends, opens_sentence.nonzero()[0], words), np.array(firsts)
 
     def _refuse_unsegmented(self, texts: Sequence[str]) -> None:
         if self._unsegmented and (refused := next(filter(re.compile(self._unsegmented).search, texts), None)):

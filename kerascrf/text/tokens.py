@@ -1,7 +1,7 @@
 """Many sentences as a few arrays, so that no Python runs for each token."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Self
 
@@ -34,14 +34,25 @@ class Tokens:
         ends = widths.cumsum()
         return cls("".join(flat), ends - widths, ends, edges(sizes(sentences)), flat)
 
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of tokens in each sentence: [sentences]."""
+        return self.bounds[1:] - self.bounds[:-1]
+
     def words(self) -> list[str]:
         """Return every token as a string."""
         if self.strings is not None:
             return self.strings
         return [self.text[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
+    def without_empty(self) -> Self:
+        """Leave out the sentences that have no token."""
+        return self if self.lengths.all() else replace(self, bounds=np.unique(self.bounds))
+
     def part(self, first: int, after: int) -> Self:
         """Give the sentences from `first` up to `after`, which hold a token, with only their own stretch of text."""
+        if after - first == len(self.bounds) - 1:
+            return self
         start, end = self.bounds[first], self.bounds[after]
         starts, ends = self.starts[start:end], self.ends[start:end]
         offset = starts.min()
@@ -59,7 +70,7 @@ class Tokens:
         first_of_token = np.fromiter(map(first_of_word.setdefault, self.words(), count()), np.int64, len(self.starts))
         firsts = np.fromiter(first_of_word.values(), np.int64, len(first_of_word))
         widths = self.ends[firsts] - self.starts[firsts]
-        firsts = firsts[np.argsort(widths)]
+        firsts = firsts[widths.argsort()]
         word_at_first = np.empty_like(first_of_token)
         word_at_first[firsts] = np.arange(len(firsts))
         return firsts, word_at_first[first_of_token]
@@ -72,4 +83,6 @@ def sizes(items: Sequence[Sequence[str]]) -> np.ndarray:
 
 def edges(sizes: np.ndarray) -> np.ndarray:
     """Return where items of these sizes start when laid end to end, and where the last ends: [items + 1]."""
-    return np.concatenate([[0], sizes.cumsum()])
+    places = np.zeros(len(sizes) + 1, np.int64)
+    places[1:] = sizes
+    return places.cumsum()
