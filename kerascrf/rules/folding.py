@@ -133,9 +133,10 @@ class FoldedText:
         """
         entries = np.frombuffer(text.translate(_LENGTHS_AND_KINDS).encode("latin-1"), np.uint8)
         lengths, kinds = entries >> _KIND_BITS, entries & (2**_KIND_BITS - 1)
-        kinds[[mark.start() for mark in _INSIDE_WORD.finditer(text)]] = Kind.LETTER.value
+        if inside_words := [mark.start() for mark in _INSIDE_WORD.finditer(text)]:
+            kinds[inside_words] = Kind.LETTER.value
 
-        bases = np.flatnonzero(kinds)  # all but the attached characters
+        [bases] = kinds.nonzero()  # all but the attached characters
         kinds = kinds[bases]
         # For each base but the first: whether it goes on with the run of letters before it.
         in_run = (kinds[1:] == kinds[:-1]) & (kinds[1:] != Kind.OTHER.value)
@@ -145,5 +146,5 @@ class FoldedText:
         may_end = may_start.copy()
         may_start[1:] &= ~in_run
         may_end[:-1] &= ~in_run | (kinds[1:] == Kind.HANGUL.value)
-        base_ends = np.append(bases[1:], len(text))[: len(bases)]
-        return cls(lookup_key(text), edges(lengths.astype(np.int64)), bases[may_start], base_ends[may_end])
+        base_ends = np.concatenate([bases, [len(text)]])[1:]
+        return cls(lookup_key(text), edges(lengths), bases[may_start], base_ends[may_end])

@@ -14,7 +14,8 @@ MIN_FILTERED_STARTS = 200  # for fewer words, the filter would cost more than th
 
 _HEAD_MASKS = np.array([256**length - 1 for length in range(1, HEAD_CHARS + 1)], np.uint64)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
-_SPARE_BITS = 4  # the filter has at least 2**4 slots for each name
+_SPARE_BITS = 7  # the filter has at least 2**7 slots for each name, so that few words pass it by chance
+_BYTE_BITS = 3  # the last bits of a slot's number say which bit of a byte it is
 _NO_RULE = -1
 
 
@@ -83,9 +84,9 @@ class _HeadFilter:
     def __init__(self, keys: Sequence[str]) -> None:
         bits = len(keys).bit_length() + _SPARE_BITS
         self._shift = np.uint64(64 - bits)
-        self._has_head = np.zeros(2**bits, bool)
+        self._slots = np.zeros(2 ** (bits - _BYTE_BITS), np.uint8)
         codes = np.array(keys, f"U{HEAD_CHARS}").view(np.uint32).reshape(len(keys), HEAD_CHARS)
-        self._has_head[self._slots(_packed(codes))] = True
+        np.bitwise_or.at(self._slots, *self._locate(_packed(codes)))
 
     def may_start_key(self, text: str, places: np.ndarray, ends_word: np.ndarray) -> np.ndarray:
         """Tell for each place in a folded text whether a key may start there: bool [places].
@@ -97,14 +98,20 @@ class _HeadFilter:
         """
         codes = np.frombuffer((text + "\0" * HEAD_CHARS).encode("utf-32-le"), np.uint32)
         heads = _packed(sliding_window_view(codes.astype(np.uint8), HEAD_CHARS)[places])
-        may_start = self._has_head[self._slots(heads)]
+        may_start = self._has_head(heads)
         for length in range(1, HEAD_CHARS):  # a shorter key must end where a word does
             rows = np.flatnonzero(ends_word[places + length])
-            may_start[rows] |= self._has_head[self._slots(heads[rows] & _HEAD_MASKS[length - 1])]
+            may_start[rows] |= self._has_head(heads[rows] & _HEAD_MASKS[length - 1])
         return may_start
 
-    def _slots(self, heads: np.ndarray) -> np.ndarray:
-        return (heads * _GOLDEN_RATIO >> self._shift).view(np.int64)
+    def _has_head(self, heads: np.ndarray) -> np.ndarray:
+        places, bits = self._locate(heads)
+        return self._slots.take(places) & bits != 0
+
+    def _locate(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Hash each head to a slot, and give the index of its byte, and a byte with only its bit set."""
+        numbers = (heads * _GOLDEN_RATIO >> self._shift).view(np.int64)
+        return numbers >> _BYTE_BITS, np.uint8(1) << (numbers.astype(np.uint8) & (2**_BYTE_BITS - 1))
 
 
 def _packed(codes: np.ndarray) -> np.ndarray:

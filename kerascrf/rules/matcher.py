@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from kerascrf.text.tokens import Tokens, edges
 
 _CONTINUATION_MASK, _CONTINUATION = 0b1100_0000, 0b1000_0000  # of a byte of UTF-8 that starts no character
 _LAST_ASCII = 0x7F
+_MIN_CACHED_HITS = 20
 _GAPS = np.array(["", " ", "\n"], object)  # what may follow a token, when tokens are written as text
 _NO_GAP, _SPACE, _LINE_FEED = range(3)
 
@@ -94,7 +94,7 @@ class Matcher:
         Returns:
             The same tokens in a text that has a line for each sentence but the empty ones, and the `Spacing` of each.
         """
-        words, widths, bounds = tokens.words(), tokens.ends - tokens.starts, np.unique(tokens.bounds)
+        words, widths, bounds = tokens.words(), tokens.ends - tokens.starts, tokens.without_empty().bounds
         gaps = np.full(len(words), _SPACE)
         is_in_characters = np.logical_and.reduceat(widths == 1, bounds[:-1])
         if tokens.text.isascii():
@@ -105,10 +105,12 @@ class Matcher:
             distinct, index = np.unique(initials, return_inverse=True)
             is_unspaced = np.array([bool(UNSPACED.match(chr(code))) for code in distinct.tolist()])[index]
             gaps[:-1][is_unspaced[:-1] | is_unspaced[1:]] = _NO_GAP
-        gaps[is_in_characters.repeat(np.diff(bounds))] = _NO_GAP
+        gaps[is_in_characters.repeat(bounds[1:] - bounds[:-1])] = _NO_GAP
         gaps[bounds[1:] - 1] = _LINE_FEED
 
-        text = "".join(map(add, words, _GAPS[gaps].tolist())).removesuffix("\n")
+        pieces = [""] * (2 * len(words))
+        pieces[::2], pieces[1::2] = words, _GAPS[gaps].tolist()
+        text = "".join(pieces).removesuffix("\n")
         starts = edges(widths + (gaps != _NO_GAP))[:-1]
         spacings = np.where(is_in_characters, Spacing.CHARACTERS.value, Spacing.TOKENS.value)
         return Tokens(text, starts, starts + widths, bounds), spacings
@@ -135,12 +137,12 @@ class Matcher:
         hits = self._gazetteer.hits(FoldedText.of(text, has_spaced_words))
         if not hits:
             return _NO_SPANS
+        start_list, end_list, keys = zip(*hits, strict=True)
         found = [text[start:end] for start, end, _ in hits]
-        starts, ends = np.array([hit[0] for hit in hits]), np.array([hit[1] for hit in hits])
-        keys = [hit[2] for hit in hits]
+        starts, ends = np.array(start_list), np.array(end_list)
         holders = offsets.searchsorted(starts, "right") - 1
-        # Many texts repeat their names, whereas one short query would only pay for making the cache.
-        type_of = self._gazetteer.type_of if len(offsets) == 1 else cache(self._gazetteer.type_of)
+        # A long text repeats its names, whereas a short query would only pay for making the cache.
+        type_of = self._gazetteer.type_of if len(hits) < _MIN_CACHED_HITS else cache(self._gazetteer.type_of)
         types = list(map(type_of, keys, found, spacings[holders].tolist()))
         is_name = np.array([kind is not None for kind in types])
         is_in_one_text = offsets.searchsorted(ends) - 1 == holders
@@ -168,13 +170,19 @@ def _longest_first(spans: Spans) -> Spans:
     """Keep spans that do not overlap, from left to right. The longest wins, then the leftmost, then the first given."""
     if (spans.ends[:-1] <= spans.starts[1:]).all():
         return spans
-    order = np.lexsort((spans.starts, spans.starts - spans.ends))
+    spans = spans.take(spans.starts.argsort(kind="stable"))
+    overlaps_earlier = spans.starts[1:] < np.maximum.accumulate(spans.ends)[:-1]
+    is_kept = np.ones(len(spans.starts), bool)  # at first, those that have no rival
+    is_kept[1:] &= ~overlaps_earlier
+    is_kept[:-1] &= ~overlaps_earlier
+
+    rivals = (~is_kept).nonzero()[0]
+    rivals = rivals[(spans.starts - spans.ends)[rivals].argsort(kind="stable")]
     is_taken = bytearray(spans.ends.max())
-    kept = []
-    for index, start, end in zip(order.tolist(), spans.starts[order].tolist(), spans.ends[order].tolist(), strict=True):
+    starts, ends = spans.starts[rivals].tolist(), spans.ends[rivals].tolist()
+    for index, start, end in zip(rivals.tolist(), starts, ends, strict=True):
         # A span that was taken before is no shorter, so it overlaps this one only if it holds one of its ends.
         if not (is_taken[start] or is_taken[end - 1]):
             is_taken[start:end] = b"\1" * (end - start)
-            kept.append(index)
-    winners = np.array(kept)
-    return spans.take(winners[spans.starts[winners].argsort()])
+            is_kept[index] = True
+    return spans.take(is_kept)
