@@ -1,7 +1,8 @@
 """Running a model on any number of sentences: in batches of like lengths, on several threads.
 
-A sentence of more than `max_tokens` tokens is run in overlapping windows, which bounds the memory. Sentences that share
-a passage are batched as any others are, but twice: for their own emissions, and to decode those in their context.
+A file that is cut into stages runs in three passes: the network gives each sentence its own emissions, those of a
+passage correct each other, and the CRF decodes them. Each pass has batches of its own. A sentence of more than
+`max_tokens` tokens is run in overlapping windows, which bounds the memory.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,12 +13,14 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kerascrf.inference import cuts
+from kerascrf.inference.batching import MIN_PARALLEL_TOKENS, NETWORK_COSTS, Batch, crf_costs, plan_batches
 from kerascrf.inference.session import Arrays, Session
-from kerascrf.text.codepoints import TokenCodePoints
-from kerascrf.text.packing import batch_by_length, padded_indices, ranges
+from kerascrf.text.codepoints import TokenCodePoints, code_points
+from kerascrf.text.packing import ranges
 from kerascrf.text.tokens import Tokens
 
-BATCH_TOKENS = 1024  # with padding; larger batches fall out of the cache
+BATCH_TOKENS = NETWORK_COSTS.max_tokens
+BATCH_WORDS = 384  # distinct words whose features are computed in one call; their characters must fit in the cache
 CONTEXT_TOKENS = 2048  # about how many get their context in one call, likewise
 MAX_CACHED_WORDS = 50_000  # distinct words whose features a call keeps; with more, each batch computes its own
 WINDOW_TOKENS = 512  # several short windows in a batch are faster than one long one
@@ -50,33 +53,63 @@ def run_batches(
         Each output by name, as [tokens, ...].
     """
     runner = _BatchRunner(session, outputs, tokens, pins)
-    firsts, lengths = tokens.bounds[:-1], np.diff(tokens.bounds)
+    firsts, lengths = tokens.bounds[:-1], tokens.lengths
     is_long = lengths > session.metadata["max_tokens"]
-    has_context = np.zeros(len(lengths), bool)
-    if passages is not None and session.has_context:
-        has_context = np.bincount(passages)[passages] > 1
+    long_count = np.count_nonzero(is_long)
 
     # Sentences of one length are sorted by their widest token, so that characters need little padding too.
-    order = np.argsort(np.maximum.reduceat(runner.code_points.widths, firsts), kind="stable")
+    widest = np.maximum.reduceat(runner.code_points.widths, firsts)
+    batched = np.lexsort((widest, -lengths))[long_count:]
+    batches = plan_batches(firsts[batched], lengths[batched], NETWORK_COSTS)
 
-    def batches_of(is_member: np.ndarray) -> list[_Batch]:
-        members = order[is_member[order]]
-        groups = [members[group] for group in batch_by_length(lengths[members], BATCH_TOKENS)]
-        # The longest go first, so that no thread is left with a slow one at the end.
-        return [_Batch(firsts[group], lengths[group]) for group in reversed(groups)]
-
-    lone, in_context = batches_of(~is_long & ~has_context), batches_of(has_context)
-    is_parallel = threads > 1 and (len(lone) + len(in_context) > 1 or is_long.any())
-    with _thread_map(threads if is_parallel else 1) as thread_map:
-        if session.has_word_features and len(tokens.starts) > BATCH_TOKENS:
+    with _thread_map(threads if len(tokens.starts) >= MIN_PARALLEL_TOKENS else 1) as thread_map:
+        if session.has_word_features and (len(batches) > 1 or long_count):
             runner.cache_word_features(thread_map)
-        list(thread_map(runner.run_sentences, lone))
-        if passages is not None and in_context:
-            shared = ranges(firsts[has_context], lengths[has_context])
-            runner.run_in_context(in_context, shared, passages[has_context].repeat(lengths[has_context]), thread_map)
+        if not session.is_cut:
+            runner.run_whole(batches, thread_map)
+        elif batches:
+            scores = runner.score(batches, thread_map)
+            if passages is not None and session.has_context:
+                runner.add_context(scores, passages, thread_map)
+            costs = crf_costs(states=scores[cuts.EMISSIONS].shape[1])
+            runner.decode(scores, plan_batches(firsts[batched], lengths[batched], costs), thread_map)
         for first, length in zip(firsts[is_long], lengths[is_long], strict=True):
             runner.run_long_sentence(first, first + length, thread_map)
     return runner.results.arrays
+
+
+def is_one_batch(session: Session, length: int) -> bool:
+    """Tell whether `run_sentence` takes a sentence of so many tokens."""
+    return session.is_cut and 0 < length <= session.metadata["max_tokens"]
+
+
+def run_sentence(
+    session: Session, outputs: Sequence[str], words: Sequence[str], pins: np.ndarray | None = None
+) -> Arrays:
+    """Do as `run_batches` for the normalised tokens of one sentence, of whose time batching would take a good part."""
+    widest = max(map(len, words))
+    codes = code_points(words, min(widest or 1, session.metadata["max_chars"]))
+    mask = np.ones((1, len(words)), bool)
+    scores = _score(session, outputs, session.features(codes[None], mask), mask)
+    found = _decode(session, outputs, scores, mask, None if pins is None else pins[None])
+    return {name: values[0] for name, values in found.items()}
+
+
+def _score(session: Session, outputs: Sequence[str], features: Arrays, mask: np.ndarray) -> Arrays:
+    """Run the network up to a batch's own emissions. Any words' hashes, and intents' logits if asked for, come too."""
+    with_intents = cuts.INTENT_LOGITS in outputs
+    scores = session.emissions(features.pop(cuts.FEATURES), mask, with_intents)
+    if with_intents:
+        scores[cuts.INTENT_LOGITS] = scores[cuts.INTENT_LOGITS][:, None].repeat(mask.shape[1], axis=1)
+    return scores | features
+
+
+def _decode(
+    session: Session, outputs: Sequence[str], scores: Arrays, mask: np.ndarray, pins: np.ndarray | None
+) -> Arrays:
+    """Run the CRF on a result of `_score`, and pass on those of the scores that are asked for."""
+    decoded = session.decode([name for name in outputs if name not in scores], scores[cuts.EMISSIONS], mask, pins)
+    return decoded | {name: scores[name] for name in outputs if name in scores}
 
 
 @contextmanager
@@ -92,14 +125,6 @@ def _thread_map(threads: int) -> Iterator[Map]:
         pool.shutdown(cancel_futures=True)
 
 
-class _Batch:
-    """The sentences that start at the tokens `firsts`, padded to one length."""
-
-    def __init__(self, firsts: np.ndarray, lengths: np.ndarray) -> None:
-        self.lengths = lengths
-        self.indices, self.mask = padded_indices(firsts, lengths)
-
-
 class _ByToken:
     """Named arrays [tokens, ...], each made when its first values come. Threads may write different tokens at once."""
 
@@ -113,8 +138,15 @@ class _ByToken:
                 self.arrays.setdefault(name, np.zeros((self._size, *part.shape[1:]), part.dtype))
             self.arrays[name][indices] = part
 
-    def write_batch(self, batch: _Batch, values: Arrays) -> None:
-        self.write(batch.indices[batch.mask], {name: padded[batch.mask] for name, padded in values.items()})
+    def write_batch(self, batch: Batch, values: Arrays) -> None:
+        places = np.flatnonzero(batch.mask)
+        by_place = {name: padded.reshape(batch.mask.size, *padded.shape[2:]) for name, padded in values.items()}
+        self.write(batch.indices.take(places), _rows(by_place, places))
+
+
+def _rows(arrays: Arrays, indices: np.ndarray) -> Arrays:
+    """Index the first axis of each array. `take` copies rows several times as fast as brackets do."""
+    return {name: values.take(indices, axis=0) for name, values in arrays.items()}
 
 
 class _BatchRunner:
@@ -133,40 +165,50 @@ class _BatchRunner:
         if len(first_mentions) > MAX_CACHED_WORDS:
             return
 
-        def compute(indices: np.ndarray) -> Arrays:
-            return self._session.features(self.code_points[indices[None]], np.ones((1, len(indices)), bool))
+        features = _ByToken(len(first_mentions))
 
-        parts = list(thread_map(compute, np.array_split(first_mentions, 1 + len(first_mentions) // BATCH_TOKENS)))
-        self._word_features = {name: np.concatenate([part[name][0] for part in parts]) for name in parts[0]}
-        self._word_ids = word_ids
+        def compute(first: int) -> None:
+            words = slice(first, first + BATCH_WORDS)
+            codes = self.code_points[first_mentions[None, words]]
+            found = self._session.features(codes, np.ones(codes.shape[:2], bool))
+            features.write(words, {name: values[0] for name, values in found.items()})
 
-    def run_sentences(self, batch: _Batch) -> None:
-        """Run a batch of sentences that have no context."""
-        self.results.write_batch(batch, self._run_batch(batch))
+        list(thread_map(compute, range(0, len(first_mentions), BATCH_WORDS)))
+        self._word_features, self._word_ids = features.arrays, word_ids
 
-    def run_in_context(self, batches: list[_Batch], shared: np.ndarray, passages: np.ndarray, thread_map: Map) -> None:
-        """Run sentences that share their passages.
+    def run_whole(self, batches: Sequence[Batch], thread_map: Map) -> None:
+        """Run sentences through a file that is not cut."""
+        list(thread_map(lambda batch: self.results.write_batch(batch, self._run_batch(batch)), batches))
 
-        Args:
-            batches: all those sentences.
-            shared: the indices of their tokens, in order.
-            passages: the passage of each of those tokens.
-            thread_map: runs the batches.
-        """
+    def score(self, batches: Sequence[Batch], thread_map: Map) -> Arrays:
+        """Run the network on sentences, and give what `_score` gives, as [tokens, ...]."""
         scores = _ByToken(len(self._tokens.starts))
-        list(thread_map(lambda batch: scores.write_batch(batch, self._score(batch)), batches))
-        emissions, words = scores.arrays[cuts.EMISSIONS], scores.arrays[cuts.WORDS]
+        list(thread_map(lambda batch: scores.write_batch(batch, self._score_batch(batch)), batches))
+        return scores.arrays
 
-        def add_context(bounds: tuple[int, int]) -> None:
-            indices, numbers = shared[slice(*bounds)], passages[slice(*bounds)].astype(np.int32)
-            emissions[indices] = self._session.in_context(emissions[indices], words[indices], numbers)
+    def add_context(self, scores: Arrays, passages: np.ndarray, thread_map: Map) -> None:
+        """Correct the emissions in a result of `score`, for the sentences that share one of `passages` [sentences]."""
+        has_context = np.bincount(passages)[passages] > 1
+        if not has_context.any():
+            return
+        lengths = self._tokens.lengths[has_context]
+        shared = ranges(self._tokens.bounds[:-1][has_context], lengths)
+        passage_of_token = passages[has_context].astype(np.int32).repeat(lengths)
+        emissions, words = scores[cuts.EMISSIONS], scores[cuts.WORDS]
 
-        def decode(batch: _Batch) -> None:
-            batch_scores = {name: values[batch.indices] for name, values in scores.arrays.items()}
-            self.results.write_batch(batch, self._decode(batch, batch_scores))
+        def correct(bounds: tuple[int, int]) -> None:
+            indices, numbers = shared[slice(*bounds)], passage_of_token[slice(*bounds)]
+            emissions[indices] = self._session.in_context(emissions.take(indices, axis=0), words[indices], numbers)
 
-        whole_passages = np.union1d(passages.searchsorted(passages[::CONTEXT_TOKENS]), [len(passages)])
-        list(thread_map(add_context, pairwise(whole_passages)))
+        passage_starts = passage_of_token.searchsorted(passage_of_token[::CONTEXT_TOKENS])
+        list(thread_map(correct, pairwise(sorted({*passage_starts.tolist(), len(shared)}))))
+
+    def decode(self, scores: Arrays, batches: Sequence[Batch], thread_map: Map) -> None:
+        """Run the CRF on a result of `score`."""
+
+        def decode(batch: Batch) -> None:
+            self.results.write_batch(batch, self._decode_batch(batch, _rows(scores, batch.indices)))
+
         list(thread_map(decode, batches))
 
     def run_long_sentence(self, start: int, end: int, thread_map: Map) -> None:
@@ -200,14 +242,14 @@ class _BatchRunner:
     def _run_windows(self, windows: Sequence[Window]) -> list[Arrays]:
         """Run windows as one batch, and return the outputs of each, [tokens, ...]."""
         starts, ends = np.transpose(windows)
-        batch = _Batch(starts, ends - starts)
+        batch = Batch(starts, ends - starts)
         outputs = self._run_batch(batch).items()
         return [{name: values[row, :length] for name, values in outputs} for row, length in enumerate(batch.lengths)]
 
-    def _run_batch(self, batch: _Batch) -> Arrays:
+    def _run_batch(self, batch: Batch) -> Arrays:
         """Compute the outputs of sentences that have no context, each [batch, tokens, ...]."""
         if self._session.is_cut:
-            return self._decode(batch, self._score(batch))
+            return self._decode_batch(batch, self._score_batch(batch))
         tokens = self.code_points[batch.indices]
         if self._pins is not None:
             tokens = np.dstack([tokens, -self._pins[batch.indices]])
@@ -215,22 +257,13 @@ class _BatchRunner:
         by_token = (np.broadcast_to(values.reshape(len(tokens), -1), batch.mask.shape) for values in outputs)
         return dict(zip(self._outputs, by_token, strict=True))
 
-    def _score(self, batch: _Batch) -> Arrays:
-        """Run the network up to each sentence's own emissions. Any words' hashes and intents' logits come too."""
+    def _score_batch(self, batch: Batch) -> Arrays:
         if self._word_features:
-            word_ids = self._word_ids[batch.indices]
-            features = {name: values[word_ids] for name, values in self._word_features.items()}
+            features = _rows(self._word_features, self._word_ids.take(batch.indices))
         else:
             features = self._session.features(self.code_points[batch.indices], batch.mask)
-        scores = self._session.emissions(features.pop(cuts.FEATURES), batch.mask)
-        logits = scores.pop(cuts.INTENT_LOGITS, None)
-        if logits is not None and cuts.INTENT_LOGITS in self._outputs:
-            scores[cuts.INTENT_LOGITS] = logits[:, None].repeat(batch.mask.shape[1], axis=1)
-        return scores | features
+        return _score(self._session, self._outputs, features, batch.mask)
 
-    def _decode(self, batch: _Batch, scores: Arrays) -> Arrays:
-        """Run the CRF on a result of `_score`, and pass on those of the scores that are asked for."""
+    def _decode_batch(self, batch: Batch, scores: Arrays) -> Arrays:
         pins = None if self._pins is None else self._pins[batch.indices]
-        decoded = [name for name in self._outputs if name not in scores]
-        outputs = self._session.decode(decoded, scores[cuts.EMISSIONS], batch.mask, pins)
-        return outputs | {name: scores[name] for name in self._outputs if name in scores}
+        return _decode(self._session, self._outputs, scores, batch.mask, pins)

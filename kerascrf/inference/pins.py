@@ -1,7 +1,7 @@
 """Rules inside the CRF: from matches to the states that their tokens are pinned to, and back to labels."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,18 @@ from kerascrf.inference.tagged import LabelTable
 from kerascrf.rules import NO_ENTITY
 from kerascrf.rules.folding import lookup_key
 from kerascrf.text.documents import Matches
-from kerascrf.text.tokens import edges
+from kerascrf.text.packing import ranges
 
 FREE = 0  # the pin of a token that the model decides; any other is 1 + a state
 INNER, LAST, FIRST, SINGLE = range(4)  # a token's position in its span: 2 if it is the first, plus 1 if it is the last
+
+
+class MatchedTokens(NamedTuple):
+    """The tokens of all matches. Each field is [matched tokens]."""
+
+    indices: np.ndarray
+    types: np.ndarray  # the number of its match's type
+    positions: np.ndarray  # in its match
 
 
 class Pinner:
@@ -50,45 +58,44 @@ class Pinner:
         states_by_type = [_labels_by_position(kind, "plain" if scheme == "plain" else "BIOES") for kind in types]
         self._pins = np.array([[pin_of_state.get(state, fallback) for state in row] for row in states_by_type])
 
-    def pins(self, matches: Matches, token_count: int) -> np.ndarray:
+    def matched_tokens(self, matches: Matches) -> MatchedTokens:
+        """List the tokens of some matches, as `pins` and `label` take them."""
+        types = np.fromiter(map(self._number_of_rule.__getitem__, matches.types), np.int64, len(matches))
+        lengths = matches.afters - matches.firsts
+        if self._no_entity is not None:  # a model without O labels every token, so such a rule only blocks others
+            lengths = np.where(types == self._no_entity, 0, lengths)
+        indices = ranges(matches.firsts, lengths)
+        positions = _position(indices == matches.firsts.repeat(lengths), indices + 1 == matches.afters.repeat(lengths))
+        return MatchedTokens(indices, types.repeat(lengths), positions)
+
+    def pins(self, matched: MatchedTokens, token_count: int) -> np.ndarray:
         """Give the pin of each token: int32 [tokens]."""
-        tokens, types, positions = self._matched_tokens(matches)
         pins = np.full(token_count, FREE, np.int32)
-        pins[tokens] = self._pins[types, positions]
+        pins[matched.indices] = self._pins[matched.types, matched.positions]
         return pins
 
-    def label(self, matches: Matches, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def label(self, matched: MatchedTokens, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each match its rule's labels.
 
         The decoder gives up a pin that allows no legal path, as under `forbid` or at the edge of a window. An entity
         of the model's may then run into a match, and is ended at its edge.
 
         Args:
-            matches: those that were pinned.
+            matched: the tokens that were pinned.
             tags: int [tokens], the model's.
 
         Returns:
             The tags, into `labels`, and whether a rule gave each: both [tokens].
         """
-        tokens, match_types, positions = self._matched_tokens(matches)
+        tokens, match_types, positions = matched
         types = self._number_of_tag[tags]
         types[tokens] = match_types
-        starts_span = np.append(~self.labels.continues[tags], True)
+        starts_span = np.concatenate([~self.labels.continues[tags], [True]])
         starts_span[tokens + 1] = True
         starts_span[tokens] = positions >= FIRST
         is_from_rule = np.zeros(len(tags), bool)
         is_from_rule[tokens] = True
         return self._tags[types, _position(starts_span[:-1], starts_span[1:])], is_from_rule
-
-    def _matched_tokens(self, matches: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """List the tokens of all matches, each with the number of its type and its position in its match."""
-        types = np.array([self._number_of_rule[kind] for kind in matches.types], np.int64)
-        lengths = matches.afters - matches.firsts
-        if self._no_entity is not None:  # a model without O labels every token, so such a rule only blocks others
-            lengths = np.where(types == self._no_entity, 0, lengths)
-        depths = np.arange(lengths.sum()) - edges(lengths)[:-1].repeat(lengths)
-        positions = _position(depths == 0, depths == lengths.repeat(lengths) - 1)
-        return matches.firsts.repeat(lengths) + depths, types.repeat(lengths), positions
 
 
 def _position(is_first: np.ndarray, is_last: np.ndarray) -> np.ndarray:

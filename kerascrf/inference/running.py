@@ -1,13 +1,13 @@
 """Running a model on documents: cutting them into passages, bounding the memory, and finding their intents."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from kerascrf.inference import cuts
-from kerascrf.inference.batches import run_batches
+from kerascrf.inference.batches import is_one_batch, run_batches, run_sentence
 from kerascrf.inference.metadata import SENTENCE_SEPARATOR
 from kerascrf.inference.session import INTENT_OUTPUTS, Arrays, Session
 from kerascrf.text.codepoints import REPLACEMENT_CHARACTER
@@ -15,7 +15,7 @@ from kerascrf.text.packing import cut
 from kerascrf.text.passages import passage_bounds
 from kerascrf.text.tokens import Tokens
 
-BLOCK_SCORES = 5_000_000  # about how many scores, for states and intents, are kept at once
+BLOCK_SCORES = 10_000_000  # about how many scores, for states and intents, are kept at once
 NO_INTENT = -1
 
 
@@ -54,31 +54,28 @@ def run_documents(
         pins: int [tokens], 1 + the state that a token must have, or 0.
         with_intents: whether to find the intents too, if the model has any. A document's is that of its first passage.
     """
-    metadata, lengths = session.metadata, np.diff(tokens.bounds)
+    metadata, lengths = session.metadata, tokens.lengths
     intents, confidences = np.full(len(lengths), NO_INTENT), np.zeros(len(lengths))
     if not len(tokens.starts):
         return Outputs({name: np.zeros(0, np.int32) for name in outputs}, intents, confidences)
     pins = None if pins is None else pins.astype(np.int32)
     with_intents = with_intents and "intents" in metadata
-    is_filled = lengths > 0
-    tokens = replace(tokens, bounds=np.append(tokens.bounds[:-1][is_filled], len(tokens.starts)))
-    may_share = documents is not None and len(lengths) > 1 and "sentence_separator" in metadata
-    if not with_intents and not may_share:
-        return Outputs(run_batches(session, outputs, tokens, threads, pins=pins), intents, confidences)
-
     run_block = _run_in_stages if session.is_cut else _run_as_rows
     if len(lengths) == 1:  # a query, of whose time the passages and blocks would take a sixth
-        results = run_block(session, outputs, tokens, threads, np.ones(1, int), pins, with_intents)
-        intents, confidences = results.pop("intent"), results.pop("intent_confidence")
-        return Outputs(results, intents, confidences)
+        results = run_block(session, outputs, tokens, threads, np.array([1]), pins, with_intents)
+        return Outputs(results, results.pop("intent", intents), results.pop("intent_confidence", confidences))
 
-    documents = np.arange(len(lengths)) if documents is None else documents
-    bounds = passage_bounds(lengths[is_filled], documents[is_filled], metadata["max_tokens"])
+    is_filled = lengths > 0
+    tokens = tokens.without_empty()
+    if documents is not None and "sentence_separator" in metadata:
+        bounds = passage_bounds(lengths[is_filled], documents[is_filled], metadata["max_tokens"])
+    else:
+        documents, bounds = np.arange(len(lengths)), np.arange(len(tokens.bounds))
     blocks = []
     for first, after in pairwise(_block_bounds(tokens.bounds[bounds], metadata)):
         block = tokens.part(bounds[first], bounds[after])
         block_pins = None if pins is None else pins[tokens.bounds[bounds[first]] : tokens.bounds[bounds[after]]]
-        sizes = np.diff(bounds[first : after + 1])
+        sizes = bounds[first + 1 : after + 1] - bounds[first:after]
         blocks.append(run_block(session, outputs, block, threads, sizes, block_pins, with_intents))
     results = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
@@ -93,9 +90,11 @@ def run_documents(
 
 def _block_bounds(token_bounds: np.ndarray, metadata: dict) -> list[int]:
     """Group passages, given where each starts and the last ends, into blocks of about `BLOCK_SCORES`."""
-    block_tokens = BLOCK_SCORES // (len(metadata["states"]) + len(metadata.get("intents", ())))
+    states = metadata.get("states", metadata["labels"])  # the first release lists no states
+    block_tokens = BLOCK_SCORES // (len(states) + len(metadata.get("intents", ())))
     block_of_passage = token_bounds[:-1] // block_tokens
-    return [*np.flatnonzero(np.diff(block_of_passage, prepend=-1)).tolist(), len(block_of_passage)]
+    later_firsts = 1 + np.flatnonzero(block_of_passage[1:] != block_of_passage[:-1])
+    return [0, *later_firsts.tolist(), len(block_of_passage)]
 
 
 def _run_in_stages(
@@ -110,7 +109,10 @@ def _run_in_stages(
     """Compute `outputs` by token and any `INTENT_OUTPUTS` by passage, for passages of `sizes` sentences each."""
     passages = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
     wanted = [*outputs, cuts.INTENT_LOGITS] if with_intents else outputs
-    results = run_batches(session, wanted, tokens, threads, passages, pins)
+    if len(passages) == 1 and is_one_batch(session, len(tokens.starts)):
+        results = run_sentence(session, wanted, tokens.words(), pins)
+    else:
+        results = run_batches(session, wanted, tokens, threads, passages, pins)
     if with_intents:
         found = session.intents(results.pop(cuts.INTENT_LOGITS)[tokens.bounds[:-1]], passages)
         results |= {name: values[: len(sizes)] for name, values in zip(INTENT_OUTPUTS, found, strict=True)}
@@ -127,6 +129,8 @@ def _run_as_rows(
     with_intents: bool,
 ) -> Arrays:
     """Do the work of `_run_in_stages` with a file that is not cut, as any client does: a passage is a row."""
+    if "sentence_separator" not in session.metadata:  # each sentence is a passage, and there are no intents
+        return run_batches(session, outputs, tokens, threads, pins=pins)
     starts_passage = np.zeros(len(tokens.bounds) - 1, bool)
     starts_passage[sizes.cumsum() - sizes] = True
     separator_places = tokens.bounds[:-1][~starts_passage]

@@ -5,6 +5,7 @@ into stages that run as models of their own, and only when they are needed:
 
 - `features`: from the tokens to the input of the first recurrent layer and of any linear tagger.
 - `emissions`: from those to each sentence's own scores.
+- `emissions_and_intents`: the same, with each sentence's logits for the intents.
 - `context`: from those of whole passages to the emissions in their document context.
 - `pins`: from the emissions to those with pins.
 - `tags`: from the emissions to the tags. It skips the confidences, which are half the time of one sentence.
@@ -39,6 +40,15 @@ INTENT_OUTPUTS = tuple(cuts.INTENT_OUTPUTS)
 
 WHOLE = "whole"  # the only stage of a file that is not cut
 LOG_FATAL_ONLY = 4
+# The export has done the work of these, and they would double the time that a stage takes to load. Constant folding
+# stays, since it widens the weights of a quantized file once and for all.
+NEEDLESS_OPTIMIZERS = (
+    "CommonSubexpressionElimination",
+    "ConstantSharing",
+    "Level1_RuleBasedTransformer",
+    "ReshapeFusion",
+    "TransposeOptimizer",
+)
 
 Arrays = dict[str, np.ndarray]
 
@@ -87,9 +97,10 @@ class Session:
         """Compute `cuts.FEATURES` and any `cuts.WORDS`, from `tokens` [batch, tokens, chars] and their `mask`."""
         return self._stages["features"].run({"tokens": tokens, cuts.TOKENS: tokens, cuts.MASK: mask})
 
-    def emissions(self, features: np.ndarray, mask: np.ndarray) -> Arrays:
-        """Compute `cuts.EMISSIONS` [batch, tokens, states] and any `cuts.INTENT_LOGITS` [batch, intents]."""
-        return self._stages["emissions"].run({cuts.FEATURES: features, cuts.MASK: mask})
+    def emissions(self, features: np.ndarray, mask: np.ndarray, with_intents: bool = False) -> Arrays:
+        """Compute `cuts.EMISSIONS` [batch, tokens, states], and if asked `cuts.INTENT_LOGITS` [batch, intents]."""
+        stage = self._stages["emissions_and_intents" if with_intents else "emissions"]
+        return stage.run({cuts.FEATURES: features, cuts.MASK: mask})
 
     def in_context(self, emissions: np.ndarray, words: np.ndarray, passages: np.ndarray) -> np.ndarray:
         """Correct the `emissions` [tokens, states] of whole passages, given each token's word and passage."""
@@ -148,11 +159,13 @@ def _inference_session(model: SerialisedModel) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
     options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = LOG_FATAL_ONLY
     if model.external_data:
         locations, buffers = list(model.external_data), list(model.external_data.values())
         options.add_external_initializers_from_files_in_memory(locations, buffers, list(map(len, buffers)))
-    return onnxruntime.InferenceSession(model.content, options, ["CPUExecutionProvider"])
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.content, options, providers, disabled_optimizers=NEEDLESS_OPTIMIZERS)
 
 
 def _read_stages(path: Path, content: bytes) -> tuple[dict[str, str], dict[str, _Stage]]:
@@ -187,7 +200,7 @@ def _stage_ends(named: set[str]) -> dict[str, tuple[list[str], list[str]]]:
         ends["features"][1].append(cuts.WORDS)
         ends["context"] = [cuts.EMISSIONS, cuts.WORDS, cuts.PASSAGES], [cuts.IN_CONTEXT]
     if has_intents:
-        ends["emissions"][1].append(cuts.INTENT_LOGITS)
+        ends["emissions_and_intents"] = [cuts.FEATURES, cuts.MASK], [cuts.EMISSIONS, cuts.INTENT_LOGITS]
         ends["intent"] = [cuts.INTENT_LOGITS, cuts.ROWS], list(cuts.INTENT_OUTPUTS.values())
     return ends
 

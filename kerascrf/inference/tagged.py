@@ -156,10 +156,10 @@ class Tagged:
         # Tokens count characters in all the texts joined, and entities in their own text.
         tokens = self.documents.tokens
         bounds = firsts.searchsorted(self.documents.firsts)  # [documents + 1], among the entities
-        offsets = self.documents.offsets.repeat(np.diff(bounds))
+        offsets = self.documents.offsets.repeat(bounds[1:] - bounds[:-1])
         starts, ends = tokens.starts[firsts], tokens.ends[afters - 1]
         columns = (starts, ends, offsets, types, confidences, self.is_from_rule[firsts])
-        rows = zip(*(column.tolist() for column in columns), strict=True)
+        rows = zip(*map(np.ndarray.tolist, columns), strict=True)
         found: list[Entity] = [
             {
                 "start": start - offset,
@@ -199,6 +199,6 @@ class Tagged:
             For each span, the index of its first token, that of the token after its last, and its confidence.
         """
         starts_span = ~self.labels.continues[self.tags]
-        bounds = np.append(np.flatnonzero(starts_span), len(self.tags))
+        [bounds] = np.concatenate([starts_span, [True]]).nonzero()
         firsts, afters = bounds[:-1], bounds[1:]
         return firsts, afters, self.span_confidence[firsts].astype(float).round(CONFIDENCE_DECIMALS)

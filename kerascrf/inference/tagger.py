@@ -14,8 +14,8 @@ from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import printable
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
-from kerascrf.inference import cuts
 from kerascrf.inference.arguments import checked_sentences, checked_texts, document_numbers
+from kerascrf.inference.batches import is_one_batch, run_sentence
 from kerascrf.inference.columns import tag_column
 from kerascrf.inference.notebook import facts_html, listed
 from kerascrf.inference.pickling import PickledTagger, load_once
@@ -25,7 +25,6 @@ from kerascrf.inference.session import OUTPUTS, Session
 from kerascrf.inference.tagged import CONFIDENCE_DECIMALS, Entity, Intent, LabelTable, Prediction, Record, Tagged
 from kerascrf.rules import RuleSet, RuleSources, read_rules
 from kerascrf.rules.matcher import Matcher
-from kerascrf.text.codepoints import code_points
 from kerascrf.text.documents import Documents, Matches, Splitter
 from kerascrf.text.packing import cut
 from kerascrf.text.tokens import Tokens
@@ -95,7 +94,7 @@ class Tagger:
         """
         sentences = checked_sentences(sentences)
         numbers = document_numbers(documents, len(sentences))
-        is_one = len(sentences) == 1 and self._session.is_cut and 0 < len(sentences[0]) <= self.metadata["max_tokens"]
+        is_one = len(sentences) == 1 and is_one_batch(self._session, len(sentences[0]))
         if is_one and not self.rules:
             return [self._tag_one(sentences[0])]
         tokens = Tokens.of(sentences)
@@ -219,8 +218,9 @@ class Tagger:
         if self.intents:
             by_sentence = self._intents(outputs)
             last_sentences = tokens.bounds[:-1].searchsorted(documents.firsts[1:]) - 1  # never an empty one
-            sizes = np.diff(documents.firsts)
-            intents = [by_sentence[last] if size else None for last, size in zip(last_sentences, sizes, strict=True)]
+            has_tokens = documents.firsts[1:] > documents.firsts[:-1]
+            texts = zip(last_sentences.tolist(), has_tokens.tolist(), strict=True)
+            intents = [by_sentence[last] if is_filled else None for last, is_filled in texts]
         is_from_rule = outputs.by_token.get(_IS_FROM_RULE, np.zeros(len(tags), bool))
         return Tagged(documents, self._labels, tags, span_confidence, min_confidence, is_space, is_from_rule, intents)
 
@@ -260,17 +260,14 @@ class Tagger:
         return self._matcher.match_tokens(tokens) if self._matcher else None
 
     def _tag_one(self, sentence: Sequence[str], matches: Matches | None = None) -> list[str]:
-        """Label one sentence without batching it, which would take a good part of its time."""
+        """Label one sentence, without the arrays that many would need."""
         words = self._normalizer.tokens(sentence)
-        widest = max(map(len, words))
-        codes = code_points(words, min(widest or 1, self.metadata["max_chars"]))
-        mask = np.ones((1, len(words)), bool)
-        features = self._session.features(codes[None], mask)[cuts.FEATURES]
-        emissions = self._session.emissions(features, mask)[cuts.EMISSIONS]
-        pins = self._pinner.pins(matches, len(words))[None] if self._pinner and matches else None
-        [tags] = self._session.decode(["tags"], emissions, mask, pins)["tags"]
         if self._pinner and matches:
-            tags, _ = self._pinner.label(matches, tags)
+            matched = self._pinner.matched_tokens(matches)
+            found = run_sentence(self._session, ["tags"], words, self._pinner.pins(matched, len(words)))
+            tags, _ = self._pinner.label(matched, found["tags"])
+        else:
+            tags = run_sentence(self._session, ["tags"], words)["tags"]
         return self._labels.names[tags].tolist()
 
     def _normalized(self, tokens: Tokens) -> Tokens:
@@ -293,11 +290,12 @@ class Tagger:
             raise self._export_again_error("take pins")
         if not (self._pinner and matches):
             return run_documents(self._session, outputs, tokens, self.threads, documents, pins, with_intents)
-        rule_pins = self._pinner.pins(matches, len(tokens.starts))
+        matched = self._pinner.matched_tokens(matches)
+        rule_pins = self._pinner.pins(matched, len(tokens.starts))
         pins = rule_pins if pins is None else np.where(rule_pins == FREE, pins, rule_pins)
         results = run_documents(self._session, outputs, tokens, self.threads, documents, pins, with_intents)
         found = results.by_token
-        found["tags"], found[_IS_FROM_RULE] = self._pinner.label(matches, found["tags"])
+        found["tags"], found[_IS_FROM_RULE] = self._pinner.label(matched, found["tags"])
         for name in found.keys() & {"confidence", "span_confidence"}:
             found[name][found[_IS_FROM_RULE]] = 1
         return results

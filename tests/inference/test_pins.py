@@ -14,8 +14,9 @@ def pinned_and_labelled(scheme, states, spans, decoded):
     firsts, afters, types = zip(*spans, strict=True)
     matches = Matches(np.array(firsts), np.array(afters), np.array(types, object))
     pinner = Pinner({"scheme": scheme, "states": states, "labels": labels}, types)
-    tags, _ = pinner.label(matches, np.array([labels.index(label) for label in decoded.split()]))
-    pins = [("-", *states)[pin] for pin in pinner.pins(matches, len(tags))]
+    matched = pinner.matched_tokens(matches)
+    tags, _ = pinner.label(matched, np.array([labels.index(label) for label in decoded.split()]))
+    pins = [("-", *states)[pin] for pin in pinner.pins(matched, len(tags))]
     return " ".join(pins), " ".join(pinner.labels.names[tags])
 
 

@@ -54,7 +54,7 @@ def test_a_long_sentence_or_token_does_not_pad_its_batch_mates():
     given = [["ab"] * 4] * 500 + [["c"] * 3000, ["d" * 10**6] * 4] + [["ab"] * 4] * 12
     found = run_on(graph, given, max_tokens=4096, threads=1)
     assert found.tolist() == [ord(token[0]) for tokens in given for token in tokens]
-    assert shapes == [(1, 3000, 1), (1, 4, 24), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS)]
+    assert shapes == [(1, 3000, 1), *[(BATCH_TOKENS // 4, 4, 2)] * (2048 // BATCH_TOKENS), (1, 4, 24)]
 
 
 @pytest.mark.parametrize(("distinct", "computed"), [(700, 700), (MAX_CACHED_WORDS + 1, 3 * (MAX_CACHED_WORDS + 1))])
@@ -66,7 +66,7 @@ def test_a_words_features_are_computed_once_unless_there_are_too_many_to_keep(di
         return {cuts.FEATURES: tokens[:, :, :1]}
 
     session = SimpleNamespace(metadata={"max_chars": 24, "max_tokens": 300}, has_word_features=True, features=features)
-    session.is_cut, session.emissions = True, lambda features, _: {cuts.EMISSIONS: features}
+    session.is_cut, session.emissions = True, lambda features, *_: {cuts.EMISSIONS: features}
     session.decode = lambda outputs, emissions, *_: {"tags": emissions[:, :, 0]}
     given = [[str(number), "0", str(number)] for number in range(distinct)]
     found = run_batches(session, ["tags"], Tokens.of(given), threads=2)["tags"]
