@@ -8,13 +8,14 @@ from keras import ops
 
 from kerascrf.crf import checks, likelihood, viterbi
 from kerascrf.crf.compiling import without_autograph
+from kerascrf.crf.forward_algorithm_scaled import pairs_for_sweeps
 from kerascrf.crf.gradients import inference_only
 from kerascrf.crf.indexing import TENSORFLOW, column
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, SlotMap, build_lattice, to_infinite
 from kerascrf.crf.mode import current_mode
-from kerascrf.crf.posterior import Posterior, compute_posterior, sample_paths
+from kerascrf.crf.posterior import Posterior, compute_posterior, confidences, sample_paths
 from kerascrf.crf.scan import Tensor
-from kerascrf.crf.viterbi_step import find_legal_pairs
+from kerascrf.crf.viterbi_step import pairs_for_viterbi
 
 OPTIONAL_ARGUMENTS = ("mask", "start", "end", "starts")
 
@@ -33,7 +34,8 @@ class LinearChain:
         end: [labels], the score of its last.
         starts: bool [batch, tokens], where a sentence starts, for rows that hold several. A row's path is then
             those of its sentences end to end.
-        legal: a NumPy bool [labels, labels], false only where `transitions` forbids. `decode` then skips those pairs.
+        legal: a NumPy bool [labels, labels], false only where `transitions` forbids. `decode`, `top_k` and
+            `confidences` then skip those pairs.
 
     Examples:
         >>> chain = LinearChain([[[2.0, 0.0], [0.0, 1.0]]], [[0.0, float("-inf")], [0.0, 0.0]])
@@ -149,7 +151,7 @@ class LinearChain:
             bonus = ops.cast(tie_breaker(tuple(scores.emissions.shape)), scores.emissions.dtype)
             scores = scores._replace(emissions=scores.emissions + bonus)
         scores = ChainScores(*map(ops.stop_gradient, scores))
-        return viterbi.decode(scores, mask, starts, find_legal_pairs(self.legal))
+        return viterbi.decode(scores, mask, starts, pairs_for_viterbi(self.legal))
 
     def top_k(self, k: int) -> tuple[Tensor, Tensor]:
         """Find the k most probable paths, best first.
@@ -163,7 +165,7 @@ class LinearChain:
         """
         lattice, slots = build_lattice(*self._tensors())
         decode_k_best = viterbi.k_best_decoder(checks.check_count("k", k))
-        paths, exists = decode_k_best(_stop_gradient(lattice), find_legal_pairs(self.legal))
+        paths, exists = decode_k_best(_stop_gradient(lattice), pairs_for_viterbi(self.legal))
 
         # Only the best path needs the partition. The others follow from their scores' differences from its own.
         best_log_prob = column(likelihood.log_prob(*self._tensors(), slots.to_batch(paths[:, :, 0])))
@@ -233,6 +235,24 @@ class LinearChain:
         tags, token_scores = posterior.lattice.read_path(slots, tags)
         conditionals = ops.where(token_scores < LOWEST_ALLOWED, FORBIDDEN, posterior.conditionals(tags))
         return slots.to_batch(to_infinite(conditionals))
+
+    def confidences(self, tags: Tensor) -> tuple[Tensor, Tensor]:
+        """Compute all that the confidence in a decoded path needs, from one pass and without a gradient.
+
+        It is faster than `marginals` and `conditionals`, and skips the pairs that `legal` rules out.
+
+        Args:
+            tags: [batch, tokens], ids of labels, as from `decode`.
+
+        Returns:
+            The marginals, [batch, tokens, labels], and P(tag | the tag before), [batch, tokens], which is the marginal
+            at a sentence's first token. Both are 0 where masked. After a tag whose probability is below 1e-8, the
+            second may be inexact.
+        """
+        scores, mask, starts = self._tensors()
+        scores = ChainScores(*map(ops.stop_gradient, scores))
+        tags = checks.check_tags(tags, scores.emissions, mask)
+        return confidences(scores, mask, starts, tags, pairs_for_sweeps(self.legal))
 
     def entropy(self) -> Tensor:
         """Compute the entropy of the distribution over paths.

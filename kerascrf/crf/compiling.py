@@ -28,6 +28,8 @@ Class = TypeVar("Class", bound=type)
 LARGEST_EXPONENT = 30  # of a power of two in an int32
 SHORTEST_BUCKET = 64  # tokens; a loop skips the spare ones, so all short rows can share one program
 LARGEST_RANK = 6  # of a tensor that a loop reads or writes
+# Fields whose shapes depend on the labels alone. Viterbi chooses its step by them, so an eager call traces each shape.
+LABEL_FIELDS = ("transitions", "block_from", "block_to")
 
 
 def traced_inline() -> bool:
@@ -129,7 +131,7 @@ def _round_up_to_bucket(sizes: Tensor) -> Tensor:
 
 
 def _spec_of_any_batch(path: tuple[Any, ...], x: Tensor) -> Any:
-    """Describe an argument by its rank and dtype. Transitions keep their shape, by which Viterbi chooses its step."""
+    """Describe an argument by its rank and dtype. Only those of `LABEL_FIELDS` keep their shape."""
     if x is None:
         return None
-    return tf.TensorSpec(x.shape if path[-1] == "transitions" else [None] * x.shape.rank, x.dtype)
+    return tf.TensorSpec(x.shape if path[-1] in LABEL_FIELDS else [None] * x.shape.rank, x.dtype)

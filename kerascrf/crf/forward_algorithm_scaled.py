@@ -28,6 +28,7 @@ from keras import ops
 from kerascrf.crf.compiling import compiled_scan
 from kerascrf.crf.indexing import TENSORFLOW, column, following, max_last_axis, previous, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, to_finite
+from kerascrf.crf.legal_pairs import LegalPairs, find_legal_pairs
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor, Tensors
 
@@ -36,6 +37,9 @@ SCALE = math.exp(LOG_SCALE)  # its square, summed over 40,000 labels, is a float
 NEGLIGIBLE = -60.0  # nats; a transition this far below the best one is dropped, and the floor covers it
 UNDERFLOW_MARGIN = 1e4  # the floor is at least this many times the smallest normal float
 TRUSTED_ERROR = 10  # the largest share of a trusted row that the floors may have, in units of the float's epsilon
+MOST_LABELS_FOR_DENSE = 256  # up to here, gathering the legal pairs costs more than multiplying by zeros
+
+Product = Callable[[Tensor], Tensor]  # from [batch, from] to [batch, to]
 
 
 class ScaledSweeps(NamedTuple):
@@ -47,6 +51,10 @@ class ScaledSweeps(NamedTuple):
     alphas: Tensor  # [tokens, batch, labels]: forward * emissions, normalised
     totals: Tensor  # [tokens, batch]: the sum of alphas * backward
     trusted: Tensor  # bool [batch]: underflow has cost the row no more than rounding does
+
+    def marginals(self) -> Tensor:
+        """Return P(label) at each token, which holds in the trusted rows: [tokens, batch, labels]."""
+        return self.alphas * self.backward / column(self.totals)
 
 
 class Factors(NamedTuple):
@@ -79,15 +87,34 @@ def _exponentiate(lattice: Lattice) -> Factors:
     return Factors(emissions, transitions, best_emissions, best_transition, floor, least_log_overlap)
 
 
-def forward_backward(lattice: Lattice) -> tuple[ScaledSweeps, Tensor]:
+class SweepPairs(NamedTuple):
+    """The legal pairs as each sweep meets them, or None where it multiplies by the whole table."""
+
+    forward: LegalPairs | None = None
+    backward: LegalPairs | None = None
+
+
+ALL_PAIRS = SweepPairs()
+
+
+def pairs_for_sweeps(legal: np.ndarray | None) -> SweepPairs:
+    """Split the legal pairs, bool [labels, labels], for `forward_backward`, if there are enough labels to gain."""
+    if legal is None or len(legal) <= MOST_LABELS_FOR_DENSE:
+        return ALL_PAIRS
+    return SweepPairs(find_legal_pairs(legal), find_legal_pairs(legal.T))
+
+
+def forward_backward(lattice: Lattice, pairs: SweepPairs = ALL_PAIRS) -> tuple[ScaledSweeps, Tensor]:
     """Run both sweeps, and judge which rows can be trusted.
 
     Returns:
         The sweeps, and what each token adds to the log-partition, [tokens, batch].
     """
     emissions, transitions, best_emissions, best_transition, floor, least_log_overlap = _exponentiate(lattice)
-    forward = _sweep(emissions, transitions, lattice.joined, floor, reverse=False)
-    backward = _sweep(emissions, ops.transpose(transitions), following(lattice.joined), floor, reverse=True)
+    times_transitions = _make_product(transitions, pairs.forward)
+    times_mirrored = _make_product(ops.transpose(transitions), pairs.backward)
+    forward = _sweep(emissions, times_transitions, lattice.joined, floor, reverse=False)
+    backward = _sweep(emissions, times_mirrored, following(lattice.joined), floor, reverse=True)
     alphas = forward * emissions
     norms = ops.sum(alphas, -1) + floor
     alphas = alphas / column(norms * (1 / SCALE))
@@ -117,7 +144,7 @@ def log_messages(lattice: Lattice, reverse: bool) -> tuple[Tensor, Tensor]:
     """
     factors, dtype = _exponentiate(lattice), lattice.emissions.dtype
     token_before = following if reverse else previous
-    messages = _sweep(factors.emissions, factors.transitions, lattice.joined, 0.0, reverse)
+    messages = _sweep(factors.emissions, _make_product(factors.transitions, None), lattice.joined, 0.0, reverse)
     logs = to_finite(unscaled_log(messages))
 
     is_possible = ops.cast((messages > 0) & (lattice.emissions > LOWEST_ALLOWED), dtype)
@@ -139,7 +166,7 @@ def expected_counts(sweeps: ScaledSweeps, joined: Tensor, weights: Tensor) -> tu
     Returns:
         The marginals, [tokens, batch, labels], and the pair marginals summed over tokens and rows, [labels, labels].
     """
-    marginals = ops.where(column(sweeps.trusted), sweeps.alphas * sweeps.backward / column(sweeps.totals), 0)
+    marginals = ops.where(column(sweeps.trusted), sweeps.marginals(), 0)
     marginals = marginals * column(weights)
     # A label's marginal is shared among the labels before it, as they contributed to its forward message.
     shares = ops.where(column(joined) & (sweeps.forward > 0), marginals / sweeps.forward, 0)
@@ -165,13 +192,27 @@ def unscaled_log(values: Tensor, power: int = 1) -> Tensor:
     return ops.where(values > 1, ops.log(values * SCALE**-power), ops.log(values) - power * LOG_SCALE)
 
 
-def _sweep(emissions: Tensor, transitions: Tensor, joined: Tensor, floor: Tensor, reverse: bool) -> Tensor:
+def _make_product(transitions: Tensor, pairs: LegalPairs | None) -> Product:
+    """Make a function that multiplies by the exponentiated transitions, and skips all but the legal pairs if given."""
+    if pairs is None:
+        return lambda alpha: exact_matmul(alpha, transitions)
+    block, from_first, from_second = pairs.split_transitions(transitions)
+    block_by_column = ops.transpose(block)  # [to, from]
+
+    def product(alpha: Tensor) -> Tensor:
+        of_block, of_first, of_second = pairs.split(alpha)
+        return pairs.join(exact_matmul(block_by_column, of_block), of_first * from_first + of_second * from_second)
+
+    return product
+
+
+def _sweep(emissions: Tensor, times_transitions: Product, joined: Tensor, floor: Tensor, reverse: bool) -> Tensor:
     """Run the recursion of the module's docstring, and return the messages: [tokens, batch, labels]."""
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (alpha,) = state  # [batch, labels]
         emissions, joined = inputs  # [batch, labels], [batch, 1]
-        message = ops.where(joined, exact_matmul(alpha, transitions), SCALE)
+        message = ops.where(joined, times_transitions(alpha), SCALE)
         alpha = message * emissions + floor
         norm = ops.sum(alpha, -1, keepdims=True) * (1 / SCALE)
         return [alpha / norm], [message]

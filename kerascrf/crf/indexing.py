@@ -36,10 +36,15 @@ def grid(rows: Tensor, columns: Tensor) -> Tensor:
     return ops.reshape(ops.arange(rows * columns, dtype="int32"), (rows, columns))
 
 
+def flat_positions(values: Tensor, ids: Tensor) -> Tensor:
+    """Return where `values[a, b, ids[a, b]]` stands among the flattened values, for every a and b."""
+    rows, columns, depth = ops.shape(values)
+    return grid(rows, columns) * depth + ids
+
+
 def pick(values: Tensor, ids: Tensor) -> Tensor:
     """Return `values[a, b, ids[a, b]]` for every a and b."""
-    rows, columns, depth = ops.shape(values)
-    return take(ops.reshape(values, (-1,)), grid(rows, columns) * depth + ids)
+    return take(ops.reshape(values, (-1,)), flat_positions(values, ids))
 
 
 def previous(values: Tensor) -> Tensor:

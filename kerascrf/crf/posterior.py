@@ -12,14 +12,15 @@ from keras import ops
 from kerascrf.crf import forward_algorithm, forward_algorithm_scaled
 from kerascrf.crf.compiling import compiled
 from kerascrf.crf.entropy import predecessor_entropies
-from kerascrf.crf.forward_algorithm_scaled import unless_trusted
+from kerascrf.crf.forward_algorithm_scaled import ScaledSweeps, SweepPairs, unless_trusted
 from kerascrf.crf.gradients import differentiable
-from kerascrf.crf.indexing import column, following, max_last_axis, pick, previous, take
-from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, SlotMap, to_finite
+from kerascrf.crf.indexing import column, flat_positions, following, max_last_axis, pick, previous, take
+from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, SlotMap, build_lattice, to_finite
 from kerascrf.crf.scan import Tensor, Tensors
 from kerascrf.crf.viterbi import backtrack
 
 TINY = 1e-20  # keeps the logarithm of a uniform draw finite
+SMALLEST_DIVISOR = 1e-37  # about the smallest normal float32
 
 
 class Posterior(NamedTuple):
@@ -87,6 +88,45 @@ def compute_posterior(lattice: Lattice, exact_tails: bool) -> Posterior:
     return Posterior(lattice, *ops.unstack(messages, 2))
 
 
+@compiled
+def confidences(
+    scores: ChainScores, mask: Tensor, starts: Tensor | None, tags: Tensor, pairs: SweepPairs
+) -> tuple[Tensor, Tensor]:
+    """Compute the marginals and the conditionals of `LinearChain.confidences`, which documents the arguments.
+
+    No gradient is needed, so the trusted rows can stay in probabilities. Their logarithms would cost more than their
+    sweeps do.
+    """
+    lattice, slots = build_lattice(scores, mask, starts)
+    tags = ops.clip(slots.to_lattice(tags), 0, ops.shape(lattice.transitions)[0] - 1)
+    sweeps, _ = forward_algorithm_scaled.forward_backward(lattice, pairs)
+
+    def all_trusted() -> tuple[Tensor, Tensor]:
+        marginals = sweeps.marginals()
+        return marginals, _scaled_conditionals(lattice, sweeps, marginals, tags)
+
+    def some_in_log_space() -> tuple[Tensor, Tensor]:
+        marginals, conditionals = all_trusted()
+        exact = Posterior(lattice, *_log_space_sweeps(lattice))
+        marginals = ops.where(column(sweeps.trusted), marginals, ops.exp(exact.log_marginals()))
+        return marginals, ops.where(sweeps.trusted, conditionals, ops.exp(exact.conditionals(tags)))
+
+    marginals, conditionals = ops.cond(ops.all(sweeps.trusted), all_trusted, some_in_log_space)
+    return slots.to_batch(marginals), slots.to_batch(conditionals)
+
+
+def _scaled_conditionals(lattice: Lattice, sweeps: ScaledSweeps, marginals: Tensor, tags: Tensor) -> Tensor:
+    """Compute P(tag | the tag before) by Bayes' rule, or P(tag) where a sentence starts: [tokens, batch]."""
+    positions = flat_positions(marginals, tags)
+    of_tag, alpha, message = (
+        take(ops.reshape(x, (-1,)), positions) for x in (marginals, sweeps.alphas, sweeps.forward)
+    )
+    transition = take(ops.reshape(sweeps.transitions, (-1,)), lattice.transition_ids(tags))
+    before_given_tag = previous(alpha) * transition / ops.maximum(message, SMALLEST_DIVISOR)
+    tag_given_before = before_given_tag * of_tag / ops.maximum(previous(of_tag), SMALLEST_DIVISOR)
+    return ops.where(lattice.joined, tag_given_before, of_tag)
+
+
 def sample_paths(lattice: Lattice, count: int, seed: Any) -> Tensor:
     """Draw `count` independent paths for each row by forward filtering, backward sampling: [tokens, batch, count]."""
     tokens, batch, labels = ops.shape(lattice.emissions)
@@ -104,6 +144,11 @@ def _sample_paths(lattice: Lattice, uniform: Tensor) -> Tensor:
     prefix_scores = ops.reshape(prefix_scores, (tokens, batch * count, labels))
     tags = backtrack(prefix_scores, lattice.transitions, ops.repeat(lattice.joined, count, 1))
     return ops.reshape(tags, (tokens, batch, count))
+
+
+def _log_space_sweeps(lattice: Lattice) -> list[Tensor]:
+    """Return the messages of the forward and of the backward sweep, computed in log space."""
+    return [forward_algorithm.sweep(lattice), forward_algorithm.sweep(lattice.mirrored(), reverse=True)]
 
 
 def _exact_sweep(lattice: Lattice, reverse: bool) -> Tensor:
@@ -127,10 +172,7 @@ def _scaled_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, A
     sweeps, _ = forward_algorithm_scaled.forward_backward(lattice)
     scaled = to_finite(forward_algorithm_scaled.unscaled_log(ops.stack([sweeps.forward, sweeps.backward])))
 
-    def in_log_space() -> Tensor:
-        return ops.stack([forward_algorithm.sweep(lattice), forward_algorithm.sweep(lattice.mirrored(), reverse=True)])
-
-    messages = unless_trusted(sweeps.trusted, scaled, in_log_space)
+    messages = unless_trusted(sweeps.trusted, scaled, lambda: ops.stack(_log_space_sweeps(lattice)))
     return messages, (lattice, messages)
 
 

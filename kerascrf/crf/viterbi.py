@@ -17,8 +17,9 @@ from keras import ops
 from kerascrf.crf.compiling import compiled, compiled_scan
 from kerascrf.crf.indexing import argmax, column, following, grid, max_last_axis, take, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, build_lattice
+from kerascrf.crf.legal_pairs import LegalPairs
 from kerascrf.crf.scan import Tensor, Tensors
-from kerascrf.crf.viterbi_step import LegalPairs, ViterbiStep, batch_last_step, make_step, suits_batch_last
+from kerascrf.crf.viterbi_step import ViterbiStep, batch_last_step, make_step, suits_batch_last
 
 
 @compiled

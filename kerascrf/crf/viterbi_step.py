@@ -7,7 +7,6 @@ names. `benchmarks/viterbi_step.py` times them, and docs/crf.md has its figures.
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from keras import ops
@@ -15,48 +14,21 @@ from keras import ops
 from kerascrf.crf.compiling import xla_will_compile
 from kerascrf.crf.indexing import TENSORFLOW, column, take
 from kerascrf.crf.lattice import FORBIDDEN
+from kerascrf.crf.legal_pairs import LegalPairs, find_legal_pairs
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
 FEW_LABELS = 48  # up to here, it pays to score every pair
 GROUPS = 16  # of predecessors in `grouped_step`; more gain little, and take longer to compile
-INNER_PREDECESSORS = 2  # I-X and E-X follow only B-X and I-X
-LARGEST_BLOCK_SHARE = 0.6  # of all pairs; a larger block leaves too few to skip
 
 # From `best` [batch, from] and `joined` [batch, 1] to the maxima [batch, to]. `joined` is 0 in a row where a sentence
 # starts, and the result may then be anything finite.
 ViterbiStep = Callable[[Tensor, Tensor], Tensor]
 
 
-class LegalPairs(NamedTuple):
-    """The transitions that a label scheme allows, as ids of labels.
-
-    An inner label, such as I-PER, has at most two predecessors. The transitions into all other labels lie in one dense
-    block, which is a quarter of all pairs in BIOES and a half in BIO.
-    """
-
-    block_from: Tensor  # the block's rows
-    block_to: Tensor  # the block's columns
-    inner_from: Tensor  # [2, inner labels]: the predecessors of each inner label
-    inner_to: Tensor  # [inner labels]
-    label_order: Tensor  # [labels]: where each label stands in `block_to` followed by `inner_to`
-
-
-def find_legal_pairs(legal: np.ndarray | None) -> LegalPairs | None:
-    """Split bool [labels, labels] into a block and inner labels, or return None if that would save too little."""
-    if legal is None or len(legal) <= FEW_LABELS:
-        return None
-    is_inner = legal.sum(axis=0) <= INNER_PREDECESSORS
-    block_from = np.flatnonzero(legal[:, ~is_inner].any(axis=1))
-    block_to = np.flatnonzero(~is_inner)
-    if not 0 < len(block_from) * len(block_to) < LARGEST_BLOCK_SHARE * legal.size:
-        return None
-    inner_to = np.flatnonzero(is_inner)
-    legal_first = np.argsort(~legal[:, is_inner], axis=0, kind="stable")
-    inner_from = legal_first[:INNER_PREDECESSORS]
-    label_order = np.argsort(np.concatenate([block_to, inner_to]))
-    parts = (block_from, block_to, inner_from, inner_to, label_order)
-    return LegalPairs(*(ops.convert_to_tensor(ids, "int32") for ids in parts))
+def pairs_for_viterbi(legal: np.ndarray | None) -> LegalPairs | None:
+    """Split the legal pairs, bool [labels, labels], for `make_step`, or return None if trying all pairs is as fast."""
+    return None if legal is None or len(legal) <= FEW_LABELS else find_legal_pairs(legal)
 
 
 def make_step(transitions: Tensor, legal_pairs: LegalPairs | None = None) -> ViterbiStep:
@@ -146,20 +118,12 @@ def pruned_step(transitions: Tensor) -> ViterbiStep:
 
 def sparse_step(transitions: Tensor, pairs: LegalPairs) -> ViterbiStep:
     """Make a step that skips the pairs which a scheme of many labels forbids. Another form handles the block."""
-    block_step = make_step(_take_columns(take(transitions, pairs.block_from), pairs.block_to))
-    labels, flat_transitions = ops.shape(transitions)[0], ops.reshape(transitions, (-1,))
-    first, second = ops.unstack(pairs.inner_from, INNER_PREDECESSORS)  # [inner labels] each
-    from_first = take(flat_transitions, first * labels + pairs.inner_to)
-    from_second = take(flat_transitions, second * labels + pairs.inner_to)
+    block, from_first, from_second = pairs.split_transitions(transitions)
+    block_step = make_step(block)
 
     def step(best: Tensor, joined: Tensor) -> Tensor:
-        inner = ops.maximum(_take_columns(best, first) + from_first, _take_columns(best, second) + from_second)
-        block = block_step(_take_columns(best, pairs.block_from), joined)
-        return _take_columns(ops.concatenate([block, inner], 1), pairs.label_order)
+        of_block, of_first, of_second = pairs.split(best)
+        into_block = ops.transpose(block_step(ops.transpose(of_block), joined))
+        return pairs.join(into_block, ops.maximum(of_first + from_first, of_second + from_second))
 
     return step
-
-
-def _take_columns(table: Tensor, ids: Tensor) -> Tensor:
-    """Return `table[:, ids]`, by way of rows: ONNX Runtime gathers those ten times as fast as single values."""
-    return ops.transpose(take(ops.transpose(table), ids))

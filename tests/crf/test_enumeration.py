@@ -112,7 +112,7 @@ def test_log_marginals_are_exact_in_the_tails(drawn):
 
 @examples
 @given(cases())
-def test_conditionals_of_a_likely_path(drawn):
+def test_conditionals_and_confidences_of_a_likely_path(drawn):
     case, rows, random = drawn
     tags = np.array([random.choice(row.tags, p=row.probs) if len(row.tags) else [0] * TOKENS for row in rows])
     expected = []
@@ -124,6 +124,10 @@ def test_conditionals_of_a_likely_path(drawn):
             values[t], jacobian[t] = (both[0] - given_tag[0], both[1] - given_tag[1]) if len(row.tags) else both
         expected.append((values, jacobian))
     check(case, lambda chain: chain.conditionals(tags), expected, random)
+
+    marginals, conditionals = map(numpy, case.chain().confidences(tags))
+    np.testing.assert_allclose(marginals, [row.expect(row.labels)[0] for row in rows], atol=5e-5)
+    np.testing.assert_allclose(conditionals, np.exp([values for values, _ in expected]) * case.mask, atol=5e-5)
 
 
 @pytest.mark.parametrize("most_labels_for_tables", [LABELS, 0], ids=["tables", "products"])

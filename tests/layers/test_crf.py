@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from kerascrf.crf import chain, without_xla
-from kerascrf.crf.viterbi_step import find_legal_pairs
+from kerascrf.crf.forward_algorithm_scaled import pairs_for_sweeps
+from kerascrf.crf.viterbi_step import pairs_for_viterbi
 from kerascrf.layers import CRF, crf, crf_model, metrics, recurrent
 
 from ..crf.oracles import BACKEND, Case, Paths, numpy
@@ -32,7 +33,8 @@ def test_the_loss_and_the_decoder_range_over_the_legal_paths():
 
 
 @pytest.mark.parametrize("prefixes", ["BI", "BIES"])
-def test_skipping_the_illegal_pairs_of_many_labels_changes_no_path(prefixes):
+def test_skipping_the_illegal_pairs_of_many_labels_changes_no_result(prefixes, monkeypatch):
+    monkeypatch.setattr("kerascrf.crf.forward_algorithm_scaled.MOST_LABELS_FOR_DENSE", 0)
     rng = np.random.default_rng(0)
     labels = rng.permutation(["O", *(f"{prefix}-T{kind}" for kind in range(25) for prefix in prefixes)]).tolist()
     layer = CRF(labels, forbid=[("O", "B-T3"), ("I-T4", "I-T4")])
@@ -41,8 +43,12 @@ def test_skipping_the_illegal_pairs_of_many_labels_changes_no_path(prefixes):
     emissions, mask = rng.normal(size=(20, 12, len(labels))).astype("float32"), rng.random((20, 12)) < 0.8
     skipping = layer.chain(emissions, mask).restrict(rng.random(emissions.shape) < 0.6)
     whole = chain.LinearChain(skipping.emissions, skipping.transitions, mask, skipping.start, skipping.end)
-    assert find_legal_pairs(skipping.legal) is not None
-    np.testing.assert_array_equal(numpy(skipping.decode()), numpy(whole.decode()))
+    assert pairs_for_viterbi(skipping.legal) is not None
+    assert pairs_for_sweeps(skipping.legal).forward is not None
+    tags = numpy(whole.decode())
+    np.testing.assert_array_equal(numpy(skipping.decode()), tags)
+    for found, expected in zip(skipping.confidences(tags), whole.confidences(tags), strict=True):
+        np.testing.assert_allclose(numpy(found), numpy(expected), atol=1e-5)
 
 
 @pytest.mark.skipif(BACKEND != "tensorflow", reason="only exported graphs prune")
