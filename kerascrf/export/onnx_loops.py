@@ -104,9 +104,19 @@ class Markers:
         input_specs = [tf.TensorSpec(x.shape[1:], x.dtype) for x in inputs]
         output_specs = [tf.TensorSpec([None, *x.shape], x.dtype) for x in like]
         body = flat_step.get_concrete_function(*state_specs, *input_specs)
-        attributes = {"body": self.convert_body(body), "num_scan_inputs": len(inputs)}
-        operator = Operator("Scan", attributes, captured=len(body.captured_inputs))
-        results = self._mark(operator, [*state, *inputs, *body.captured_inputs], state_specs + output_specs)
+        graph = self.convert_body(body)
+
+        # OpenVINO lets a body read only constants from the graph around it. Any other tensor is carried as a state.
+        captured, carried = [], []
+        for position, x in enumerate(body.captured_inputs, state_count + len(inputs)):
+            if x.shape.is_fully_defined():
+                captured.append(x)
+            else:
+                carried.insert(0, x)
+                _make_first_state(graph, position)
+        operator = Operator("Scan", {"body": graph, "num_scan_inputs": len(inputs)}, captured=len(captured))
+        specs = [*(tf.TensorSpec(x.shape, x.dtype) for x in carried), *state_specs, *output_specs]
+        results = self._mark(operator, [*carried, *state, *inputs, *captured], specs)[len(carried) :]
         return results[:state_count], results[state_count:]
 
     def resolve(self, graph: onnx.GraphProto) -> None:
@@ -134,6 +144,15 @@ def _in_onnx_order(cell: Cell, weight: Tensor) -> Tensor:
     order = ONNX_GATE_ORDER[cell.name]
     gates = tf.split(weight, len(order), axis=-1)
     return tf.concat([gates[index] for index in order], axis=-1)
+
+
+def _make_first_state(body: onnx.GraphProto, position: int) -> None:
+    """Turn an input of a loop's body into its first state, which each step passes on unchanged."""
+    value = body.input.pop(position)
+    body.input.insert(0, value)
+    body.output.insert(0, value)
+    body.output[0].name = f"{value.name}/carried"
+    body.node.append(onnx.helper.make_node("Identity", [value.name], [body.output[0].name], body.output[0].name))
 
 
 def _as_subgraph(body: onnx.GraphProto, prefix: str, captured: Sequence[str]) -> onnx.GraphProto:
