@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf.indexing import column, max_last_axis, take
+from kerascrf.crf.indexing import column, take
 from kerascrf.crf.scan import Tensor
 from kerascrf.settings import BIGRAMS, MAX_CHARS
 from kerascrf.text.vocabulary import Vocabulary
@@ -159,13 +159,18 @@ class KeyLookup(keras.layers.Layer):
         return layer
 
     def call(self, keys: Tensor) -> Tensor:
-        size = self.slots.shape[1]
-        slots = (keys & (size - 1)) + np.array([0, size], np.int32)
-        candidates = take(ops.reshape(self.slots, (-1,)), slots)  # [..., features, 2]: a row for each lane
-        lanes = zip(ops.unstack(self.keys, axis=1), ops.split(keys, 2, axis=-1), strict=True)
-        first_difference, second_difference = (take(stored, candidates) ^ wanted for stored, wanted in lanes)
+        import tensorflow as tf
+
+        size, rank = self.slots.shape[1], len(keys.shape)
+        # With the lanes first, each broadcast is one long run. ONNX Runtime would pay for every pair.
+        lanes = ops.transpose(keys, (rank - 1, *range(rank - 1)))
+        first_slots = np.array([0, size], np.int32).reshape(2, *[1] * (rank - 1))
+        slots = (lanes & (size - 1)) + first_slots
+        candidates = take(ops.reshape(self.slots, (-1,)), slots)  # [2, ..., features]: a row for each lane
+        pairs = zip(ops.unstack(self.keys, axis=1), ops.split(lanes, 2), strict=True)
+        first_difference, second_difference = (take(stored, candidates) ^ wanted for stored, wanted in pairs)
         matches = (first_difference | second_difference) == 0
-        rows = max_last_axis(candidates * ops.cast(matches, "int32"))  # 0 if neither matches
+        rows = tf.reduce_max(candidates * ops.cast(matches, "int32"), 0)  # 0 if neither matches
         unknown_rows = np.arange(keys.shape[-2], dtype=np.int32)
         return ops.maximum(rows, unknown_rows)
 
