@@ -65,7 +65,7 @@ def measure(run: Path, listed: Path, tagged: Path, names: int, rounds: int) -> d
         "single_query": lambda tagger: [tagger.entities([text]) for text in texts[:SINGLE_QUERIES]],
     }
     for name, job in jobs.items():
-        job(plain), job(ruled)  # a stage is loaded on its first use
+        job(plain), job(ruled)  # the first call of each allocates its memory
         ratios = [cpu_seconds(partial(job, ruled)) / cpu_seconds(partial(job, plain)) for _ in range(rounds)]
         figures[f"{name}_slowdown"] = median(ratios)
     units_per_megabyte = 2**20 if sys.platform == "darwin" else 2**10

@@ -1,7 +1,7 @@
 """Loading a tagger's ONNX file, checking it, and running it on ONNX Runtime.
 
 ONNX Runtime runs every node of a model, whichever outputs are fetched. So the graph is cut, at the tensors of `cuts`,
-into stages that run as models of their own, and only when they are needed:
+into stages that are models of their own, so that a call runs only those that it needs:
 
 - `features`: from the tokens to the input of the first recurrent layer and of any linear tagger.
 - `emissions`: from those to each sentence's own scores.
@@ -15,13 +15,11 @@ into stages that run as models of their own, and only when they are needed:
 A file that cannot be cut there, because it is older or another tool has rewritten its graph, runs whole.
 """
 
-import os
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -52,10 +50,6 @@ NEEDLESS_OPTIMIZERS = (
 
 Arrays = dict[str, np.ndarray]
 
-_loading = threading.Lock()  # held while a stage loads, and so never at a fork
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
-
 
 class Session:
     """A tagger's ONNX file, ready to run. No input may have an empty axis.
@@ -78,14 +72,17 @@ class Session:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
         try:
-            strings, self._stages = _read_stages(path, path.read_bytes() if content is None else content)
+            strings, parts = _read_stages(path, path.read_bytes() if content is None else content)
         except KerasCRFError:
             raise
         except (DecodeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise _damaged(path) from error
-        self.is_cut = WHOLE not in self._stages
-        self._stages["features" if self.is_cut else WHOLE].load()
+        self.is_cut = WHOLE not in parts
+        # A file whose first stage fails is damaged, whatever its metadata says. A later one may be of a newer format.
+        first = "features" if self.is_cut else WHOLE
+        self._stages = {first: _Stage(parts.pop(first), path)}
         self.metadata = _checked_metadata(strings, path)
+        self._stages |= {name: _Stage(part, path) for name, part in parts.items()}
         self.has_word_features = self.is_cut and self.metadata.get(NEIGHBOURS) == 0
         self.has_context = "context" in self._stages
 
@@ -127,30 +124,30 @@ class Session:
         return list(self._stages["intent"].run({cuts.INTENT_LOGITS: logits, cuts.ROWS: passages}).values())
 
 
+class _Part(NamedTuple):
+    """The part of a file that is one stage."""
+
+    model: SerialisedModel
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+
+
 class _Stage:
-    """One stage, which ONNX Runtime loads when it is first needed."""
+    """One stage, loaded into ONNX Runtime."""
 
-    def __init__(self, model: SerialisedModel, inputs: Sequence[str], outputs: Sequence[str], path: Path) -> None:
-        self.model: SerialisedModel | None = model  # until the runtime has copied its weights
-        self._inputs, self._outputs, self._path = inputs, outputs, path
-        self._session: onnxruntime.InferenceSession | None = None
-
-    def load(self) -> onnxruntime.InferenceSession:
-        with _loading:
-            if self.model is not None:
-                try:
-                    self._session = _inference_session(self.model)
-                except Exception as error:  # ONNX Runtime's errors have no base class of their own
-                    raise _damaged(self._path) from error
-                self.model = None
-        return self._session
+    def __init__(self, part: _Part, path: Path) -> None:
+        self._inputs, self._outputs, self._path = part.inputs, part.outputs, path
+        try:
+            self._session = _inference_session(part.model)
+        except Exception as error:  # ONNX Runtime's errors have no base class of their own
+            raise _damaged(path) from error
 
     def run(self, available: Mapping[str, np.ndarray], outputs: Sequence[str] = ()) -> Arrays:
         """Compute `outputs`, or else all that the stage has, from those of the `available` arrays that it takes."""
-        session, outputs = self._session or self.load(), outputs or self._outputs
+        outputs = outputs or self._outputs
         inputs = {name: available[name] for name in self._inputs}
         try:
-            return dict(zip(outputs, session.run(outputs, inputs), strict=True))
+            return dict(zip(outputs, self._session.run(outputs, inputs), strict=True))
         except Exception as error:  # no input makes a sound model fail
             raise _damaged(self._path) from error
 
@@ -168,7 +165,7 @@ def _inference_session(model: SerialisedModel) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model.content, options, providers, disabled_optimizers=NEEDLESS_OPTIMIZERS)
 
 
-def _read_stages(path: Path, content: bytes) -> tuple[dict[str, str], dict[str, _Stage]]:
+def _read_stages(path: Path, content: bytes) -> tuple[dict[str, str], dict[str, _Part]]:
     """Check the content of a file, and return its metadata and its stages."""
     model = ModelProto.FromString(content)
     if is_damaged(model, content):
@@ -179,9 +176,9 @@ def _read_stages(path: Path, content: bytes) -> tuple[dict[str, str], dict[str, 
     extractor = Extractor(model)
     stage_ends = _stage_ends({value.name for value in model.graph.value_info})
     try:
-        stages = {name: _Stage(extractor.extract(*ends), *ends, path) for name, ends in stage_ends.items()}
+        stages = {name: _Part(extractor.extract(*ends), *ends) for name, ends in stage_ends.items()}
     except CannotExtract:
-        stages = {WHOLE: _Stage(SerialisedModel(content, {}), INPUTS, OUTPUTS, path)}
+        stages = {WHOLE: _Part(SerialisedModel(content, {}), INPUTS, OUTPUTS)}
     return metadata_strings(model), stages
 
 
