@@ -6,8 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerascrf.crf import LinearChain
-from kerascrf.crf.indexing import column, pick, take
+from kerascrf.crf.indexing import column, take
 from kerascrf.crf.mode import assume_right_padded, name_tensor
 from kerascrf.crf.scan import Tensor
 from kerascrf.data.tagset import Tagset
@@ -137,12 +136,13 @@ class TaggerHead(CRF):
             emissions = name_tensor(cuts.PINNED, self._pin(emissions, name_tensor(cuts.PINS, pins)))
         with assume_right_padded():  # the model has made the mask
             chain = self.chain(emissions, mask)
-            states, marginals = chain.decode(), chain.marginals()
+            states = chain.decode()
+            marginals, conditionals = chain.confidences(states)
             tags = take(self._label_of_state, states)
             is_real = ops.cast(mask, "float32")
             confidence = self._label_probabilities(states, marginals) * is_real
             if any(self.tagset.continues):
-                span_confidence = self._span_probabilities(chain, states, marginals, mask) * is_real
+                span_confidence = self._span_probabilities(states, marginals, conditionals, mask) * is_real
             else:
                 span_confidence = confidence
         name_tensor(cuts.OUTPUTS["marginals"], marginals)
@@ -158,19 +158,19 @@ class TaggerHead(CRF):
 
     def _label_probabilities(self, states: Tensor, marginals: Tensor) -> Tensor:
         """Give the probability of the label of each of `states` [batch, tokens], which one other state may share."""
-        first, last = self._states_of_label[self._label_of_state].T  # [states] each
-        has_two_states = (first != last).astype(np.float32)
-        of_first, of_last = pick(marginals, take(first, states)), pick(marginals, take(last, states))
-        return ops.minimum(of_first + of_last * take(has_two_states, states), 1.0)
+        own_states = self._states_of_label[self._label_of_state]  # [states, 2]
+        shares = np.where(own_states[:, 0] == own_states[:, 1], 0.5, 1).astype(np.float32)  # one state is listed twice
+        total = ops.sum(_pick(marginals, take(own_states, states)), axis=2)
+        return ops.minimum(total * take(shares, states), 1.0)
 
-    def _span_probabilities(self, chain: LinearChain, states: Tensor, marginals: Tensor, mask: Tensor) -> Tensor:
+    def _span_probabilities(self, states: Tensor, marginals: Tensor, conditionals: Tensor, mask: Tensor) -> Tensor:
         """Give each token the probability of its whole entity, [batch, tokens].
 
         That is the marginal of the entity's first state, times the conditional probability of each later one.
         """
         continues = take(np.array(self.tagset.continues, np.int32), states) * ops.cast(mask, "int32")
-        log_marginals = ops.log(ops.maximum(pick(marginals, states), TINY_PROBABILITY))
-        log_factors = ops.where(continues > 0, chain.conditionals(states), log_marginals)
+        factors = ops.where(continues > 0, conditionals, _pick(marginals, states))
+        log_factors = ops.log(ops.maximum(factors, TINY_PROBABILITY))
         return ops.exp(ops.minimum(_sum_over_spans(log_factors, opens=1 - continues), 0.0))
 
     def _is_state(self, states: Tensor) -> Tensor:
@@ -215,6 +215,13 @@ def _type_of_state(tagset: Tagset) -> list[int]:
     if tagset.scheme == "plain" or not any(types):  # so is each state of a segmentation
         types = list(tagset.states)
     return np.unique(types, return_inverse=True)[1].tolist()
+
+
+def _pick(values: Tensor, states: Tensor) -> Tensor:
+    """Index `values` [batch, tokens, states] with each token's own `states` [batch, tokens, ...], in one operator."""
+    import tensorflow as tf
+
+    return tf.gather(values, states, axis=2, batch_dims=2)
 
 
 def _sum_over_spans(values: Tensor, opens: Tensor) -> Tensor:
