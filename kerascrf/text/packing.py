@@ -21,30 +21,26 @@ LONG_SHARE = 0.01  # of all tokens, about this many may stand in sentences longe
 _MOST_ROWS_OF_A_SMALL_BATCH = 16  # a batch of more than twice as many sentences gets a row for every two
 _SAMPLE_SENTENCES = 500  # a width is tried out on so many
 _DECODING_WIDTH = 512
-_DECODING_TOKENS = 2048
-_UNPACKED_DECODING_TOKENS = 8192
+_DECODING_TOKENS = 4096
 
 
 @dataclass(frozen=True)
 class StepShape:
     """The shape of a packed step."""
 
-    rows: int  # even, since a CPU works on two halves at once
-    width: int  # 0 packs nothing: every sentence has a row of its own
+    rows: int  # even, so that at least two cores can share them
+    width: int
     tokens: int  # about how many a step holds
 
 
-def plan_training(lengths: np.ndarray, batch_size: int, packed: bool = True) -> StepShape:
+def plan_training(lengths: np.ndarray, batch_size: int) -> StepShape:
     """Choose the shape of the training steps.
 
     Args:
         lengths: int [sentences], in tokens.
         batch_size: about how many sentences a step should hold.
-        packed: whether sentences may share a row.
     """
     tokens = round(min(batch_size, len(lengths)) * lengths.mean())
-    if not packed:
-        return StepShape(0, 0, tokens)
     ordered = np.sort(lengths)
     longest_packed = int(ordered[np.searchsorted(ordered.cumsum(), (1 - LONG_SHARE) * ordered.sum())])
     cap = max(tokens // 2, int(np.median(ordered)))  # a giant must not make every step huge
@@ -65,10 +61,8 @@ def plan_training(lengths: np.ndarray, batch_size: int, packed: bool = True) -> 
     return StepShape(rows, min(width, multiple, key=slots_per_token), tokens)
 
 
-def plan_decoding(lengths: np.ndarray, packed: bool = True) -> StepShape:
+def plan_decoding(lengths: np.ndarray) -> StepShape:
     """Choose the shape of steps that only decode, which may be large enough to pack all but extreme sentences."""
-    if not packed:
-        return StepShape(0, 0, _UNPACKED_DECODING_TOKENS)
     width = min(int(lengths.max()), _DECODING_WIDTH)
     tokens = min(int(lengths.sum()), _DECODING_TOKENS)
     rows = 2 * math.ceil(tokens / (2 * width))

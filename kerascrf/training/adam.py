@@ -1,7 +1,6 @@
 """The optimizer: AdamW on the dense weights, and lazy Adam on the embedding table."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -12,19 +11,11 @@ BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
 Factor = float | np.ndarray  # one for a whole weight, or float32 ones that broadcast to its shape
 
 
-class Slots(NamedTuple):
-    """A weight, with the running means of its gradient and of that gradient's square."""
-
-    weight: tf.Variable
-    mean: tf.Variable
-    square: tf.Variable
-
-
 class Adam:
-    """Updates the dense weights in one compiled call, and only those rows of the table that a step used.
+    """Updates the dense weights as one vector, and only those rows of the table that a step used.
 
-    Keras' optimizers would update the whole table at every step, and one variable at a time. Make it in the scope of
-    the strategy that holds the weights.
+    Keras' optimizers would update the whole table at every step, and one variable at a time, for each of which XLA
+    would compile its own kernels. Make it in the scope of the strategy that holds the weights.
 
     Args:
         table: the embedding table, which has no weight decay.
@@ -32,9 +23,6 @@ class Adam:
         rate_factors: a multiplier of the learning rate for each dense weight.
         decays: the weight decay of each dense weight.
         row_factors: a multiplier of the learning rate for each row of the table, [rows, 1], if they differ.
-
-    Attributes:
-        moments: the optimizer's own variables, in the order of a checkpoint.
     """
 
     def __init__(
@@ -45,58 +33,100 @@ class Adam:
         decays: Sequence[Factor],
         row_factors: np.ndarray | None = None,
     ) -> None:
-        self._rate_factors, self._decays = rate_factors, decays
+        self._table, self._dense = table, dense
+        self._sizes = [weight.shape.num_elements() for weight in dense]
+        self._factors = [self._for_each_value(rate_factors), self._for_each_value(decays)]
         self._row_factors = None if row_factors is None else tf.constant(row_factors, tf.float32)
         self._strategy = tf.distribute.get_strategy()
-        self._slots = [Slots(weight, _zeros_like(weight), _zeros_like(weight)) for weight in (table, *dense)]
-        self.moments = [moment for slots in self._slots for moment in (slots.mean, slots.square)]
-        self._compiled_dense_update = tf.function(self._update_dense, jit_compile=True, autograph=False)
+        # The running means of the gradient, and of its square.
+        self._table_moments = [_zeros(table.shape), _zeros(table.shape)]
+        self._dense_moments = [_zeros([sum(self._sizes)]), _zeros([sum(self._sizes)])]
+
+    def read_moments(self) -> list[np.ndarray]:
+        """Copy the two moments of each weight, in its shape, as a checkpoint stores them."""
+        moments = [moment.numpy() for moment in self._table_moments]
+        means, squares = (np.split(moment.numpy(), np.cumsum(self._sizes)[:-1]) for moment in self._dense_moments)
+        for weight, mean, square in zip(self._dense, means, squares, strict=True):
+            moments += [mean.reshape(weight.shape), square.reshape(weight.shape)]
+        return moments
+
+    def assign_moments(self, moments: Sequence[np.ndarray]) -> None:
+        """Go back to a result of `read_moments`."""
+        for kind, (table_values, *dense_values) in enumerate((moments[0::2], moments[1::2])):
+            self._table_moments[kind].assign(table_values)
+            self._dense_moments[kind].assign(np.concatenate(dense_values, axis=None))
 
     def reset(self) -> None:
         """Forget all gradients so far."""
-        for moment in self.moments:
-            moment.assign(tf.zeros(moment.shape))
+        for moment in (*self._table_moments, *self._dense_moments):
+            moment.assign(np.zeros(moment.shape, np.float32))
 
-    def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensors, scale: Tensor, rate: Tensor, step: Tensor) -> None:
+    def apply(self, rows: Tensor, d_rows: Tensor, d_dense: Tensor, scale: Tensor, rate: Tensor, step: Tensor) -> None:
         """Take one step, on every local replica's copy of the weights.
 
         Args:
             rows: int [used], distinct rows of the table.
             d_rows: [used, dim], their gradients.
-            d_dense: the gradient of each dense weight.
+            d_dense: the gradients of the dense weights, as `flatten` joins them.
             scale: a factor for all the gradients.
             rate: the learning rate.
             step: the number of this step, from 1, as a float.
         """
         corrected_rate = corrected(rate, step)
-        # With all shapes known, every step's graph shares one compiled update.
-        shapes = [slots.weight.shape for slots in self._slots[1:]]
-        d_dense = [tf.ensure_shape(gradient, shape) for gradient, shape in zip(d_dense, shapes, strict=True)]
-        copies = self._strategy.experimental_local_results
-        for replica in range(len(copies(self._slots[0].weight))):
-            table, *dense = (Slots(*(copies(variable)[replica] for variable in slots)) for slots in self._slots)
-            with tf.device(table.weight.device):
-                self._compiled_dense_update(dense, d_dense, scale, rate, corrected_rate)
-                old_mean, old_square = tf.gather(table.mean, rows), tf.gather(table.square, rows)
-                mean, square, direction = adam_step(old_mean, old_square, d_rows * scale)
-                if self._row_factors is not None:
-                    direction *= tf.gather(self._row_factors, rows)
-                table.mean.scatter_update(tf.IndexedSlices(mean, rows))
-                table.square.scatter_update(tf.IndexedSlices(square, rows))
-                table.weight.scatter_sub(tf.IndexedSlices(corrected_rate * direction, rows))
+        d_dense = tf.ensure_shape(d_dense, [sum(self._sizes)])  # so that all graphs share one compiled step
+        for replica, table in enumerate(self._strategy.experimental_local_results(self._table)):
+            table_moments, dense, dense_moments, factors = (
+                [self._strategy.experimental_local_results(variable)[replica] for variable in variables]
+                for variables in (self._table_moments, self._dense, self._dense_moments, self._factors)
+            )
+            with tf.device(table.device):
+                self._update_rows(table, table_moments, rows, d_rows * scale, corrected_rate)
+                values = _dense_step(flatten(dense), dense_moments, factors, d_dense, scale, rate, corrected_rate)
+                for weight, part in zip(dense, tf.split(values, self._sizes), strict=True):
+                    weight.assign(tf.reshape(part, weight.shape), read_value=False)
 
-    def _update_dense(
-        self, dense: Sequence[Slots], gradients: Tensors, scale: Tensor, rate: Tensor, corrected_rate: Tensor
+    def _update_rows(
+        self, table: tf.Variable, moments: Sequence[tf.Variable], rows: Tensor, gradient: Tensor, corrected_rate: Tensor
     ) -> None:
-        for slots, gradient, factor, decay in zip(dense, gradients, self._rate_factors, self._decays, strict=True):
-            mean, square, direction = adam_step(slots.mean, slots.square, gradient * scale)
-            slots.mean.assign(mean)
-            slots.square.assign(square)
-            slots.weight.assign(slots.weight * (1 - rate * decay) - corrected_rate * factor * direction)
+        old_mean, old_square = (tf.gather(moment, rows) for moment in moments)
+        *updated_moments, direction = adam_step(old_mean, old_square, gradient)
+        if self._row_factors is not None:
+            direction *= tf.gather(self._row_factors, rows)
+        for moment, updated in zip(moments, updated_moments, strict=True):
+            moment.scatter_update(tf.IndexedSlices(updated, rows))
+        table.scatter_sub(tf.IndexedSlices(corrected_rate * direction, rows))
+
+    def _for_each_value(self, factors: Sequence[Factor]) -> tf.Variable:
+        """Spread each dense weight's factor over its values. A constant would be copied into every graph."""
+        spread = [np.broadcast_to(factor, weight.shape) for factor, weight in zip(factors, self._dense, strict=True)]
+        return tf.Variable(np.concatenate(spread, axis=None, dtype=np.float32), trainable=False)
 
 
-def _zeros_like(weight: tf.Variable) -> tf.Variable:
-    return tf.Variable(tf.zeros(weight.shape), trainable=False)
+@tf.function(jit_compile=True, autograph=False)
+def _dense_step(
+    values: Tensor,
+    moments: Sequence[tf.Variable],
+    factors: Sequence[tf.Variable],
+    gradient: Tensor,
+    scale: Tensor,
+    rate: Tensor,
+    corrected_rate: Tensor,
+) -> Tensor:
+    """Update the moments of the dense weights, and give their next `values`. All are vectors of one size."""
+    (old_mean, old_square), (rate_factors, decays) = moments, factors
+    *updated_moments, direction = adam_step(old_mean, old_square, gradient * scale)
+    for moment, updated in zip(moments, updated_moments, strict=True):
+        moment.assign(updated)
+    return values * (1 - rate * decays) - corrected_rate * rate_factors * direction
+
+
+def _zeros(shape: Sequence[int]) -> tf.Variable:
+    return tf.Variable(np.zeros(shape, np.float32), trainable=False)
+
+
+def flatten(tensors: Tensors) -> Tensor:
+    """Join tensors of any shapes end to end, into one vector."""
+    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
 
 
 def corrected(rate: Tensor, step: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Scoring the weights on the dev sentences between epochs, with the steps that train them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kerascrf.data.tagset import NO_ROW, Tagset
@@ -22,13 +20,12 @@ class DevScorer:
         tagset: the model's.
         feed: lays them out, with the model's vocabulary.
         steps: decode them.
-        compiled: whether their shape is worth compiling for. The plain graph takes every shape.
 
     Attributes:
         is_labelled: whether each token has a label that the model could find, bool [1 + tokens].
     """
 
-    def __init__(self, reference: Reference, tagset: Tagset, feed: Feed, steps: Steps, compiled: bool = True) -> None:
+    def __init__(self, reference: Reference, tagset: Tagset, feed: Feed, steps: Steps) -> None:
         self._reference, self._tagset, self._steps = reference, tagset, steps
         self._text = EncodedCorpus.of(reference.sentences)
         rows = tagset.encode(reference.sentence_labels())
@@ -37,8 +34,6 @@ class DevScorer:
         rows = np.pad(rows, (1, 0))
         is_partial = rows.max() >= len(tagset.states)
         self._chunks = feed.for_decoding(self._text, tagset.choices[rows] if is_partial else rows)
-        if not compiled:
-            self._chunks = [replace(chunk, has_usual_shape=False) for chunk in self._chunks]
 
     def score(self) -> DevResult:
         """Score the labels that are decoded against the gold ones."""

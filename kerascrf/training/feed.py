@@ -17,6 +17,11 @@ from kerascrf.training.losses import RDROP_PASSES
 from kerascrf.training.noise import Noise
 from kerascrf.training.replicas import Replicas
 
+# Compiling takes some seconds, which a short run does not win back. A plain graph pays for each operator at each time
+# step of the rows, and in decoding, whose rows are many, for each token.
+MIN_COMPILED_TIME_STEPS = 16_000
+MIN_COMPILED_DECODED_TOKENS = 400_000
+
 RULED_OUT = -20.0  # a teacher's emission for a state that an added mark cannot have
 FADED_EPOCHS, FADED_SHARE = (
     1 / 3,
@@ -28,6 +33,7 @@ class Feed:
     """Makes the chunks of each training epoch, and those of a text to decode.
 
     Args:
+        stages: how many trainings, of about this size, the run has.
         like: another feed's batcher, whose shape of step this one takes, so that the same compiled steps serve both.
 
     Attributes:
@@ -43,19 +49,26 @@ class Feed:
         lexicon: Lexicon,
         word_vectors: WordVectors | None,
         replicas: Replicas,
+        stages: int = 1,
         like: Batcher | None = None,
     ) -> None:
-        assert settings.batch_size, "the settings must be resolved"
+        assert settings.batch_size and settings.epochs, "the settings must be resolved"
         self.settings, self.examples, self.augmentation = settings, examples, augmentation
         self.lexicon, self.word_vectors, self.replicas = lexicon, word_vectors, replicas
         self.text = lexicon.training_text
         self.noise = Noise(settings, lexicon, tagset, self._counts_without_copies())
         self._is_outside = np.array(tagset.states) == "O"
         self._lengths = self._punctuation(0).new_lengths(self.text.lengths, np.arange(len(self.text.forms)))
-        lengths = self._lengths[self._sentences(0)]
-        layout = packing.plan_training(lengths, settings.batch_size, replicas.packed)
+        self._with_characters = bool(settings.char_filters)
         sample, _ = next(self._blocks(0))
-        self.batcher = self._batcher(layout, sample, like)
+        if like:
+            layout, compiled, stream_length = like.layout, like.compiled, like.stream_length
+        else:
+            lengths = self._lengths[self._sentences(0)]
+            layout, stream_length = packing.plan_training(lengths, settings.batch_size), None
+            time_steps = stages * settings.epochs * int(lengths.sum()) / layout.rows
+            compiled = time_steps >= MIN_COMPILED_TIME_STEPS
+        self.batcher = Batcher(layout, replicas, compiled, self._with_characters, sample, stream_length)
 
     def tokens_in(self, epoch: int) -> int:
         """Count an epoch's tokens, with augmented punctuation, which adds and drops as many in every epoch."""
@@ -91,10 +104,11 @@ class Feed:
                     yield self.batcher.chunk(text, group, columns)
 
     def for_decoding(self, sentences: EncodedCorpus, tags: np.ndarray) -> list[Chunk]:
-        """Make chunks that hold these sentences with no noise, and their `tags` by token number, for the loss."""
+        """Make chunks to decode after each epoch: these sentences with no noise, and their `tags` by token number."""
         text = self.lexicon.featurize(sentences)
-        layout = packing.plan_decoding(text.lengths, self.replicas.packed)
-        batcher = Batcher(layout, self.replicas, bool(self.settings.char_filters), text)
+        layout = packing.plan_decoding(text.lengths)
+        compiled = int(text.lengths.sum()) * (self.settings.epochs or 1) >= MIN_COMPILED_DECODED_TOKENS
+        batcher = Batcher(layout, self.replicas, compiled, self._with_characters, text)
         columns = self._inputs(text) | {"tags": tags}
         return [batcher.chunk(text, group, columns) for group in batcher.group(text, np.random.default_rng(0))]
 
@@ -110,12 +124,6 @@ class Feed:
         for block, _ in self.text.blocks(np.arange(copies.sentences.start)):
             counts += np.bincount(self.lexicon.embedding_rows(block)[1:].ravel(), minlength=len(counts))
         return np.where(counts > 0, counts, np.inf)  # what only the copies have is never dropped for being rare
-
-    def _batcher(self, layout: packing.StepShape, sample: FeaturizedText, like: Batcher | None) -> Batcher:
-        with_characters = bool(self.settings.char_filters)
-        if like:
-            return Batcher(like.layout, self.replicas, with_characters, sample, like.stream_length)
-        return Batcher(layout, self.replicas, with_characters, sample)
 
     def _blocks(self, epoch: int) -> Iterator[tuple[FeaturizedText, np.ndarray]]:
         """Yield an epoch's text in blocks, shuffled and with its own punctuation, each with its tokens' numbers."""

@@ -13,6 +13,8 @@ import numpy as np
 from kerascrf._system.private_api import keras_global_state, tensorflow_seeds_preserved
 from kerascrf.errors import KerasCRFError
 
+_NO_GRAPPLER = "disable_meta_optimizer"
+
 
 @contextmanager
 def host_preserved() -> Iterator[None]:
@@ -36,6 +38,9 @@ def host_preserved() -> Iterator[None]:
 def keras_defaults() -> Iterator[None]:
     """Run the block under the default settings of Keras and TensorFlow, and then put back the host's, with its seeds.
 
+    Grappler, TensorFlow's graph optimiser, is off. It would spend seconds on graphs that XLA compiles anyway, or that
+    run only a few times.
+
     It loads both libraries. One thing cannot be put back: seeding TensorFlow restarts the sequence of each eager
     operator that has its own seed.
     """
@@ -53,11 +58,14 @@ def keras_defaults() -> Iterator[None]:
         stack.callback(keras.config.set_floatx, keras.config.floatx())
         stack.callback(keras.config.set_image_data_format, keras.config.image_data_format())
         stack.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
+        had_no_grappler = tf.config.optimizer.get_experimental_options().get(_NO_GRAPPLER, False)
+        stack.callback(tf.config.optimizer.set_experimental_options, {_NO_GRAPPLER: had_no_grappler})
         stack.enter_context(tensorflow_seeds_preserved())
         keras_state.clear()
         keras.config.set_floatx("float32")
         keras.config.set_image_data_format("channels_last")
         tf.config.run_functions_eagerly(False)
+        tf.config.optimizer.set_experimental_options({_NO_GRAPPLER: True})
         yield
 
 

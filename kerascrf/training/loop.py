@@ -71,17 +71,14 @@ class Trainer:
             else:
                 self.steps = Steps(settings, self.model, plan.examples, replicas, self.earlier)
         schedule = Schedule(settings.learning_rate, settings.epochs, settings.patience or 0)
-        self.state = TrainingState(self.steps.model, self.steps.adam, schedule, replicas.packed)
+        self.state = TrainingState(self.steps.model, self.steps.adam, schedule)
 
         like = final.feed.batcher if final else None
-        word_vectors = self.model.word_vectors
+        word_vectors, stages = self.model.word_vectors, len(plan.stages())
         self.feed: Feed = Feed(
-            settings, plan.examples, plan.tagset, augmentation, lexicon, word_vectors, replicas, like
+            settings, plan.examples, plan.tagset, augmentation, lexicon, word_vectors, replicas, stages, like
         )
-        self.dev: DevScorer | None = None
-        if plan.dev:
-            is_fold = bool(final and settings.folds)  # each has another shape
-            self.dev = DevScorer(plan.dev.reference, plan.tagset, self.feed, self.steps, compiled=not is_fold)
+        self.dev = DevScorer(plan.dev.reference, plan.tagset, self.feed, self.steps) if plan.dev else None
 
     def _build_model(self, lexicon: Lexicon, final: "Trainer | None") -> TaggerModel:
         """Build the untrained model. A trial shares the final model's pretrained vectors, which are large."""

@@ -1,20 +1,32 @@
 """Sharing a step among devices and workers, and exchanging values between the workers."""
 
+import math
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from kerascrf._system import machine
 from kerascrf._system.files import digest
 from kerascrf.crf.scan import Tensor
 from kerascrf.errors import KerasCRFError
+from kerascrf.text.packing import StepShape
 from kerascrf.training.cluster import Member
 from kerascrf.training.strategy import make_strategy
 
+MIN_SHARD_SLOTS = 50  # with fewer, adding a shard's gradient to the others' costs what its core gains
 _GROUP_KEY = 2**20  # of collective operators; the strategy does not use it
 _GATHER_BLOCK_ROWS = 32  # gathered rows are padded to a multiple of this
 _DIGEST_DIGITS = 15  # hexadecimal ones that fit an int64
 _ALL_REDUCE, _ALL_GATHER = tf.raw_ops.CollectiveReduceV2, tf.raw_ops.CollectiveGatherV2
+
+
+class Shards(NamedTuple):
+    """The parts into which a step's rows are cut, each of which is one call."""
+
+    total: int  # over all workers
+    own: np.ndarray  # the indices of this worker's, replica by replica
 
 
 class Replicas:
@@ -31,9 +43,8 @@ class Replicas:
     Attributes:
         count: the replicas of all workers.
         per_worker: the replicas of each worker.
-        packed: whether a row holds several sentences. On a GPU it holds one, as cuDNN needs.
-        shards: the number of parts into which a step is cut.
-        own_shards: the indices of this worker's shards, replica by replica.
+        on_gpu: whether the replicas are GPUs.
+        cores: how many shards a replica can work on at once, on the worker that has the fewest CPU cores.
     """
 
     def __init__(self, strategy: str = "auto", member: Member | None = None, local_workers: int = 1) -> None:
@@ -42,19 +53,31 @@ class Replicas:
         self.per_worker = len(self.strategy.extended.worker_devices) if self.count > 1 else 1
         self.workers = self.count // self.per_worker
         self.rank = member.rank if member else 0
-        self.packed = not tf.config.list_logical_devices("GPU")
-        # A replica with a CPU to itself takes two shards, since one XLA call keeps about one core busy.
-        self.shards_per_replica = 2 if self.packed and self.per_worker == 1 else 1
-        self.shards = self.count * self.shards_per_replica
-        own_replicas = self.rank * self.per_worker + np.arange(self.per_worker)
-        self.own_shards = (own_replicas[:, None] + self.count * np.arange(self.shards_per_replica)).ravel()
+        self.on_gpu = bool(tf.config.list_logical_devices("GPU"))
+        self.cores = 1 if self.on_gpu else max(1, len(machine.cores()) // self.per_worker)
         self._instance_of_shape: dict[tuple[int, ...], int] = {}
+
+    def share_out(self, layout: StepShape) -> Shards:
+        """Cut compiled steps into shards: one for each of a replica's cores, as far as the rows can feed them.
+
+        One XLA call keeps little more than one core busy. A smaller shard costs more for each token, so a replica
+        takes the fewest shards that give each as few rows as its cores allow.
+        """
+        rows = math.ceil(layout.rows / self.count)  # of one replica
+        most = max(1, min(self.cores, rows * layout.width // MIN_SHARD_SLOTS))
+        return self.shards(math.ceil(rows / math.ceil(rows / most)))
+
+    def shards(self, per_replica: int) -> Shards:
+        """Give each replica so many shards of a step."""
+        own_replicas = self.rank * self.per_worker + np.arange(self.per_worker)
+        own = (own_replicas[:, None] + self.count * np.arange(per_replica)).ravel()
+        return Shards(self.count * per_replica, own)
 
     def describe(self) -> str:
         """Name the devices for a message, such as "the CPU" or "4 GPUs of 2 workers"."""
         if self.count == 1:
-            return "the CPU" if self.packed else "the GPU"
-        devices = f"{self.count} CPU replicas" if self.packed else f"{self.count} GPUs"
+            return "the GPU" if self.on_gpu else "the CPU"
+        devices = f"{self.count} GPUs" if self.on_gpu else f"{self.count} CPU replicas"
         return devices if self.workers == 1 else f"{devices} of {self.workers} workers"
 
     def sum(self, values: np.ndarray) -> np.ndarray:
@@ -93,9 +116,14 @@ class Replicas:
         return self.sum(words).tobytes()[:size]
 
     def check_agreement(self, facts: Mapping[str, object]) -> None:
-        """Raise a `KerasCRFError` on every worker, unless all have the same facts and the same kind of devices."""
+        """Raise a `KerasCRFError` on every worker, unless all have the same facts and the same kind of devices.
+
+        Their CPUs may differ. All must cut a step alike, so each then counts on the fewest `cores` that any has.
+        """
         self._compare({"version of kerascrf": list(facts)})  # first, or the next exchange might differ in its shape
-        self._compare({**facts, "devices": (self.per_worker, self.packed)})
+        self._compare({**facts, "devices": (self.per_worker, self.on_gpu)})
+        is_own_rank = np.arange(self.workers) == self.rank
+        self.cores = int(self.sum(is_own_rank * self.cores).min())
 
     def _compare(self, facts: Mapping[str, object]) -> None:
         digests = np.zeros((self.workers, len(facts)), np.int64)

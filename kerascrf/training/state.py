@@ -47,7 +47,7 @@ class Progress:
     step: int = 0
     tokens: int = 0  # of the epoch under way
     loss: float = 0.0  # summed over those tokens
-    packed: bool = True  # how that epoch's steps are laid out
+    packed: bool = True  # false in a checkpoint that kerascrf 0.1 made on a GPU, with one sentence a row
     best_epoch: int = 0
     best_step: int = 0  # at which that epoch ended
     best_f1: float = -1.0
@@ -107,12 +107,10 @@ class TrainingState:
         earlier_stages: the progress at the end of each stage before this one.
     """
 
-    def __init__(self, model: TaggerModel, adam: Adam, schedule: Schedule, packed: bool) -> None:
-        weights = trained_weights(model)
-        self.variables = [*(weight.value for weight in weights), *adam.moments]
-        self.progress = Progress(packed=packed)
+    def __init__(self, model: TaggerModel, adam: Adam, schedule: Schedule) -> None:
+        self.progress = Progress()
         self.schedule = schedule
-        self.average = WeightAverage(weights)
+        self.average = WeightAverage(trained_weights(model))
         self.best: list[np.ndarray] = []
         self.earlier_stages: list[Progress] = []
         self._adam, self._initial_weights = adam, self.average.values
@@ -135,22 +133,23 @@ class TrainingState:
             "averaged": self.average.step,
         }
         numbers["earlier_stages"] = list(map(asdict, self.earlier_stages))
-        arrays = {"variables": [variable.numpy() for variable in self.variables], "average": self.average.values}
+        variables = [*self.average.read_weights(), *self._adam.read_moments()]
+        arrays = {"variables": variables, "average": self.average.values}
         if self.best is not self.average.values:
             arrays["best"] = self.best
         return numbers, arrays
 
     def restore(self, numbers: dict[str, Any], arrays: ArrayGroups) -> None:
         """Go back to a `snapshot`."""
-        packed = self.progress.packed
         self.progress = Progress(**numbers["progress"])
         if self.progress.best_epoch and not self.progress.best_step:  # the checkpoint is older than that field
             self.progress.best_step = self.progress.step * self.progress.best_epoch // self.progress.epochs
-        if packed != self.progress.packed:  # a GPU has come or gone, and has other steps: the epoch starts again
-            self.progress.tokens, self.progress.loss, self.progress.packed = 0, 0.0, packed
+        if not self.progress.packed:  # other steps have begun the epoch, so it starts again
+            self.progress.tokens, self.progress.loss, self.progress.packed = 0, 0.0, True
         self.schedule = Schedule(**numbers["schedule"])
-        for variable, value in zip(self.variables, arrays["variables"], strict=True):
-            variable.assign(value)
+        weight_count = len(self.average.weights)
+        self.average.assign(arrays["variables"][:weight_count])
+        self._adam.assign_moments(arrays["variables"][weight_count:])
         self.average.step, self.average.values = numbers["averaged"], arrays["average"]
         self.best = arrays.get("best", self.average.values) if self.progress.best_epoch else []
 

@@ -10,12 +10,11 @@ from kerascrf.text import packing
 @given(
     st.lists(st.integers(1, 40) | st.integers(1, 3000), min_size=1, max_size=300),
     st.integers(1, 64),
-    st.booleans(),
     st.integers(1, 5),
 )
-def test_every_sentence_stands_whole_in_one_row_exactly_once(lengths, batch_size, packed, shards):
+def test_every_sentence_stands_whole_in_one_row_exactly_once(lengths, batch_size, shards):
     lengths = np.array(lengths)
-    layout = packing.plan_training(lengths, batch_size, packed)
+    layout = packing.plan_training(lengths, batch_size)
     groups = packing.pack(lengths, np.ones(lengths.sum() + 1, int), layout, np.random.default_rng(0))
     rows = [row for steps in groups for row in packing.shard_rows(steps, shards).reshape(-1, steps.shape[2])]
     np.testing.assert_array_equal(np.sort(np.concatenate([row[row > 0] for row in rows])), np.arange(lengths.sum()) + 1)

@@ -1,18 +1,19 @@
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerascrf.layers import CRF
+from kerascrf.layers import CRF, recurrent
 from kerascrf.model import lexicon
 from kerascrf.model.network import describe_model
 from kerascrf.model.storage import load_model, save_model
 from kerascrf.settings import Settings
 from kerascrf.text.codepoints import pad
 from kerascrf.text.encoded_corpus import TeacherTargets
+from kerascrf.text.packing import StepShape
+from kerascrf.training import feed as feed_module
 from kerascrf.training.batches import Batcher
 from kerascrf.training.loop import Trainer
 from kerascrf.training.preparing import prepare, with_vectors
@@ -24,12 +25,18 @@ CALM = {"dropout": 0, "word_dropout": 0, "bigram_dropout": 0, "rare_dropout": 0,
 CALM |= {"case_augmentation": 0, "punctuation_augmentation": 0}
 
 
-def make_trainer(packed=None, train=DEMO / "dev.txt", **given):
-    small = {"units": 8, "feature_dim": 8, "char_filters": 8}
+def make_trainer(on_gpu=False, cores=2, train=DEMO / "dev.txt", **given):
+    small = {"epochs": 1, "units": 8, "feature_dim": 8, "char_filters": 8}
     settings = Settings(train=train, **{"dev": train} | small | given)
     replicas = Replicas()
-    replicas.packed = replicas.packed if packed is None else packed
+    replicas.on_gpu, replicas.cores = on_gpu, cores
     return Trainer(with_vectors(prepare(settings, {}).plan, settings.vectors), replicas)
+
+
+@pytest.fixture
+def always_compiling(monkeypatch):
+    monkeypatch.setattr(feed_module, "MIN_COMPILED_TIME_STEPS", 0)
+    monkeypatch.setattr(feed_module, "MIN_COMPILED_DECODED_TOKENS", 0)
 
 
 def losses(trainer):
@@ -38,10 +45,10 @@ def losses(trainer):
     return sum(trainer.steps.train(chunk, np.zeros(len(chunk.tokens)), 0)[0].sum() for chunk in chunks)
 
 
-def test_swapped_entities_keep_the_small_steps_of_a_small_corpus_in_the_compiled_shape():
+def test_swapped_entities_keep_the_small_steps_of_a_small_corpus_in_the_compiled_shape(always_compiling):
     feed = make_trainer(swap_entities=1.0, batch_size=4).feed
     chunks = [chunk for epoch in range(1, 30) for chunk in feed.epoch(epoch)]
-    assert all(chunk.has_usual_shape for chunk in chunks if chunk.arrays["slots"].shape[3] == feed.batcher.layout.width)
+    assert all(chunk.compiled for chunk in chunks if chunk.arrays["slots"].shape[3] == feed.batcher.layout.width)
 
 
 @pytest.fixture
@@ -52,12 +59,14 @@ def vectors(tmp_path):
     return tmp_path / "v.txt"
 
 
-@pytest.mark.parametrize("packed", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_steps_compute_what_the_saved_model_computes(vectors, tmp_path, packed):
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_steps_compute_what_the_saved_model_computes(vectors, tmp_path, compiled, request):
+    if compiled:
+        request.getfixturevalue("always_compiling")
     lines = (DEMO / "dev.txt").read_text("utf-8").splitlines()
     characters = tmp_path / "characters.txt"
     characters.write_text("".join(re.sub(r"^(.)[^\t]*", r"\1", line) + "\n" for line in lines) + "long\tO\n", "utf-8")
-    trainer = make_trainer(packed, layers=1 + packed, vectors=vectors, train=characters, **CALM)
+    trainer = make_trainer(layers=1 + compiled, vectors=vectors, train=characters, **CALM)
     plan, rng = trainer.plan, np.random.default_rng(0)
     for weight in trainer.model.trainable_weights:
         weight.assign(rng.normal(scale=0.5, size=weight.shape))
@@ -88,7 +97,7 @@ def test_the_dev_loss_leaves_out_labels_that_are_unknown_or_that_the_model_lacks
 
 @pytest.mark.slow
 def test_a_teacher_that_is_sure_of_the_labels_doubles_the_loss():
-    untaught = make_trainer(False, **CALM)
+    untaught = make_trainer(**CALM)
     plan, states = untaught.plan, len(untaught.plan.tagset.states)
     emissions = (30 * np.eye(states)[plan.examples.tags]).astype("float16")
     rules = untaught.model.head.chain(np.zeros((1, 1, states)), np.ones((1, 1), bool))
@@ -157,8 +166,47 @@ def test_workers_get_about_equal_numbers_of_tokens():
     feed = make_trainer(batch_size=30).feed
     shares = []
     for rank in range(3):
-        replicas = SimpleNamespace(shards=6, own_shards=[rank, rank + 3])
-        batcher = Batcher(feed.batcher.layout, replicas, True, feed.text)
+        replicas = Replicas()
+        replicas.count, replicas.rank = 3, rank
+        batcher = Batcher(feed.batcher.layout, replicas, True, True, feed.text)
         groups = batcher.group(feed.text, np.random.default_rng(0))
         shares.append(sum(np.count_nonzero(batcher.chunk(feed.text, x, {}).arrays["slots"]) for x in groups))
     assert sum(shares) == feed.text.lengths.sum() and max(shares) < 1.3 * min(shares)
+
+
+@pytest.mark.parametrize(("epochs", "compiled"), [(3, False), (100, True)])
+def test_only_a_run_that_is_long_enough_is_compiled(epochs, compiled):
+    assert any(chunk.compiled for chunk in make_trainer(epochs=epochs).feed.epoch(1)) == compiled
+
+
+@pytest.mark.parametrize(
+    ("cores", "rows", "width", "shards"),
+    [(1, 8, 60, 1), (2, 8, 60, 2), (6, 8, 60, 4), (8, 8, 60, 8), (64, 8, 60, 8), (8, 16, 8, 2), (16, 128, 30, 16)],
+)
+def test_a_step_has_a_shard_for_each_core_that_its_rows_can_feed(cores, rows, width, shards):
+    replicas = Replicas()
+    replicas.cores = cores
+    total, own = replicas.share_out(StepShape(rows, width, rows * width))
+    assert total == shards and own.tolist() == list(range(shards))
+
+
+@pytest.mark.slow
+def test_the_weights_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_path(monkeypatch, request):
+    def weights_after_an_epoch(**machine):
+        trainer = make_trainer(**machine, batch_size=32, consistency=True)
+        chunks = list(trainer.feed.epoch(1))
+        for chunk in chunks:
+            trainer.steps.train(chunk, np.full(len(chunk.tokens), 0.01), 0)
+        shards = max(chunk.arrays["slots"].shape[1] for chunk in chunks)
+        steps_in_a_call = max(len(chunk.tokens) for chunk in chunks if chunk.compiled == trainer.feed.batcher.compiled)
+        assert steps_in_a_call > 1
+        return shards, np.concatenate(trainer.model.get_weights(), axis=None)
+
+    _, plain = weights_after_an_epoch()
+    request.getfixturevalue("always_compiling")
+    shards, on_four_cores = weights_after_an_epoch(cores=4)
+    assert shards == 4
+    np.testing.assert_allclose(on_four_cores, plain, atol=1e-4)
+    monkeypatch.setattr(recurrent, "_takes_cudnn", lambda: True)  # Keras' own layers, which call cuDNN on a GPU
+    _, as_on_a_gpu = weights_after_an_epoch(on_gpu=True, cores=1)
+    np.testing.assert_allclose(as_on_a_gpu, plain, atol=1e-4)

@@ -97,7 +97,6 @@ def test_only_a_large_dev_set_from_other_documents_chooses_the_epoch(monkeypatch
 def test_a_trial_in_the_final_models_steps_ends_as_a_run_on_its_part_alone():
     given = {"epochs": 2, "units": 8, "feature_dim": 8, "char_filters": 8, "folds": 2}
     plan, replicas = prepare(Settings(train=splits.DEMO / "dev.txt", **given), {}).plan, Replicas()
-    replicas.packed = False  # which spares the compiling
 
     def train(trainer):
         trainer.fit(Recorder(), io.StringIO(), threading.Event())
@@ -141,7 +140,6 @@ def test_a_refit_that_is_killed_in_each_stage_ends_with_the_weights_of_an_unbrok
     settings = Settings(train=splits.DEMO / "dev.txt", epochs=2, checkpoint_seconds=0, **SMALL)
     run = prepare(settings, {})
     replicas = Replicas()
-    replicas.packed = False
     steps = []  # the first trainer's, lent to the others, since tracing them is most of a run's time
 
     def lend(self, plan, replicas, final=None):
@@ -151,7 +149,7 @@ def test_a_refit_that_is_killed_in_each_stage_ends_with_the_weights_of_an_unbrok
         else:
             vars(self).update(vars(steps[0]))
             self.state.rewind()
-            self.state = type(self.state)(self.model, self.steps.adam, replace(self.state.schedule), False)
+            self.state = type(self.state)(self.model, self.steps.adam, replace(self.state.schedule))
 
     make_trainer = Trainer.__init__
     monkeypatch.setattr(Trainer, "__init__", lend)
