@@ -121,3 +121,22 @@ def test_label_studio_s_flat_exports_ignore_regions_that_were_imported(tagged):
     task = {"text": TEXT, "old": [ADA], "annotator": 1}
     records = [task | {"id": 1, "label": [OSLO], "annotation_id": 5}, task | {"id": 2, "annotation_id": None}]
     assert tagged(records) == ["Ada/O left/O Oslo/B-LOC"]
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "entity"),
+    [
+        ("İyi, to İZMİR now", "izmir", "İZMİR"),
+        ("to KIRŞEHİR now", "Kırşehir", "KIRŞEHİR"),
+        ("to ΒΟΛΟΣ", "βολος", "ΒΟΛΟΣ"),
+    ],
+)
+def test_a_slot_s_value_is_found_in_any_letter_case(text, value, entity):
+    [sentence] = read([{"text": text, "slots": {"city": value}}]).sentences
+    assert sentence.tokens[sentence.labels.index("B-city")] == entity
+
+
+def test_one_late_record_of_a_tool_claims_the_file():
+    rejected = {"text": "Bo left", "spans": [], "answer": "reject"}
+    corpus = read([{"text": "Ada left"}] * 300 + [rejected])
+    assert "Prodigy" in corpus.description and len(corpus.sentences) == 300

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from kerascrf._system.terminal import quote
@@ -41,7 +41,7 @@ def split_labels(text: str) -> list[str]:
 
 def all_keys(records: Iterable[Record]) -> list[str]:
     """List the keys of all records, in the order in which they first appear."""
-    return list(dict.fromkeys(key for record in records for key in record.fields))
+    return list(dict.fromkeys(chain.from_iterable(record.fields for record in records)))
 
 
 def text_key(records: list[Record], choice: str, default: str) -> str:

@@ -61,8 +61,9 @@ def read_records(values: Iterable[tuple[int, Any]], container: str, options: Rea
             records.append(Record(line, _as_fields(value, line)))
     if not records:
         return ParsedCorpus(container, [], nulls)
+    keys = set(all_keys(records))
     for named in record_formats():
-        if any(named.recognises(record.fields) for record in records):
+        if named.claims(records, keys):
             parsed = named.read(records, options, pattern)
             parsed.description = f"{container} of {named.name}, {parsed.description}"
             break
@@ -124,10 +125,7 @@ def _as_fields(value: Any, line: int) -> dict[str, Any]:
 
 def _with_uniform_keys(records: list[Record]) -> list[Record]:
     """Lift the fields of a nested "data" object, and spell each key as it is spelt first: 'Text' may follow 'text'."""
-    records = [
-        Record(line, fields | fields["data"]) if isinstance(fields.get("data"), dict) else Record(line, fields)
-        for line, fields in records
-    ]
+    records = list(map(_with_data_lifted, records))
     first_spelling: dict[str, str] = {}
     spelling = {key: first_spelling.setdefault(names.normalize_name(key), key) for key in all_keys(records)}
     if len(first_spelling) == len(spelling):
@@ -135,6 +133,11 @@ def _with_uniform_keys(records: list[Record]) -> list[Record]:
     respelt = [Record(line, {spelling[key]: value for key, value in fields.items()}) for line, fields in records]
     lost_a_key = any(len(new.fields) < len(old.fields) for new, old in zip(respelt, records, strict=True))
     return records if lost_a_key else respelt  # 'Sentence #' and 'Sentence' are two keys where a record has both
+
+
+def _with_data_lifted(record: Record) -> Record:
+    nested = record.fields.get("data")
+    return Record(record.line, record.fields | nested) if isinstance(nested, dict) else record
 
 
 def _read_by_keys(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCorpus:

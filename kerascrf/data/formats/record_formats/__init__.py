@@ -20,11 +20,19 @@ class RecordFormat:
         name: what the summary calls the tool.
         recognises: tells whether a record's fields are of this format. One such record claims the whole file.
         read: parses all the records, given the options and the pattern that splits text into tokens.
+        keys: a record that it recognises has one of these, so a file that has none need not be gone through.
     """
 
     name: str
     recognises: Callable[[dict[str, Any]], bool]
     read: Callable[[list[Record], ReadOptions, str], ParsedCorpus]
+    keys: tuple[str, ...] = ()
+
+    def claims(self, records: list[Record], their_keys: set[str]) -> bool:
+        """Tell whether any of these records is of this format, given the keys of them all."""
+        if self.keys and their_keys.isdisjoint(self.keys):
+            return False
+        return any(self.recognises(record.fields) for record in records)
 
 
 @cache

@@ -51,4 +51,4 @@ def _is_by_type(value: Any) -> bool:
     )
 
 
-FORMAT = RecordFormat("CLUENER", recognises, read)
+FORMAT = RecordFormat("CLUENER", recognises, read, keys=_KEYS)

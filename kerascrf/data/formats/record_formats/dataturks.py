@@ -38,4 +38,4 @@ def _labelled_points(annotation: Any) -> list[Any]:
     return [annotation]  # to be refused as no span
 
 
-FORMAT = RecordFormat("Dataturks", recognises, read)
+FORMAT = RecordFormat("Dataturks", recognises, read, keys=("annotation",))

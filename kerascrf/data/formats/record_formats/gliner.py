@@ -30,4 +30,4 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCor
     return ParsedCorpus(f"spans that count {counting.description}", sentences, problems, scheme="BIO")
 
 
-FORMAT = RecordFormat("GLiNER", recognises, read)
+FORMAT = RecordFormat("GLiNER", recognises, read, keys=("tokenized_text",))

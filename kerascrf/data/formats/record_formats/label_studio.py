@@ -192,4 +192,4 @@ def _text_field(tasks: list[_Task], options: ReadOptions) -> str:
     return text_key(records, options.token_column, (usual or likeliest)[0])
 
 
-FORMAT = RecordFormat("Label Studio", recognises, read)
+FORMAT = RecordFormat("Label Studio", recognises, read, keys=(*_ANNOTATION_LISTS, "predictions", "annotation_id"))

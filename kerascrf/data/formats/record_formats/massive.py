@@ -35,4 +35,4 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCor
     return label_texts(texts, problems, pattern)
 
 
-FORMAT = RecordFormat("MASSIVE", recognises, read)
+FORMAT = RecordFormat("MASSIVE", recognises, read, keys=(_KEY,))

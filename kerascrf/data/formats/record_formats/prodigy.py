@@ -58,4 +58,4 @@ def _not_rejected(spans: Any) -> Any:
     return [span for span in spans if not (isinstance(span, dict) and span.get("answer") in ("reject", "ignore"))]
 
 
-FORMAT = RecordFormat("Prodigy", recognises, read)
+FORMAT = RecordFormat("Prodigy", recognises, read, keys=("spans",))

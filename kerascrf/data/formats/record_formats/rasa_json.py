@@ -38,4 +38,4 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCor
     return parsed
 
 
-FORMAT = RecordFormat("Rasa", recognises, read)
+FORMAT = RecordFormat("Rasa", recognises, read, keys=("rasa_nlu_data",))

@@ -31,4 +31,4 @@ def read(records: list[Record], options: ReadOptions, pattern: str) -> ParsedCor
     return parsed
 
 
-FORMAT = RecordFormat("kerascrf tag", recognises, read)
+FORMAT = RecordFormat("kerascrf tag", recognises, read, keys=("entities",))

@@ -44,10 +44,11 @@ def _annotated(record: Record, text_field: str, problems: list[Problem]) -> Anno
     """Find each value in the text. If one is missing or stands twice, the labels of the other words are unknown."""
     text = text_of(record, text_field)
     slots = sorted(dict.fromkeys(_slots(record)), key=lambda slot: -len(slot[1]))
+    lower_text = _lower(text)
     spans = []
     taken = bytearray(len(text))  # by longer values: in 'Oslo to Oslo Airport', the short one is that outside
     for kind, value in slots:
-        free = [(start, end) for start, end in _places(value, text) if not any(taken[start:end])]
+        free = [(start, end) for start, end in _places(_lower(value), lower_text) if not any(taken[start:end])]
         if len(free) == 1:
             [(start, end)] = free
             spans.append(Span(start, end, kind))
@@ -68,14 +69,23 @@ def _slots(record: Record) -> list[tuple[str, str]]:
     return [(kind, str(value).strip()) for kind, value in pairs if value is not None and str(value).strip()]
 
 
+def _lower(text: str) -> str:
+    """Give a text in lower case, with each character in its place: one i for Turkish's two, and one Greek sigma."""
+    return text.replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")
+
+
 def _places(value: str, text: str) -> list[tuple[int, int]]:
-    """Find where a value stands in a text, in any letter case, without cutting a word."""
+    """Find where a value stands in a text, without cutting a word if that can be helped."""
 
     def cuts_word(edge: int) -> bool:
         return edge > 0 and bool(_TWO_LETTERS.match(text, edge - 1))
 
-    places = [match.span() for match in re.finditer(re.escape(value), text, re.IGNORECASE)]
+    places = []
+    end = 0
+    while (start := text.find(value, end)) >= 0:
+        end = start + len(value)
+        places.append((start, end))
     return [place for place in places if not any(map(cuts_word, place))] or places
 
 
-FORMAT = RecordFormat("slots by value", recognises, read)
+FORMAT = RecordFormat("slots by value", recognises, read, keys=(_KEY,))

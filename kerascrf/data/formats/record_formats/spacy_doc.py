@@ -64,4 +64,4 @@ def _chosen_layer(layers: list[dict[str, Any]], choice: str) -> str:
     return filled[0]
 
 
-FORMAT = RecordFormat("spaCy", recognises, read)
+FORMAT = RecordFormat("spaCy", recognises, read, keys=("ents", "spans"))

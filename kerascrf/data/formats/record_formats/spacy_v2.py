@@ -46,4 +46,4 @@ def _paragraphs(record: Record) -> list[list[list[Record]]]:
         raise Fault(message, record.line) from None
 
 
-FORMAT = RecordFormat("spaCy 2", recognises, read)
+FORMAT = RecordFormat("spaCy 2", recognises, read, keys=("paragraphs",))

@@ -48,4 +48,4 @@ def _stand_in(tokens: list[str], text: Any) -> bool:
     return True
 
 
-FORMAT = RecordFormat("a run folder", recognises, read)
+FORMAT = RecordFormat("a run folder", recognises, read, keys=("raw_text",))

@@ -96,4 +96,4 @@ def _readings_of_labels(sentence: ParsedSentence) -> list[set[Mention]]:
     ]
 
 
-FORMAT = RecordFormat("kerascrf tag", recognises, read)
+FORMAT = RecordFormat("kerascrf tag", recognises, read, keys=("entities",))
