@@ -85,4 +85,5 @@ class LabelledSentences:
         for block in in_blocks(texts, len):
             for split in split_texts(self._splitter(block)):
                 self._keys.add(sentence_key(split.tokens))
-                self._keys.update(sentence_key(split.tokens[part]) for part in split.sentences)
+                if len(split.sentences) > 1:
+                    self._keys.update(sentence_key(split.tokens[part]) for part in split.sentences)

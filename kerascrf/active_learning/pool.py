@@ -36,12 +36,11 @@ class _Sentence(NamedTuple):
     is_in_labelled_record: bool = False
     offsets: Offsets | None = None
 
-    def tokens_at(self, start: int, end: int) -> slice:
-        """Find the tokens that overlap a span of `text`."""
+    def tokens_at(self, spans: list[tuple[int, int]]) -> list[int]:
+        """Find the numbers of the tokens that overlap any of these spans of `text`."""
         offsets = self.offsets or locate(self.given, self.text)
         origin = offsets.starts[0]
-        found = offsets.overlapping(origin + start, origin + end)
-        return slice(found.start, found.stop)
+        return [token for start, end in spans for token in offsets.overlapping(origin + start, origin + end)]
 
 
 @dataclass
@@ -86,8 +85,8 @@ class Pool:
             first += len(own)
             if prose.weight < 1:
                 own *= prose.weight
-            for start, end in prose.machine_strings:
-                own[sentence.tokens_at(start, end)] = 0
+            if prose.machine_strings:
+                own[sentence.tokens_at(prose.machine_strings)] = 0
         self._selector.add([sentence.given for sentence, _ in candidates], tokens, uncertainty)
 
     def choose(self) -> Block:

@@ -5,6 +5,7 @@ export is read back as entities, as plain labels or as words.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from xml.sax.saxutils import quoteattr
 
 from kerascrf.data.schemes import entity_type
@@ -15,15 +16,14 @@ from kerascrf.inference.tables.values import json_line
 
 # The names in Label Studio's own template for named entities, and one for intents.
 _TEXT, _SPAN_CONTROL, _INTENT_CONTROL = "text", "label", "intent"
+_LAST_OF_ONE_UNIT = "\uffff"  # in UTF-16
 
 
 def for_doccano(record: Record, task: str) -> Record:
     """Convert a record of `tag` for a doccano project of sequence labelling, or of intents and slots if it has one."""
     text = record["text"]
-    spans = [
-        [_utf16_length(text[: entity["start"]]), _utf16_length(text[: entity["end"]]), entity["label"] or WORD_TYPE]
-        for entity in record["entities"]
-    ]
+    offsets = _utf16_offsets(text)
+    spans = [[offsets[each["start"]], offsets[each["end"]], each["label"] or WORD_TYPE] for each in record["entities"]]
     intent = record.get("intent")
     labels = {"entities": spans, "cats": [intent["label"]]} if intent else {"label": spans}
     return {"text": text, **labels, TASK_KEY: task}
@@ -75,6 +75,6 @@ def _result(control: str, kind: str, value: Record, confidence: float) -> Record
     return {"from_name": control, "to_name": _TEXT, "type": kind, "value": value, "score": confidence}
 
 
-def _utf16_length(text: str) -> int:
-    """Count as doccano's JavaScript does, where an emoji takes two units."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+def _utf16_offsets(text: str) -> list[int]:
+    """Give each offset in a text, up to its end, as doccano's JavaScript counts it, where an emoji takes two units."""
+    return list(accumulate((1 if character <= _LAST_OF_ONE_UNIT else 2 for character in text), initial=0))
