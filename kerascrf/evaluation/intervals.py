@@ -14,6 +14,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -26,9 +27,11 @@ LOW_PERCENTILE, HIGH_PERCENTILE = 2.5, 97.5
 MIN_DOCUMENTS, MIN_SENTENCES = 5, 10  # fewer cannot show how much they vary
 _UNITS_NOT_DRAWN = 3
 _RESAMPLES_AT_ONCE = 100  # bounds the memory
+_REMEMBERED_INTERVALS = 4096  # rare types often have the same counts, and a page repeats the terminal's table
 _NO_TRIALS = (0, 0.0)
 
 Trials = Mapping[int, tuple[int, float]]  # the hits and the trials of each unit that has any, by its number
+Histogram = tuple[tuple[tuple[float, ...], int], ...]  # each distinct row of counts, with how many units have it
 
 
 class Estimate(NamedTuple):
@@ -118,10 +121,7 @@ def estimate_share(trials: Trials, unit_count: int) -> Estimate:
     """
     if not trials:
         return Estimate(0.0, 0.0, 1.0)
-    (hits, totals), extra = _resample(list(trials.values()), unit_count)
-    low = np.percentile(hits / (totals + extra), LOW_PERCENTILE)
-    high = np.percentile((hits + extra) / (totals + extra), HIGH_PERCENTILE)
-    return Estimate(_share(trials), float(low), float(high))
+    return Estimate(_share(trials), *_share_interval(_histogram(list(trials.values()), unit_count)))
 
 
 def estimate_difference(before: Trials, after: Trials, unit_count: int) -> Difference:
@@ -137,11 +137,24 @@ def estimate_difference(before: Trials, after: Trials, unit_count: int) -> Diffe
     if before == after:
         return Difference(0.0, 0.0, 0.0)
     rows = [(*before.get(unit, _NO_TRIALS), *after.get(unit, _NO_TRIALS)) for unit in before.keys() | after.keys()]
-    (hits_before, totals_before, hits_after, totals_after), extra = _resample(rows, unit_count)
+    return Difference(_share(after) - _share(before), *_difference_interval(_histogram(rows, unit_count)))
+
+
+@lru_cache(_REMEMBERED_INTERVALS)
+def _share_interval(histogram: Histogram) -> tuple[float, float]:
+    (hits, totals), extra = _resample(histogram)
+    low = np.percentile(hits / (totals + extra), LOW_PERCENTILE)
+    high = np.percentile((hits + extra) / (totals + extra), HIGH_PERCENTILE)
+    return float(low), float(high)
+
+
+@lru_cache(_REMEMBERED_INTERVALS)
+def _difference_interval(histogram: Histogram) -> tuple[float, float]:
+    (hits_before, totals_before, hits_after, totals_after), extra = _resample(histogram)
     pessimistic = hits_after / (totals_after + extra) - (hits_before + extra) / (totals_before + extra)
     optimistic = (hits_after + extra) / (totals_after + extra) - hits_before / (totals_before + extra)
     low, high = np.percentile(pessimistic, LOW_PERCENTILE), np.percentile(optimistic, HIGH_PERCENTILE)
-    return Difference(_share(after) - _share(before), float(low), float(high))
+    return float(low), float(high)
 
 
 def _share(trials: Trials) -> float:
@@ -150,22 +163,23 @@ def _share(trials: Trials) -> float:
     return hits / total if total else 0.0
 
 
-def _resample(rows: Sequence[tuple[float, ...]], unit_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Draw seeded resamples of the units.
+def _histogram(rows: Sequence[tuple[float, ...]], unit_count: int) -> Histogram:
+    """Count the units that have equal counts, given those of each unit that has any. The others' are 0."""
+    frequencies = Counter(rows)
+    frequencies[(0,) * len(rows[0])] += unit_count - len(rows)
+    return tuple(sorted(frequencies.items()))
 
-    Args:
-        rows: the counts of each unit that has any. Those of the other units are 0.
-        unit_count: how many units there are in all.
+
+def _resample(histogram: Histogram) -> tuple[np.ndarray, np.ndarray]:
+    """Draw seeded resamples of the units. Those with equal counts are interchangeable, so each is a multinomial draw.
 
     Returns:
         The sums of the counts, scaled to the size of the corpus: [columns, resamples]. The weight of the further
         trial: [resamples].
     """
-    # Units with equal counts are interchangeable, so a resample is one multinomial draw over the distinct counts.
-    frequencies = Counter(rows)
-    frequencies[(0,) * len(rows[0])] += unit_count - len(rows)
-    distinct = sorted(frequencies)
-    shares = np.array([frequencies[row] for row in distinct]) / unit_count
+    distinct, frequencies = zip(*histogram, strict=True)
+    unit_count = sum(frequencies)
+    shares = np.array(frequencies) / unit_count
     counts = np.array(distinct)  # [distinct, columns]
     generator = np.random.default_rng(0)
     extra = generator.exponential(size=RESAMPLES)

@@ -132,7 +132,10 @@ def tag_corpus(tagger: Tagger, corpus: Corpus, lone_sentences: bool = False) -> 
     lone_labels = None
     has_documents = len(set(reference.documents)) < len(reference.documents)
     if lone_sentences and has_documents and "sentence_separator" in tagger.metadata:
-        lone_labels = reference.align(predict(tuple(range(len(reference.sentences)))).labels)
+        if split:
+            lone_labels = reference.align(predict(tuple(range(len(reference.sentences)))).labels)
+        else:  # without the confidences, which nothing here reads
+            lone_labels = tagger.tag([sentence.tokens for sentence in corpus.sentences])
     return TaggedCorpus(reference.corpus, reference.align(in_documents.labels), confidences, intents, lone_labels)
 
 
