@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from kerascrf.inference.columns import entities_arrow_type
 from kerascrf.inference.tables.rows import Spool
-from kerascrf.inference.tables.values import Number, to_text
+from kerascrf.inference.tables.values import Number, is_missing, to_text
 
 RESULT_TYPES = {  # these hold even where nothing was found
     "entities": entities_arrow_type(),
@@ -71,7 +71,7 @@ def with_times_as_text(kind: pa.DataType) -> pa.DataType:
 
 def _widened(shape: Shape, value: Any, depth: int = 0) -> Shape:
     """Give the narrowest shape that holds this value too."""
-    if value is None or shape == "text" or value == Number("NaN"):  # pandas writes NaN for any empty cell
+    if shape == "text" or is_missing(value):
         return shape
     if depth == _MAX_DEPTH:
         return "text"
@@ -106,8 +106,9 @@ def _scalar_shape(value: Any) -> str:
 
 def _fits_a_float(spelling: str) -> bool:
     digits = spelling.lower().partition("e")[0].replace(".", "").strip("-0")
-    overflows = math.isinf(float(spelling)) and "Infinity" not in spelling
-    underflows = bool(digits) and float(spelling) == 0
+    rounded = float(spelling)
+    overflows = math.isinf(rounded) and "Infinity" not in spelling
+    underflows = bool(digits) and rounded == 0
     return len(digits) <= _MAX_FLOAT_DIGITS and not overflows and not underflows
 
 
@@ -123,7 +124,7 @@ def _arrow_type(shape: Shape) -> pa.DataType:
 
 def _converted(value: Any, kind: pa.DataType) -> Any:
     """Make a value one that Arrow takes for this type."""
-    if value is None or value == Number("NaN"):
+    if is_missing(value):
         return None
     if pa.types.is_string(kind):
         return _valid_unicode(to_text(value))
