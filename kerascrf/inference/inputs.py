@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -158,13 +159,14 @@ def _progress(total_bytes: int | None, is_quiet: bool) -> Iterator[Callable[[int
         yield bar.update
 
 
-def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[Block]:
+def blocks(source: Input, form: str, metadata: Mapping[str, Any], flag: str = "--input") -> Iterator[Block]:
     """Read an input as blocks, none of them empty.
 
     Args:
         source: the input.
         form: one of `settings.INPUT_FORMS`.
         metadata: that of the model which is to tag it.
+        flag: the one that has chosen the form, for a message that advises another.
 
     Returns:
         Blocks of raw texts if `form` is `raw` or the file has character spans, and else blocks of sentences.
@@ -174,7 +176,7 @@ def blocks(source: Input, form: str, metadata: Mapping[str, Any]) -> Iterator[Bl
     readers: dict[str, Callable[[Input], Iterator[Block]]] = {
         "raw": Input.lines,
         "spaced": _read_spaced,
-        "column": _read_column,
+        "column": partial(_read_column, flag=flag),
         "json": _read_json_lines,
         "labelled": _read_labelled,
     }
@@ -228,7 +230,7 @@ def _read_spaced(source: Input) -> Iterator[Block]:
         yield [line.split() for line in lines]
 
 
-def _read_column(source: Input) -> Iterator[Block]:
+def _read_column(source: Input, flag: str) -> Iterator[Block]:
     """Read a token a line, with an empty line after each sentence and -DOCSTART- before each document."""
     sentence: list[str] = []
     document: int | None = None
@@ -239,7 +241,7 @@ def _read_column(source: Input) -> Iterator[Block]:
             starts_document = token.startswith(DOCSTART) and token.split()[0] == DOCSTART
             if token and not starts_document:
                 if _SEVERAL_CELLS.search(token):
-                    remedy = "If it has labels, give --input labelled; --input json takes any token."
+                    remedy = f"If it has labels, give {flag} labelled; {flag} json takes any token."
                     raise source.error(number, f"{quote(line)} is not one token. {remedy}")
                 sentence.append(token)
             elif sentence:
