@@ -8,7 +8,8 @@ import { load } from "./tagger.js";
 async function* lines(stream) {
   let rest = "";
   for await (const chunk of ReadableStream.from(stream).pipeThrough(new TextDecoderStream("utf-8", { fatal: true }))) {
-    const whole = (rest + chunk).split("\n");
+    const whole = chunk.split("\n"); // not what came before it, which may be most of a long line
+    whole[0] = rest + whole[0];
     rest = whole.pop();
     yield* whole;
   }
