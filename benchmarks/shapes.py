@@ -53,7 +53,7 @@ def files_of(shape: Shape, corpora: Path, folder: Path) -> dict[str, Path]:
         corpus = read(source)
         sentences = corpus.sentences[: counts[split]]
         if not shape.documents:
-            sentences = [_retyped(sentence, shape.types) for sentence in sentences]
+            sentences = [retyped(sentence, shape.types) for sentence in sentences]
         sentences = _joined(sentences) if shape.joined else sentences * (shape.copies if split == "train" else 1)
         write(replace(corpus, sentences=sentences), files[split], "BIO" if corpus.task == "entities" else corpus.scheme)
     return files
@@ -71,7 +71,9 @@ def pieces(sentences: Sequence[Sequence[str]], size: int) -> list[list[str]]:
     return [flat[first : first + size] for first in range(0, len(flat) - size + 1, size)]
 
 
-def _retyped(sentence: Sentence, types: int) -> Sentence:
+def retyped(sentence: Sentence, types: int) -> Sentence:
+    """Give each entity one of so many types, by its text, or with 0 its own. The documents become one."""
+
     def kind(start: int, end: int, own: str) -> str:
         return f"T{zlib.crc32(' '.join(sentence.tokens[start:end]).encode()) % types}" if types else own
 

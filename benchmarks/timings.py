@@ -63,7 +63,7 @@ def commands(run: Path, file: Path) -> Figures:
     onnx, page = run / "model.onnx", scratch.with_suffix(".html")
     return {
         "inspect": (command(*KERASCRF, "inspect", file), start + reading),
-        "convert": (command(*KERASCRF, "convert", file, scratch.with_suffix(".jsonl")), start + reading),
+        "convert": (command(*KERASCRF, "convert", file, scratch.with_suffix(".jsonl"), "--force"), start + reading),
         "tag": (command(*KERASCRF, "tag", run, scratch.with_suffix(".txt")), start + tagging),
         "evaluate --html": (command(*KERASCRF, "evaluate", onnx, file, "--html", page), start + reading + tagging),
         "audit": (command(*KERASCRF, "audit", run, file), start + reading + tagging + tensorflow),
