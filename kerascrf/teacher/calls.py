@@ -35,7 +35,8 @@ def check(name: str, tagset: Tagset | None = None, *, terminal: TextIO | None = 
     require_libraries()
     if fine_tuned := TeacherFolder.find(name):
         fine_tuned.require_tagset(tagset or fine_tuned.tagset())
-        fine_tuned.crf_weights()  # raises if they are damaged
+        fine_tuned.crf_weights()  # these two raise if a file is damaged
+        fine_tuned.bilstm_weights()
         name = str(fine_tuned.path)
     run_task("pretrained:load", {"name": name}, None, terminal)
 
@@ -54,6 +55,8 @@ def fine_tune(
 ) -> None:
     """Fine-tune a pretrained encoder under a CRF, going on from wherever an earlier call stopped.
 
+    Where a CPU would take long, as `recipe.should_freeze` decides, the encoder stays frozen and a BiLSTM learns on it.
+
     Args:
         name: as for `check`. The teacher of an earlier run is copied as it is.
         folder: where the teacher appears once it is finished.
@@ -61,7 +64,7 @@ def fine_tune(
         dev: only gives the progress bar a score to show.
         tagset: the student's states and constraints.
         seed: decides the CRF's first weights, the batches and dropout.
-        epochs: by default, as many as the size of `train` calls for.
+        epochs: if given, the encoder is always fine-tuned. By default, as many as the size of `train` calls for.
         log_file, terminal: as for `run_task`.
     """
     teacher = TeacherFolder(folder)

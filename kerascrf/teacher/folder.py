@@ -47,6 +47,10 @@ class TeacherFolder:
         return self.path / "crf.safetensors"
 
     @property
+    def bilstm_file(self) -> Path:
+        return self.path / "bilstm.safetensors"
+
+    @property
     def cache(self) -> Path:
         """The folder of the scores that the teacher has given to text."""
         return self.path / "scores"
@@ -55,6 +59,14 @@ class TeacherFolder:
     def checkpoint_folder(self) -> Path:
         """Where an unfinished fine-tuning is kept: beside the teacher's folder, which appears only when it is whole."""
         return self.path.with_name(f"{self.path.name}.unfinished")
+
+    @property
+    def fine_tuning_checkpoint(self) -> Path:
+        return self.checkpoint_folder / "checkpoint.safetensors"
+
+    @property
+    def bilstm_checkpoint(self) -> Path:
+        return self.checkpoint_folder / "bilstm.safetensors"
 
     @property
     def finished(self) -> bool:
@@ -80,15 +92,17 @@ class TeacherFolder:
         """Tell whether the teacher reads a space before Chinese tokens too. One whose file does not say so does."""
         return bool(json.loads(self.metadata_file.read_bytes()).get("space_all", True))
 
+    def bilstm_units(self) -> int:
+        """Read the width of the teacher's BiLSTM in each direction, which is 0 if its encoder was fine-tuned."""
+        return int(json.loads(self.metadata_file.read_bytes()).get("bilstm_units", 0))
+
     def crf_weights(self) -> dict[str, np.ndarray]:
         """Read the weights of the teacher's CRF, by name."""
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
+        return _read_weights(self.crf_file)
 
-        try:
-            return load_file(self.crf_file)
-        except (OSError, SafetensorError):
-            raise _damaged(self.crf_file) from None
+    def bilstm_weights(self) -> dict[str, np.ndarray]:
+        """Read the weights of the teacher's BiLSTM by name, if it has one."""
+        return _read_weights(self.bilstm_file) if self.bilstm_units() else {}
 
     def require_tagset(self, tagset: Tagset) -> None:
         """Refuse a teacher whose chain is not over the same paths as the student's."""
@@ -114,6 +128,16 @@ class TeacherFolder:
         path.parent.mkdir(parents=True, exist_ok=True)
         with publish(path) as draft:
             shutil.copytree(self.path, draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"), copy_function=_link_or_copy)
+
+
+def _read_weights(path: Path) -> dict[str, np.ndarray]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError):
+        raise _damaged(path) from None
 
 
 def _damaged(path: Path) -> KerasCRFError:

@@ -14,6 +14,7 @@ from kerascrf.teacher import calls
 from kerascrf.teacher.folder import TeacherFolder
 
 SHARD_TOKENS = 10_000  # in a file of the cache, which is the most that a kill loses
+Text = Sequence[Sequence[str]]  # the tokens of each sentence
 
 
 @dataclass(frozen=True)
@@ -28,30 +29,35 @@ class TeacherScores:
 
 
 def scores(
-    folder: Path, sentences: Sequence[Sequence[str]], log_file: Path | None = None, *, terminal: TextIO | None = None
-) -> TeacherScores:
-    """Score sentences with a teacher, or read their scores from its cache.
+    folder: Path, texts: Sequence[Text], log_file: Path | None = None, *, terminal: TextIO | None = None
+) -> list[TeacherScores]:
+    """Score texts with a teacher, in one child process, or read their scores from its cache.
 
-    The teacher reads each beside its neighbours in the list. So keep a text in its order, and give each text a call
-    of its own: that keeps test sentences out of the context of others, and lets the cache recognise the text.
+    The teacher reads each sentence beside its neighbours in its own text. So keep a text in its order, and keep
+    texts apart: then test sentences stay out of the context of others, and the cache recognises each text.
 
     Args:
-        folder: that of a fine-tuned teacher.
-        sentences: the tokens of each.
+        folder: that of a trained teacher.
+        texts: the tokens of each one's sentences.
         log_file, terminal: as for `calls.run_task`.
 
     Returns:
-        The teacher's chain over all the tokens, end to end.
+        For each text, the teacher's chain over all its tokens, end to end.
     """
     calls.require_libraries()
     teacher = TeacherFolder(folder)
     transitions, start, end = _constrained_transitions(teacher)
-    shards = [(teacher.cache / f"{digest(shard)}.npz", shard) for shard in _shards(sentences)]
-    if missing := {path: shard for path, shard in shards if not _is_readable(path)}:
+    sharded = [[(teacher.cache / f"{digest(shard)}.npz", shard) for shard in _shards(text)] for text in texts]
+    if missing := {path: shard for shards in sharded for path, shard in shards if not _is_readable(path)}:
         calls.run_task("network:fill_cache", {"folder": folder, "shards": missing}, log_file, terminal)
+    cached = [_read_cache(shards, len(start)) for shards in sharded]
+    return [TeacherScores(emissions, transitions, start, end, states) for emissions, states in cached]
 
-    token_count = sum(map(len, sentences))
-    emissions = np.empty((token_count, len(start)), np.float32)
+
+def _read_cache(shards: list[tuple[Path, list[list[str]]]], state_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Read the emissions and the best states of one text, given each of its shards with its file."""
+    token_count = sum(len(tokens) for _, shard in shards for tokens in shard)
+    emissions = np.empty((token_count, state_count), np.float32)
     states = np.empty(token_count, np.int32)
     first = 0
     for path, shard in shards:
@@ -60,10 +66,10 @@ def scores(
             emissions[first:after] = arrays["emissions"]
             states[first:after] = arrays["states"]
         first = after
-    return TeacherScores(emissions, transitions, start, end, states)
+    return emissions, states
 
 
-def _shards(sentences: Sequence[Sequence[str]]) -> Iterator[list[list[str]]]:
+def _shards(sentences: Text) -> Iterator[list[list[str]]]:
     """Group the sentences that are not empty, about `SHARD_TOKENS` tokens at a time."""
     shard = []
     token_count = 0

@@ -15,7 +15,6 @@ from kerascrf.text.encoded_corpus import EncodedCorpus, TeacherTargets
 from kerascrf.training.plan import Plan, PreparedRun
 
 log = logging.getLogger(__name__)
-Sentences = list[list[str]]
 
 
 def teach(plan: Plan, run: PreparedRun, folder: RunFolder, terminal: TextIO) -> tuple[Plan, dict[str, Scores]]:
@@ -44,22 +43,21 @@ def teach(plan: Plan, run: PreparedRun, folder: RunFolder, terminal: TextIO) -> 
         terminal=terminal,
     )
 
-    def label(sentences: Sentences) -> teacher.TeacherScores:
-        return teacher.scores(folder.teacher, sentences, log_file, terminal=terminal)
-
+    references = {split: Reference(corpus, plan.metadata) for split, corpus in run.scored.items()}
+    scored_texts = [reference.sentences for reference in references.values()]
+    predictions = teacher.scores(folder.teacher, scored_texts, log_file, terminal=terminal)
     scores = {}
-    for split, corpus in run.scored.items():
-        reference = Reference(corpus, plan.metadata)
-        found = tagset.decode(label(reference.sentences).states, map(len, reference.sentences))
+    for (split, reference), predicted in zip(references.items(), predictions, strict=True):
+        found = tagset.decode(predicted.states, map(len, reference.sentences))
         scores[split] = reference.score(reference.align(found))
     log.info("The teacher's dev score is %s.", scores["dev"].estimate())
 
-    # The teacher reads a sentence beside its neighbours, so each text and each copy gets a call of its own.
+    # The teacher reads a sentence beside its neighbours, so each copy is a text of its own.
     texts = [[sentence.tokens for sentence in training.sentences], run.unlabeled.sentences]
     copies = teacher.augment(training, settings.seed, settings.augmented_copies or 0)
     copy_size = len(training.sentences)
     texts += [copies[start : start + copy_size] for start in range(0, len(copies), copy_size)]
-    labelled = [label(text) for text in texts]
+    labelled = teacher.scores(folder.teacher, texts, log_file, terminal=terminal)
 
     emissions = np.concatenate([each.emissions.astype(np.float16) for each in labelled])  # [tokens, states]
     emissions = np.pad(emissions, [(1, 0), (0, 0)])  # row 0 stands for padding

@@ -71,3 +71,7 @@ def test_a_tokens_vector_is_the_mean_over_its_pieces_whatever_the_padding(model)
     vectors = encode_tokens(model, text, list(make_rows(text, model.width)))
     assert len(vectors) == 23
     torch.testing.assert_close(vectors[:3], torch.stack([hidden[1], hidden[2:5].mean(0), hidden[6]]))
+
+    mixed = torch.stack(model.encoder(torch.tensor([ids]), output_hidden_states=True).hidden_states).mean(0)[0]
+    vectors = encode_tokens(model, text, list(make_rows(text, model.width)), all_layers=True)
+    torch.testing.assert_close(vectors[:3], torch.stack([mixed[1], mixed[2:5].mean(0), mixed[6]]))

@@ -15,7 +15,7 @@ def test_cached_scores_are_found_under_their_stored_name_and_the_chain_is_constr
     (tmp_path / "scores").mkdir()
     np.savez(tmp_path / "scores" / "3361cca878e376fdc20f2f0a4797997d.npz", emissions=np.eye(3), states=[1, 2, 0])
 
-    found = scores(tmp_path, [["Ada", "left"], [], ["Oslo"]])
+    [found] = scores(tmp_path, [[["Ada", "left"], [], ["Oslo"]]])
     assert found.emissions.tolist() == np.eye(3).tolist() and found.states.tolist() == [1, 2, 0]
     assert (found.start.tolist(), found.end.tolist()) == ([1, 1, -np.inf], [1, -np.inf, 1])
     assert found.transitions[1].tolist() == [-np.inf, -np.inf, 1]

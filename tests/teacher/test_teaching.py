@@ -84,7 +84,7 @@ def lesson(story, corpus):
     sentences = [sentence.tokens for sentence in corpus.sentences] + ODD
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scoring, "SHARD_TOKENS", 200)
-        yield sentences, scores(story.folder, sentences)
+        yield sentences, scores(story.folder, [sentences])[0]
 
 
 @pytest.fixture
@@ -154,8 +154,9 @@ def test_every_token_is_scored_and_the_states_are_the_chains_best_path(lesson, t
 def test_an_earlier_run_teaches_again_with_no_work(story, lesson, corpus, tagset, tmp_path, no_child):
     for _ in range(2):
         fine_tune(str(story.run), tmp_path / "teacher", corpus, corpus, tagset, 0)
-    assert np.array_equal(scores(tmp_path / "teacher", lesson[0]).emissions, lesson[1].emissions)
-    assert scores(tmp_path / "teacher", []).emissions.shape == (0, len(tagset.states))
+    empty, again = scores(tmp_path / "teacher", [[], lesson[0]])
+    assert np.array_equal(again.emissions, lesson[1].emissions)
+    assert empty.emissions.shape == (0, len(tagset.states))
 
 
 @pytest.mark.slow
@@ -164,7 +165,7 @@ def test_only_a_damaged_part_of_the_cache_is_asked_for_again(story, lesson, tmp_
     damaged, *others = (folder / "scores").iterdir()
     damaged.write_bytes(damaged.read_bytes()[:100])
     with pytest.raises(ChildProcessError):
-        scores(folder, lesson[0])
+        scores(folder, [lesson[0]])
     assert others and list(no_child[0]["shards"]) == [damaged]
 
 

@@ -1,7 +1,8 @@
 """The teacher's child process: everything that needs PyTorch.
 
 Tokens become word pieces (`pieces`), which are laid out in rows (`rows`) for a pretrained encoder (`pretrained`) with
-a CRF on top (`network`). `fine_tuning` trains the two as `recipe` says, and `vectors` derives static word vectors.
+a CRF on top (`network`). `fine_tuning` runs one of two `jobs`, as `recipe` says: it trains the encoder itself, or a
+`bilstm` on the frozen encoder's features (`feature_file`). `vectors` derives static word vectors.
 """
 
 import pkgutil

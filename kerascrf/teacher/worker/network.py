@@ -1,4 +1,4 @@
-"""The teacher's network: a pretrained encoder under the same CRF as the student's."""
+"""The teacher's network: a pretrained encoder, with or without a BiLSTM, under the same CRF as the student's."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -15,9 +15,11 @@ from kerascrf.data.tagset import Tagset
 from kerascrf.layers import CRF
 from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import ProgressBars, pretrained
+from kerascrf.teacher.worker.bilstm import BiLSTM
 from kerascrf.teacher.worker.pieces import WordPieces, split_into_pieces
-from kerascrf.teacher.worker.rows import EncoderRow, batch_rows, is_labelled, make_rows, token_indices
-from kerascrf.text.packing import batch_by_length
+from kerascrf.teacher.worker.precision import mixed_precision
+from kerascrf.teacher.worker.rows import EncoderRow, batch_rows, is_labelled, make_rows, sentence_lengths, token_indices
+from kerascrf.text.packing import batch_by_length, padded_indices
 
 LABELLING_BATCH_PIECES = 1024
 DECODING_BATCH_TOKENS = 8192
@@ -31,23 +33,32 @@ class Teacher:
         model: the encoder and its tokenizer.
         tagset: the CRF's states and constraints.
         space_all: as for `word_pieces`.
+        bilstm: stands between the two, if the encoder was not fine-tuned.
     """
 
-    def __init__(self, model: pretrained.PretrainedModel, tagset: Tagset, space_all: bool = False) -> None:
+    def __init__(
+        self, model: pretrained.PretrainedModel, tagset: Tagset, space_all: bool = False, bilstm: BiLSTM | None = None
+    ) -> None:
         self.model = model
         self.tagset = tagset
         self.space_all = space_all
+        self.bilstm = bilstm
         self.crf = CRF(tagset.states, padded=False, scheme=tagset.inner_scheme, forbid=tagset.forbidden_states)
-        self.crf.build((None, None, model.encoder.config.hidden_size))
+        self.crf.build((None, None, bilstm.width if bilstm else model.encoder.config.hidden_size))
         self.crf_weights = {weight.name: weight.value for weight in self.crf.weights}
         self.device = self.crf_weights["kernel"].device  # Keras takes a GPU if torch has one
         torch.nn.init.normal_(self.crf_weights["kernel"], std=KERNEL_INIT_STD)
-        model.encoder.to(self.device)
+        self._modules = torch.nn.ModuleList([model.encoder, bilstm] if bilstm else [model.encoder]).to(self.device)
 
     @classmethod
     def load(cls, folder: TeacherFolder, bars: ProgressBars) -> Self:
-        """Load a fine-tuned teacher."""
-        teacher = cls(pretrained.load(str(folder.path), bars), folder.tagset(), folder.space_all())
+        """Load a trained teacher."""
+        model = pretrained.load(str(folder.path), bars)
+        bilstm = None
+        if units := folder.bilstm_units():
+            bilstm = BiLSTM(model.encoder.config.hidden_size, units)
+            bilstm.load_state_dict({name: torch.tensor(value) for name, value in folder.bilstm_weights().items()})
+        teacher = cls(model, folder.tagset(), folder.space_all(), bilstm)
         stored = folder.crf_weights()
         teacher.crf.set_weights([stored[name] for name in teacher.crf_weights])
         return teacher
@@ -58,25 +69,30 @@ class Teacher:
             folder = TeacherFolder(draft)
             self.model.save(draft)
             save_file({name: weight.detach().cpu() for name, weight in self.crf_weights.items()}, folder.crf_file)
+            if self.bilstm:
+                save_file(self.bilstm.state_dict(), folder.bilstm_file)
+                metadata["bilstm_units"] = self.bilstm.units
             folder.write_metadata(self.tagset, space_all=self.space_all, **metadata)
 
     def split(self, sentences: Sequence[Sequence[str]]) -> WordPieces:
         """Split the tokens of these sentences into the encoder's word pieces."""
         return split_into_pieces(sentences, self.model.tokenizer, self.model.width, self.space_all)
 
-    def loss(self, pieces: WordPieces, batch: list[EncoderRow], allowed: np.ndarray) -> torch.Tensor:
-        """Compute the negative log-likelihood of the gold labels, summed over a batch.
+    def encode(self, pieces: WordPieces, batch: list[EncoderRow]) -> torch.Tensor:
+        """Compute the encoder's features for a batch: float32 [tokens, features], the rows end to end."""
+        with mixed_precision():
+            return encode_tokens(self.model, pieces, batch, all_layers=self.bilstm is not None)
+
+    def loss(self, features: torch.Tensor, lengths: np.ndarray, gold: np.ndarray) -> torch.Tensor:
+        """Compute the negative log-likelihood of the gold labels, summed over some sentences.
 
         Args:
-            pieces: the training text.
-            batch: some of its rows.
-            allowed: bool [tokens, states], the states that the gold labels leave possible, for the whole text.
+            features: [tokens, features], from `encode`, the sentences end to end.
+            lengths: int [sentences].
+            gold: bool [tokens, states], the states that the labels leave possible.
         """
-        lengths = np.concatenate([np.diff(row.bounds) for row in batch])
-        indices, mask = _pad_sentences(lengths.cumsum() - lengths, lengths)
-        is_context = ~is_labelled(batch)
-        gold = allowed[token_indices(batch)] | is_context[:, None]  # a token of context may have any state
-        chain = self._chain(self._emissions(pieces, batch), indices, mask)
+        indices, mask = padded_indices(lengths.cumsum() - lengths, lengths)
+        chain = self._chain(self._emissions(features, lengths), indices, mask)
         return -chain.partial_log_prob(gold[indices]).sum()
 
     @torch.no_grad()
@@ -92,33 +108,44 @@ class Teacher:
         Returns:
             The emissions, float32 [tokens, states], and the Viterbi states, int32 [tokens].
         """
-        self.model.encoder.eval()
+        self._modules.eval()
         bounds = pieces.sentence_bounds
         emissions = torch.empty(bounds[-1], len(self.tagset.states), device=self.device)
         for batch in batch_rows(list(make_rows(pieces, self.model.width)), LABELLING_BATCH_PIECES):
             labelled = np.flatnonzero(is_labelled(batch))
-            emissions[token_indices(batch)[labelled]] = self._emissions(pieces, batch)[labelled]
+            found = self._emissions(self.encode(pieces, batch), sentence_lengths(batch))
+            emissions[token_indices(batch)[labelled]] = found[labelled]
             on_batch(len(labelled))
 
         states = np.empty(len(emissions), np.int32)
         lengths = np.diff(bounds)
         for members in batch_by_length(lengths, DECODING_BATCH_TOKENS):
-            indices, mask = _pad_sentences(bounds[members], lengths[members])
+            indices, mask = padded_indices(bounds[members], lengths[members])
             paths = self._chain(emissions, indices, mask).decode().cpu().numpy()
             states[indices[mask]] = paths[mask]
         return emissions.cpu().numpy(), states
 
-    def _emissions(self, pieces: WordPieces, batch: list[EncoderRow]) -> torch.Tensor:
-        """Score the tokens of a batch: [tokens, states], the rows end to end."""
-        return self.crf(encode_tokens(self.model, pieces, batch)[None])[0]
+    def _emissions(self, features: torch.Tensor, lengths: np.ndarray) -> torch.Tensor:
+        """Score sentences of these lengths, which lie end to end: [tokens, features] to [tokens, states]."""
+        hidden = self.bilstm(features, lengths) if self.bilstm else features
+        return self.crf(hidden[None])[0]
 
     def _chain(self, emissions: torch.Tensor, indices: np.ndarray, mask: np.ndarray) -> LinearChain:
         """Build a chain with one sentence a row, since on torch each step along a row is a turn of a Python loop."""
         return self.crf.chain(emissions[torch.as_tensor(indices, device=self.device)], mask)
 
 
-def encode_tokens(model: pretrained.PretrainedModel, pieces: WordPieces, batch: list[EncoderRow]) -> torch.Tensor:
+def encode_tokens(
+    model: pretrained.PretrainedModel, pieces: WordPieces, batch: list[EncoderRow], all_layers: bool = False
+) -> torch.Tensor:
     """Run the encoder on a batch, and mean-pool the hidden states of each token's pieces.
+
+    Args:
+        model: the encoder.
+        pieces: the text.
+        batch: some of its rows.
+        all_layers: whether to average the embeddings and every layer, or take the last. No one layer of a frozen
+            encoder holds all that the labels depend on.
 
     Returns:
         [tokens, features], for all the tokens of these rows, end to end.
@@ -141,8 +168,11 @@ def encode_tokens(model: pretrained.PretrainedModel, pieces: WordPieces, batch: 
     def tensor(array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=model.encoder.device)
 
-    hidden = model.encoder(input_ids=tensor(input_ids), attention_mask=tensor(attention_mask))[0]
-    hidden = hidden[tensor(is_piece)]  # [pieces, features]
+    output = model.encoder(
+        input_ids=tensor(input_ids), attention_mask=tensor(attention_mask), output_hidden_states=all_layers
+    )
+    layers = output.hidden_states if all_layers else [output[0]]
+    hidden = torch.stack([layer[tensor(is_piece)].float() for layer in layers]).mean(0)  # [pieces, features]
     tokens = token_indices(batch)
     piece_counts = pieces.token_bounds[tokens + 1] - pieces.token_bounds[tokens]
     token_of_piece = np.repeat(np.arange(len(tokens)), piece_counts)
@@ -168,10 +198,3 @@ def fill_cache(folder: Path, shards: dict[Path, list[list[str]]], bars: Progress
         emissions, states = teacher.label(teacher.split(sentences), show_progress)
         with publish(path) as draft:
             np.savez(draft, emissions=emissions, states=states)
-
-
-def _pad_sentences(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the token indices and the mask, both [sentences, tokens], of sentences that start at `firsts`."""
-    position = np.arange(lengths.max())
-    mask = position < lengths[:, None]
-    return np.where(mask, firsts[:, None] + position, 0), mask

@@ -44,6 +44,22 @@ class PretrainedModel:
         self.encoder.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
+    def truncate(self, layers: int) -> None:
+        """Drop all but the encoder's lowest layers, from its config too, so that it can be saved and loaded."""
+        config = self.encoder.config
+        for stack in layer_stacks(self.encoder):
+            del stack[layers:]
+        for name, value in config.to_dict().items():
+            if isinstance(value, list) and len(value) == config.num_hidden_layers:  # such as each layer's window
+                setattr(config, name, value[:layers])
+        config.num_hidden_layers = layers
+
+
+def layer_stacks(encoder: Any) -> list[torch.nn.ModuleList]:
+    """Find the lists that hold a module for each layer, by any name. Most encoders have one, and ALBERT has none."""
+    depth = getattr(encoder.config, "num_hidden_layers", 0)
+    return [module for module in encoder.modules() if isinstance(module, torch.nn.ModuleList) and len(module) == depth]
+
 
 class _UnfitModel(Exception):
     """What is wrong with a model, worded to follow its name."""

@@ -1,4 +1,4 @@
-"""The hyperparameters of fine-tuning: its length, its batches, the frozen layers, the optimiser and its schedule."""
+"""The hyperparameters of a teacher's training: its length, its batches, the frozen layers and the optimiser."""
 
 import math
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 import torch
 
 from kerascrf.teacher.worker.pieces import WordPieces
-from kerascrf.teacher.worker.rows import EncoderRow, batch_rows, make_rows
+from kerascrf.teacher.worker.pretrained import layer_stacks
+from kerascrf.teacher.worker.rows import EncoderRow, make_rows
+from kerascrf.text.packing import batch_by_length
 
 BATCH_PIECES = 512  # with smaller batches the optimiser's share of the time grows
 MIN_EPOCHS, MAX_EPOCHS = 3, 30
@@ -20,46 +22,78 @@ WARMUP_SHARE = 0.1  # of the steps
 WEIGHT_DECAY = 0.01
 MAX_GRADIENT_NORM = 1.0
 
+# On a CPU the whole encoder stays frozen, under a BiLSTM, where both of the next two are reached.
+FROZEN_MIN_PIECES = 100_000  # a BiLSTM starts from nothing, so on little text it stays far below fine-tuning
+FROZEN_MIN_WORK = 8e12  # the pieces times the layers' weights; an encoder of BERT-base's size gets there as well
+KEPT_SHARE = 2 / 3  # of a frozen encoder's layers; those above serve pretraining's own task
+MIN_KEPT_LAYERS = 8
+BILSTM_LEARNING_RATE = 3e-3
+BILSTM_STEPS = 4000  # a corpus is repeated until it fills about this many
 
-def default_epochs(piece_count: int) -> int:
-    """Choose the number of epochs for a training text of so many word pieces."""
-    epochs = math.ceil(MIN_STEPS * BATCH_PIECES / piece_count)
+
+def should_freeze(encoder: Any, piece_count: int) -> bool:
+    """Tell whether a training text of so many pieces is enough for a BiLSTM, and slow to fine-tune on with a CPU."""
+    stacks = layer_stacks(encoder)
+    if len(stacks) != 1:  # it cannot be truncated
+        return False
+    work = piece_count * sum(weight.numel() for weight in stacks[0].parameters())
+    return piece_count >= FROZEN_MIN_PIECES and work >= FROZEN_MIN_WORK
+
+
+def kept_layers(depth: int) -> int:
+    """Choose how many of a frozen encoder's layers are used."""
+    return min(depth, max(MIN_KEPT_LAYERS, round(KEPT_SHARE * depth)))
+
+
+def default_epochs(piece_count: int, steps: int = MIN_STEPS) -> int:
+    """Choose the number of epochs in which a training text of so many word pieces fills about so many steps."""
+    epochs = math.ceil(steps * BATCH_PIECES / piece_count)
     return min(MAX_EPOCHS, max(MIN_EPOCHS, epochs))
 
 
 def plan_batches(pieces: WordPieces, width: int, epochs: int, seed: int) -> list[list[EncoderRow]]:
-    """Draw the batch of every step of every epoch, in rows of at most `width` pieces."""
+    """Draw the batch of every step of fine-tuning, in rows of at most `width` pieces."""
     rng = np.random.default_rng(seed)
     steps = []
     for _ in range(epochs):
         rows = list(make_rows(pieces, width, rng))
-        # Shuffled first, or rows of one size would meet their neighbours in the text.
-        shuffled = [rows[index] for index in rng.permutation(len(rows))]
-        batches = batch_rows(shuffled, BATCH_PIECES)
-        steps += [batches[index] for index in rng.permutation(len(batches))]
+        sizes = np.array([row.size for row in rows])
+        steps += [[rows[index] for index in batch] for batch in _draw_epoch(sizes, rng)]
     return steps
+
+
+def plan_sentence_batches(lengths: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
+    """Draw the batch of every step of a BiLSTM, as indices of sentences with these lengths."""
+    rng = np.random.default_rng(seed)
+    return [batch for _ in range(epochs) for batch in _draw_epoch(lengths, rng)]
+
+
+def _draw_epoch(sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Batch the indices of sequences of like size, and shuffle the batches."""
+    # Shuffled first, or sequences of one size would meet their neighbours in the text.
+    shuffled = rng.permutation(len(sizes))
+    batches = [shuffled[members] for members in batch_by_length(sizes[shuffled], BATCH_PIECES)]
+    return [batches[index] for index in rng.permutation(len(batches))]
 
 
 def freeze(encoder: Any) -> list[Any]:
     """Freeze the embeddings and the lowest layers, where the backward pass then stops, and give those modules."""
-    depth = getattr(encoder.config, "num_hidden_layers", 0)
     frozen = [getattr(encoder, "embeddings", encoder.get_input_embeddings())]
-    for module in encoder.modules():
-        if isinstance(module, torch.nn.ModuleList) and len(module) == depth:  # the stack of layers, by any name
-            frozen += module[: int(FROZEN_SHARE * depth)]
+    for stack in layer_stacks(encoder):
+        frozen += stack[: int(FROZEN_SHARE * len(stack))]
     for module in frozen:
         module.requires_grad_(False)
     return frozen
 
 
-def make_optimiser(encoder: Any, crf_weights: dict[str, Any]) -> Any:
-    """Build AdamW over the trainable weights. Each group's "peak" is its highest learning rate."""
-    trainable = [weight for weight in encoder.parameters() if weight.requires_grad]
+def make_optimiser(network: Any, crf_weights: dict[str, Any], learning_rate: float = ENCODER_LEARNING_RATE) -> Any:
+    """Build AdamW over the CRF and the network's trainable weights. Each group's "peak" is its highest rate."""
+    trainable = [weight for weight in network.parameters() if weight.requires_grad]
     matrices = [weight for weight in trainable if weight.ndim > 1]
     biases_and_norms = [weight for weight in trainable if weight.ndim <= 1]
     groups = [
-        {"params": matrices, "peak": ENCODER_LEARNING_RATE, "weight_decay": WEIGHT_DECAY},
-        {"params": biases_and_norms, "peak": ENCODER_LEARNING_RATE},
+        {"params": matrices, "peak": learning_rate, "weight_decay": WEIGHT_DECAY},
+        {"params": biases_and_norms, "peak": learning_rate},
         *({"params": [weight], "peak": CRF_LEARNING_RATES[name]} for name, weight in crf_weights.items()),
     ]
     return torch.optim.AdamW(groups, weight_decay=0, fused=True)

@@ -66,6 +66,11 @@ def token_indices(batch: list[EncoderRow]) -> np.ndarray:
     return np.concatenate([row.token_indices() for row in batch])
 
 
+def sentence_lengths(batch: list[EncoderRow]) -> np.ndarray:
+    """Count the tokens of each sentence of a batch, or of each window on a long one: int [sentences]."""
+    return np.concatenate([np.diff(row.bounds) for row in batch])
+
+
 def is_labelled(batch: list[EncoderRow]) -> np.ndarray:
     """Tell the tokens that a batch labels from those that it holds only as context: bool [tokens]."""
     return np.concatenate([np.isin(row.token_indices(), range(*row.labelled)) for row in batch])
