@@ -17,7 +17,7 @@ from kerascrf.teacher.folder import TeacherFolder
 from kerascrf.teacher.worker import ProgressBars, pretrained
 from kerascrf.teacher.worker.bilstm import BiLSTM
 from kerascrf.teacher.worker.pieces import WordPieces, split_into_pieces
-from kerascrf.teacher.worker.precision import mixed_precision
+from kerascrf.teacher.worker.precision import suits_bfloat16
 from kerascrf.teacher.worker.rows import EncoderRow, batch_rows, is_labelled, make_rows, sentence_lengths, token_indices
 from kerascrf.text.packing import batch_by_length, padded_indices
 
@@ -49,6 +49,7 @@ class Teacher:
         self.device = self.crf_weights["kernel"].device  # Keras takes a GPU if torch has one
         torch.nn.init.normal_(self.crf_weights["kernel"], std=KERNEL_INIT_STD)
         self._modules = torch.nn.ModuleList([model.encoder, bilstm] if bilstm else [model.encoder]).to(self.device)
+        self._uses_bfloat16 = suits_bfloat16(model.encoder)
 
     @classmethod
     def load(cls, folder: TeacherFolder, bars: ProgressBars) -> Self:
@@ -80,7 +81,7 @@ class Teacher:
 
     def encode(self, pieces: WordPieces, batch: list[EncoderRow]) -> torch.Tensor:
         """Compute the encoder's features for a batch: float32 [tokens, features], the rows end to end."""
-        with mixed_precision():
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._uses_bfloat16):
             return encode_tokens(self.model, pieces, batch, all_layers=self.bilstm is not None)
 
     def loss(self, features: torch.Tensor, lengths: np.ndarray, gold: np.ndarray) -> torch.Tensor:

@@ -24,9 +24,10 @@ MAX_GRADIENT_NORM = 1.0
 
 # On a CPU the whole encoder stays frozen, under a BiLSTM, where both of the next two are reached.
 FROZEN_MIN_PIECES = 100_000  # a BiLSTM starts from nothing, so on little text it stays far below fine-tuning
-FROZEN_MIN_WORK = 8e12  # the pieces times the layers' weights; an encoder of BERT-base's size gets there as well
-KEPT_SHARE = 2 / 3  # of a frozen encoder's layers; those above serve pretraining's own task
+FROZEN_MIN_WORK = 8e12  # the pieces times the layers' weights; BERT-base reaches both at about the same size
+KEPT_SHARE = 2 / 3  # of a frozen encoder's layers; those above add time and no accuracy
 MIN_KEPT_LAYERS = 8
+FIXED_DEPTH_MODELS = ("esm", "esmc")  # a weight's shape or a scale depends on the number of layers
 BILSTM_LEARNING_RATE = 3e-3
 BILSTM_STEPS = 4000  # a corpus is repeated until it fills about this many
 
@@ -34,7 +35,7 @@ BILSTM_STEPS = 4000  # a corpus is repeated until it fills about this many
 def should_freeze(encoder: Any, piece_count: int) -> bool:
     """Tell whether a training text of so many pieces is enough for a BiLSTM, and slow to fine-tune on with a CPU."""
     stacks = layer_stacks(encoder)
-    if len(stacks) != 1:  # it cannot be truncated
+    if len(stacks) != 1 or encoder.config.model_type in FIXED_DEPTH_MODELS:  # it cannot be truncated
         return False
     work = piece_count * sum(weight.numel() for weight in stacks[0].parameters())
     return piece_count >= FROZEN_MIN_PIECES and work >= FROZEN_MIN_WORK
