@@ -15,7 +15,8 @@ from kerascrf.errors import KerasCRFError
 from kerascrf.export.agreement import Outputs, ReferenceOutputs, StatesOfTags
 from kerascrf.export.onnx_file import Serve, serialise, to_onnx
 from kerascrf.export.quantize import quantize
-from kerascrf.export.saved_model import save_and_reload
+from kerascrf.export.saved_model import DEFAULT_SIGNATURE, save_and_reload
+from kerascrf.export.tagger_graphs import TaggerGraphs
 from kerascrf.export.tracing import Signature, trace
 from kerascrf.inference.metadata import to_strings
 
@@ -31,7 +32,7 @@ def write_artifacts(
     metadata: Mapping[str, Any],
     *,
     quantized: bool = False,
-    more_signatures: Callable[[Any], dict[str, Any]] = lambda serving: {},
+    graphs: TaggerGraphs | None = None,
     run_in_stages: Callable[[Path], Outputs] | None = None,
     states_of_tags: StatesOfTags | None = None,
 ) -> None:
@@ -45,8 +46,8 @@ def write_artifacts(
         folder: where to write.
         metadata: what both artifacts say about themselves.
         quantized: write model.int8.onnx too. One that is there already is written again in any case.
-        more_signatures: makes the SavedModel's further signatures from its default one.
-        run_in_stages: for a tagger, whose ONNX file gets named cuts: computes the outputs for `example` from that
+        graphs: of a tagger. Any other model's are traced from `serve`.
+        run_in_stages: for a tagger, whose ONNX file has named cuts: computes the outputs for `example` from that
             file, cut as this package runs it.
         states_of_tags: as `ReferenceOutputs` takes it.
 
@@ -63,8 +64,9 @@ def write_artifacts(
     next_version = versions / str(1 + max(numbers, default=0))
     with ExitStack() as drafts:
         onnx_draft = drafts.enter_context(publish(folder / ONNX_FILE))
-        with_cuts = run_in_stages is not None
-        onnx_model = to_onnx(serve, signature, to_strings(metadata), model.variables, with_cuts)
+        onnx_model = (
+            graphs.to_onnx(model) if graphs else to_onnx(serve, signature, to_strings(metadata), model.variables)
+        )
         onnx_draft.write_bytes(serialise(onnx_model))
         del onnx_model  # it holds the weights once more
         reference.check("ONNX file", _run_whole(onnx_draft, list(reference.outputs), example))
@@ -73,11 +75,12 @@ def write_artifacts(
 
         # saved_model/ may be a link to another disk, and a failed export does not make it.
         saved_draft = drafts.enter_context(publish(next_version, versions if versions.exists() else folder))
-        serving = trace(serve, signature)
-        signatures = {"serving_default": serving} | more_signatures(serving)
-        loaded = save_and_reload(model, signatures, saved_draft, metadata)
+        holder, signatures = (
+            graphs.for_saved_model(model) if graphs else (model, {DEFAULT_SIGNATURE: trace(serve, signature)})
+        )
+        loaded = save_and_reload(holder, signatures, saved_draft, metadata)
         with tf.device("CPU"):
-            reference.check("SavedModel", loaded.signatures["serving_default"](**tensors))
+            reference.check("SavedModel", loaded.signatures[DEFAULT_SIGNATURE](**tensors))
 
         if quantized or (folder / QUANTIZED_FILE).exists():
             quantize(onnx_draft, folder / QUANTIZED_FILE)

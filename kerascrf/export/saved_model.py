@@ -17,6 +17,7 @@ import tensorflow as tf
 
 from kerascrf.errors import KerasCRFError
 
+DEFAULT_SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 GLOB_CHARACTERS = frozenset("*?[]\\") - {os.sep}
 
 

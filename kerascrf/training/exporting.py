@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerascrf._system.installed import require_training_libraries
+from kerascrf._system.lean_import import import_tensorflow
 from kerascrf._system.quiet import libraries_to
 from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import printable, show
@@ -35,6 +36,7 @@ def export(path: Path, quantized: bool = False) -> None:
     calibrated = source == folder.keras
     dev = _read_dev(folder, calibrated)
     with libraries_to(folder.library_log):
+        import_tensorflow()
         from kerascrf.export.artifacts import ONNX_FILE, QUANTIZED_FILE
         from kerascrf.export.tagger import export_tagger
         from kerascrf.model.storage import disk_errors, load_model

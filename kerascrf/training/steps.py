@@ -43,6 +43,9 @@ class Steps:
         examples: the training examples, which show whether some labels are unknown and whether there is a teacher.
         replicas: the devices and workers that share each step.
         earlier: the model that it starts from.
+
+    Attributes:
+        after_first_trace: is called once, when the first graph has been traced and Python is about to fall idle.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class Steps:
         self._make_pass = partial(ShardPass, settings, model, examples, replicas.on_gpu)
         self._table = model.embedding.embeddings.value
         self.adam = _optimizer(settings, model, earlier)
+        self.after_first_trace: Callable[[], None] = lambda: None
         self._graphs: dict[tuple[object, ...], Callable[[Arrays], Tensors]] = {}
 
     def can_train(self, model: TaggerModel) -> bool:
@@ -95,6 +99,8 @@ class Steps:
         key = training, compiled, *specs.values()
         if key not in self._graphs:
             self._graphs[key] = self._trace(specs, training, compiled)
+            if len(self._graphs) == 1:
+                self.after_first_trace()
         return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
 
     def _trace(self, specs: dict[str, tf.TensorSpec], training: bool, compiled: bool) -> Callable[[Arrays], Tensors]:

@@ -19,6 +19,7 @@ from kerascrf import teacher
 from kerascrf._system import children
 from kerascrf._system.files import expanded, write_text
 from kerascrf._system.installed import require_training_libraries
+from kerascrf._system.lean_import import import_tensorflow
 from kerascrf._system.quiet import libraries_to, messages_to
 from kerascrf._system.run_folder import RunFolder
 from kerascrf._system.terminal import argument, printable, show
@@ -40,7 +41,8 @@ from kerascrf.training.resuming import check_unchanged, record_digests, settings
 from kerascrf.training.self_training import self_train
 from kerascrf.training.teaching import derive_vectors, teach
 
-if TYPE_CHECKING:  # it imports TensorFlow
+if TYPE_CHECKING:  # they import TensorFlow
+    from kerascrf.export.tagger_graphs import TaggerGraphs
     from kerascrf.training.trials import TrialResults
 
 log = logging.getLogger(__name__)
@@ -167,8 +169,7 @@ def _run(run: PreparedRun, out: Path | None, resumed: RunFolder | None, cluster:
             plan = self_train(plan, run.unlabeled, folder, fit_within)
 
         log.info("Watch it with: tensorboard --logdir %s", argument(folder.logs))
-        outcome = fit(plan, folder, cluster, folder.library_log, terminal)
-        trials = _export(plan, outcome, run, folder)
+        outcome, trials = _fit_and_export(plan, run, folder, cluster, terminal)
 
         return _report(plan, outcome, run, folder, trials, teacher_scores)
 
@@ -204,12 +205,35 @@ def _record_input(run: PreparedRun, plan: Plan, folder: RunFolder) -> Plan:
     return replace(plan, settings=settings)
 
 
+def _fit_and_export(
+    plan: Plan, run: PreparedRun, folder: RunFolder, cluster: Rendezvous | None, terminal: TextIO
+) -> tuple[Outcome, "TrialResults | None"]:
+    """Train and export. If this process trains, it meanwhile makes the graphs of the artifacts."""
+    if not _trains_here(plan.settings, cluster):
+        outcome = fit(plan, folder, cluster, folder.library_log, terminal)
+        return outcome, _export(plan, outcome, run, folder, None)
+
+    import_tensorflow()
+    from kerascrf.training.head_start import head_start
+    from kerascrf.training.worker import work
+
+    with head_start(plan) as ahead:
+        outcome = work(plan, folder, None, terminal, ahead.begin)
+        return outcome, _export(plan, outcome, run, folder, ahead.graphs)
+
+
+def _trains_here(settings: Settings, cluster: Rendezvous | None) -> bool:
+    """Tell whether the training loop can run in this process, which takes the default strategy.
+
+    Any other must be made before any operator has run, and a cluster's process cannot leave it again.
+    """
+    return not cluster and settings.workers == 1 and settings.strategy != "mirrored"
+
+
 def fit(
     plan: Plan, folder: RunFolder | None, cluster: Rendezvous | None, log_file: Path | None, terminal: TextIO
 ) -> Outcome:
     """Run the training loop: in this process on the default strategy, and in a child process on any other.
-
-    A strategy must be made before any operator has run, and a cluster's process cannot leave it again.
 
     Args:
         plan: what to train, and on what.
@@ -222,7 +246,8 @@ def fit(
         The figures of the training, and why it ended too soon if it did.
     """
     settings = plan.settings
-    if not cluster and settings.workers == 1 and settings.strategy != "mirrored":
+    if _trains_here(settings, cluster):
+        import_tensorflow()
         from kerascrf.training.worker import work
 
         return work(plan, folder, None, terminal)
@@ -236,20 +261,24 @@ def fit(
     return outcome
 
 
-def _export(plan: Plan, outcome: Outcome, run: PreparedRun, folder: RunFolder) -> "TrialResults | None":
+def _export(
+    plan: Plan, outcome: Outcome, run: PreparedRun, folder: RunFolder, graphs: "TaggerGraphs | None"
+) -> "TrialResults | None":
     """Score any trials, finish the trained model, and write model.keras, model.onnx and saved_model/.
 
     Of a run that has diverged, the model is that of the stage which is scored on the dev sentences.
     """
     if not outcome.figures["best_epoch"]:
         raise KerasCRFError(f"{outcome.failure} No epoch had ended, so there is no model.")
+    import_tensorflow()
     from kerascrf.export.tagger import export_tagger
     from kerascrf.model.storage import disk_errors, load_model, save_model
     from kerascrf.training.finishing import finish, finish_refit
     from kerascrf.training.trials import score_trials
 
     with keras_defaults(), disk_errors():
-        trials = score_trials(plan, outcome.outside_shifts, folder) if plan.trials and not outcome.failure else None
+        has_trials = plan.trials and not outcome.failure
+        trials = score_trials(plan, outcome.outside_shifts, folder, graphs) if has_trials else None
         log.info("Exporting epoch %d.", outcome.figures["best_epoch"])
         scored_stage = plan.stages()[plan.dev_stage]
         if trials and not plan.dev:
@@ -262,7 +291,8 @@ def _export(plan: Plan, outcome: Outcome, run: PreparedRun, folder: RunFolder) -
         save_model(model, folder.keras)
         try:
             assert scored_stage.dev
-            export_tagger(model, folder.path, [sentence.tokens for sentence in scored_stage.dev.corpus.sentences])
+            sentences = [sentence.tokens for sentence in scored_stage.dev.corpus.sentences]
+            export_tagger(model, folder.path, sentences, graphs=graphs)
         except KerasCRFError as error:
             message = f"{outcome.failure} {error} The best epoch is kept as {folder.keras}."
             raise KerasCRFError(message.strip()) from None

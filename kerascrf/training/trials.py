@@ -11,6 +11,7 @@ from kerascrf._system.terminal import table
 from kerascrf.evaluation.scores import MAIN_SCORE, aligned
 from kerascrf.evaluation.tagged_corpus import TaggedCorpus, TaggerScores, tag_corpus
 from kerascrf.export.tagger import as_tagger
+from kerascrf.export.tagger_graphs import TaggerGraphs
 from kerascrf.model.storage import load_model
 from kerascrf.training.finishing import Calibration, finish
 from kerascrf.training.plan import Plan
@@ -57,7 +58,9 @@ class TrialResults:
         return f"{table([['', MAIN_SCORE[task]], *rows])}\n{remark}"
 
 
-def score_trials(plan: Plan, outside_shifts: Sequence[float], folder: RunFolder) -> TrialResults:
+def score_trials(
+    plan: Plan, outside_shifts: Sequence[float], folder: RunFolder, graphs: TaggerGraphs | None = None
+) -> TrialResults:
     """Finish each trial's network as the exported one is finished, and tag its held-out sentences as `evaluate` would.
 
     A fold is scored with the calibration of the other folds, so that its own labels have no say in its tags.
@@ -66,6 +69,7 @@ def score_trials(plan: Plan, outside_shifts: Sequence[float], folder: RunFolder)
         plan: the whole run's.
         outside_shifts: what the training loop has added to each trial's bias of O.
         folder: holds the trials' networks.
+        graphs: those of the final model's artifacts, which serve the trials too.
     """
     log.info("Scoring the held-out sentences.")
     finished = [
@@ -77,7 +81,7 @@ def score_trials(plan: Plan, outside_shifts: Sequence[float], folder: RunFolder)
     for number, trial in enumerate(plan.trials):
         others = calibrations[:number] + calibrations[number + 1 :]
         model = finished[number].adjusted(Calibration.mean(others) if others else None)
-        tagged.append(tag_corpus(as_tagger(model), trial.dev.given, lone_sentences=True))
+        tagged.append(tag_corpus(as_tagger(model, graphs), trial.dev.given, lone_sentences=True))
     return TrialResults(_pooled(tagged).scores(), [each.scores() for each in tagged], Calibration.mean(calibrations))
 
 

@@ -3,7 +3,9 @@
 import logging
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TextIO
 
 import tensorflow as tf
@@ -12,6 +14,7 @@ from kerascrf._system import stopping
 from kerascrf._system.children import ProcessLost
 from kerascrf._system.machine import warn_of_idle_gpu
 from kerascrf._system.run_folder import RunFolder
+from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.model.network import describe_model
 from kerascrf.model.storage import disk_errors
 from kerascrf.training.checkpoints import Checkpoints, parse
@@ -24,13 +27,16 @@ from kerascrf.training.replicas import Replicas
 from kerascrf.training.state import Progress, stored_stages
 
 log = logging.getLogger(__name__)
+OnStart = Callable[[TaggerModel], None]
 _CONNECTION_ERRORS = (
     tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError | tf.errors.DeadlineExceededError
 )
 
 
 @keras_defaults()
-def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: TextIO) -> Outcome:
+def work(
+    plan: Plan, folder: RunFolder | None, member: Member | None, terminal: TextIO, on_start: OnStart | None = None
+) -> Outcome:
     """Train each stage of the plan, from the newest checkpoint if there is one.
 
     Args:
@@ -38,6 +44,7 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         folder: where checkpoints, logs and the best model go. Only the chief has one.
         member: this worker's place in a cluster, if it is in one.
         terminal: shows the progress bar.
+        on_start: is given the final stage's network, once the first steps are about to run.
 
     Returns:
         The figures for metrics.json, and the reason if training diverged.
@@ -47,7 +54,7 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         warn_of_idle_gpu()
     try:
         with disk_errors():
-            return _train(plan, folder, replicas, terminal)
+            return _train(plan, folder, replicas, terminal, on_start)
     except tf.errors.OpError as error:
         lost_a_worker = isinstance(error, _CONNECTION_ERRORS) or "Collective ops is aborted" in error.message
         if replicas.workers == 1 or not lost_a_worker:
@@ -58,10 +65,14 @@ def work(plan: Plan, folder: RunFolder | None, member: Member | None, terminal: 
         ) from error
 
 
-def _train(plan: Plan, folder: RunFolder | None, replicas: Replicas, terminal: TextIO) -> Outcome:
+def _train(
+    plan: Plan, folder: RunFolder | None, replicas: Replicas, terminal: TextIO, on_start: OnStart | None = None
+) -> Outcome:
     replicas.check_agreement(plan.settings.model_settings() | plan.inputs)
     final = Trainer(plan, replicas)
     log.info("%s", describe_model(final.model, plan.settings, replicas.describe()))
+    if on_start:
+        final.steps.after_first_trace = partial(on_start, final.model)
     checkpoints = Checkpoints(folder) if folder else None
     content = replicas.broadcast(checkpoints.read_newest() if checkpoints else b"")
     snapshot = parse(content) if content else None
