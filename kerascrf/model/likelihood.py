@@ -8,15 +8,20 @@ import tensorflow as tf
 from kerascrf.crf import LinearChain, without_xla
 from kerascrf.crf.scan import Tensor
 from kerascrf.data import Sentence
+from kerascrf.inference.metadata import SENTENCE_SEPARATOR
 from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.text import packing
 from kerascrf.text.codepoints import pad
+from kerascrf.text.passages import as_row, passage_bounds
 
 BATCH_TOKENS = 2048
 
 
 def log_probabilities(
-    model: TaggerModel, sentences: Sequence[Sentence], temperatures: Sequence[float] = (1.0,)
+    model: TaggerModel,
+    sentences: Sequence[Sentence],
+    temperatures: Sequence[float] = (1.0,),
+    documents: np.ndarray | None = None,
 ) -> np.ndarray:
     """Compute the log-probability of each sentence's labels. Unknown labels are summed over.
 
@@ -24,6 +29,7 @@ def log_probabilities(
         model: the tagger.
         sentences: with their labels.
         temperatures: numbers by which all the CRF's scores are divided, one at a time.
+        documents: int [sentences], ascending: each one's document, for a model that reads those. Else each is alone.
 
     Returns:
         [temperatures, sentences]; minus infinity where the model lacks one of the labels.
@@ -47,9 +53,15 @@ def log_probabilities(
         graph = score_batch.get_concrete_function(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (3, 1, 2)))
     results = np.zeros((len(temperatures), len(sentences)))
     lengths = np.array([len(sentence.tokens) for sentence in sentences], int)
-    for batch in packing.batch_by_length(lengths, BATCH_TOKENS):
-        inputs = pad([sentences[index].tokens for index in batch], max_chars)
-        mask = np.arange(inputs["tokens"].shape[1]) < inputs["lengths"][:, None]
+    bounds = np.arange(len(sentences) + 1)  # of the sentences in each row
+    if documents is not None and sentences and model.parts.reads_documents:
+        bounds = passage_bounds(lengths, documents, model.head.metadata["max_tokens"])
+    passages = packing.cut([sentence.tokens for sentence in sentences], bounds)
+    rows = [as_row(passage, SENTENCE_SEPARATOR) for passage in passages]
+    for members in packing.batch_by_length(np.array(list(map(len, rows)), int), BATCH_TOKENS):
+        inputs = pad([rows[member] for member in members], max_chars)
+        batch = packing.ranges(bounds[members], np.diff(bounds)[members])  # the model splits the rows into these
+        mask = np.arange(lengths[batch].max()) < lengths[batch, None]
         choices = np.zeros(mask.shape, np.int32)  # rows of the tagset's `choices`
         choices[mask] = tagset.encode([sentences[index].labels for index in batch])
         lacks_a_label = (choices < 0).any(axis=1)

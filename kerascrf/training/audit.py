@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kerascrf._system.quiet import libraries_to
 from kerascrf._system.run_folder import RunFolder
 from kerascrf.data import ReadOptions, Sentence
 from kerascrf.evaluation.brackets import contrast
 from kerascrf.evaluation.labelled_file import read_for
-from kerascrf.evaluation.scores import disagreements
+from kerascrf.evaluation.scores import where_known
 from kerascrf.inference import load
+from kerascrf.text.passages import number_documents
 from kerascrf.text.resplitting import as_tagged
 
 
@@ -59,15 +62,20 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
     tagger = load(folder.path)
     corpus = read_for(tagger.metadata, file, options)
     corpus.report()
-    corpus = as_tagged(corpus, tagger.metadata)
-    found = tagger.tag([sentence.tokens for sentence in corpus.sentences])
-    disputed = disagreements(corpus.sentences, found)
+    sentences = as_tagged(corpus, tagger.metadata).sentences
+    reads_documents = "sentence_separator" in tagger.metadata
+    documents = number_documents([sentence.document if reads_documents else None for sentence in sentences])
+    found = tagger.tag([sentence.tokens for sentence in sentences], documents.tolist())
+    suggested = [where_known(sentence.labels, labels) for sentence, labels in zip(sentences, found, strict=True)]
+    disputed = [number for number, sentence in enumerate(sentences) if suggested[number] != sentence.labels]
+    scored = np.flatnonzero(np.isin(documents, documents[disputed])).tolist()  # those, with their context
     with libraries_to(folder.library_log):
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model
 
         model = load_model(folder.best)
-        scores = log_probabilities(model, [sentence for sentence, _ in disputed])[0].tolist()
-    suspects = [Suspect(sentence, score, labels) for (sentence, labels), score in zip(disputed, scores, strict=True)]
+        [scores] = log_probabilities(model, [sentences[number] for number in scored], documents=documents[scored])
+    score_of = dict(zip(scored, scores.tolist(), strict=True))
+    suspects = [Suspect(sentences[number], score_of[number], suggested[number]) for number in disputed]
     suspects.sort(key=lambda suspect: suspect.log_probability)
-    return Audit(suspects, len(corpus.sentences), corpus.unit, tagger.scheme)
+    return Audit(suspects, len(sentences), corpus.unit, tagger.scheme)
