@@ -104,7 +104,7 @@ def _read_as_tag_does(path: Path, options: ReadOptions, form: str, metadata: dic
     """Yield each line of raw text as a document, or else each sentence of tokens as one."""
     splitter = Splitter(metadata)
     with inputs.opened(path, options) as source:
-        for block in inputs.blocks(source, form, metadata):
+        for block in inputs.blocks(source, form, metadata, flag="--unlabeled-input"):
             if inputs.is_raw(block):
                 yield from _split(splitter, block)
             else:

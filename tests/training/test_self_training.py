@@ -7,6 +7,7 @@ import pytest
 import kerascrf
 from kerascrf import KerasCRFError
 from kerascrf.data import read
+from kerascrf.keywords import command_line
 from kerascrf.settings import Settings
 from kerascrf.text.encoded_corpus import Examples
 from kerascrf.training import self_training
@@ -29,6 +30,13 @@ def test_unlabelled_text_keeps_its_documents_and_loses_its_labelled_sentences(tm
     (tmp_path / "raw.txt").write_text("Ada left x\n")
     with pytest.raises(KerasCRFError, match="Every unlabelled sentence is in a labelled file"):
         prepare(Settings(train="a", unlabeled=tmp_path / "raw.txt"), {"train": PAIRS})
+
+
+def test_the_advice_for_a_file_of_another_form_names_the_flag_of_training(tmp_path):
+    (tmp_path / "columns.txt").write_text("Bo B-PER\n")
+    settings = Settings(train="a", unlabeled=tmp_path / "columns.txt", unlabeled_input="column")
+    with command_line(), pytest.raises(KerasCRFError, match="give --unlabeled-input labelled;"):
+        prepare(settings, {"train": PAIRS})
 
 
 def test_each_epoch_draws_another_sample_of_a_pool_with_the_same_number_of_tokens():
