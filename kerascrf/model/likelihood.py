@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerascrf.crf import LinearChain, without_xla
+from kerascrf.crf.mode import TRAINING_STEP, use_mode
 from kerascrf.crf.scan import Tensor
 from kerascrf.data import Sentence
 from kerascrf.inference.metadata import SENTENCE_SEPARATOR
@@ -35,17 +36,21 @@ def log_probabilities(
         [temperatures, sentences]; minus infinity where the model lacks one of the labels.
     """
     tagset, max_chars = model.head.tagset, model.get_layer("keys").max_chars
+    has_unknown_labels = (tagset.encode([sentence.labels for sentence in sentences]) >= len(tagset.states)).any()
 
     @tf.function(autograph=False)
     def score_batch(tokens: Tensor, lengths: Tensor, choices: Tensor) -> Tensor:
-        allowed = tf.gather(tagset.choices, choices)
         emissions, mask = model.emissions({"tokens": tokens, "lengths": lengths})
         chain = model.head.chain(emissions, mask)
 
         def score_at(temperature: Tensor) -> Tensor:
             scores = (chain.emissions, chain.transitions, chain.start, chain.end)
             emissions, transitions, start, end = (tf.convert_to_tensor(part) / temperature for part in scores)
-            return LinearChain(emissions, transitions, mask, start, end).partial_log_prob(allowed)
+            with use_mode(TRAINING_STEP):  # whose graph of the chain a run has traced already
+                scaled = LinearChain(emissions, transitions, mask, start, end)
+                if has_unknown_labels:
+                    return scaled.partial_log_prob(tf.gather(tagset.choices, choices))
+                return scaled.log_prob(choices)
 
         return tf.map_fn(score_at, tf.constant(temperatures, tf.float32))
 

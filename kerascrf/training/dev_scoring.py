@@ -35,6 +35,11 @@ class DevScorer:
         is_partial = rows.max() >= len(tagset.states)
         self._chunks = feed.for_decoding(self._text, tagset.choices[rows] if is_partial else rows)
 
+    def trace(self) -> None:
+        """Trace the graphs that scoring will run."""
+        for chunk in self._chunks:
+            self._steps.trace(chunk, training=False)
+
     def score(self) -> DevResult:
         """Score the labels that are decoded against the gold ones."""
         labels, loss = self.tag()

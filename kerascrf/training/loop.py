@@ -89,6 +89,12 @@ class Trainer:
         model = build_model(plan.settings, lexicon, plan.tagset, plan.metadata, None, self.earlier)
         return TaggerModel.from_layers(replace(model.parts, word_vectors=final.model.word_vectors))
 
+    def trace(self) -> None:
+        """Trace the graphs that an epoch starts and ends with, after which training needs little of Python."""
+        self.steps.trace(next(self.feed.epoch(1)), training=True)
+        if self.dev:
+            self.dev.trace()
+
     @contextmanager
     def best_model(self) -> Iterator[TaggerModel]:
         """Provide the stage's model with the weights of the epoch that is kept."""

@@ -43,9 +43,6 @@ class Steps:
         examples: the training examples, which show whether some labels are unknown and whether there is a teacher.
         replicas: the devices and workers that share each step.
         earlier: the model that it starts from.
-
-    Attributes:
-        after_first_trace: is called once, when the first graph has been traced and Python is about to fall idle.
     """
 
     def __init__(
@@ -60,7 +57,6 @@ class Steps:
         self._make_pass = partial(ShardPass, settings, model, examples, replicas.on_gpu)
         self._table = model.embedding.embeddings.value
         self.adam = _optimizer(settings, model, earlier)
-        self.after_first_trace: Callable[[], None] = lambda: None
         self._graphs: dict[tuple[object, ...], Callable[[Arrays], Tensors]] = {}
 
     def can_train(self, model: TaggerModel) -> bool:
@@ -79,9 +75,7 @@ class Steps:
         Returns:
             Each step's loss, summed over its sentences, and its gradient's norm before clipping: [steps] each.
         """
-        numbers = steps_done + 1 + np.arange(len(rates))
-        arrays = chunk.arrays | {"rate": rates.astype(np.float32), "number": numbers.astype(np.float32)}
-        losses, norms = self._run(arrays, training=True, compiled=chunk.compiled)
+        losses, norms = self._run(_with_rates(chunk, rates, steps_done), training=True, compiled=chunk.compiled)
         return losses.numpy(), norms.numpy()
 
     def decode(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
@@ -94,14 +88,20 @@ class Steps:
         states, losses = self._run(chunk.arrays, training=False, compiled=chunk.compiled)
         return states.numpy(), losses.numpy()
 
+    def trace(self, chunk: Chunk, training: bool) -> None:
+        """Trace the graph that will train on such a chunk, or decode it, and run nothing."""
+        arrays = _with_rates(chunk, np.zeros(len(chunk.tokens)), 0) if training else chunk.arrays
+        self._graph(arrays, training, chunk.compiled)
+
     def _run(self, arrays: dict[str, np.ndarray], training: bool, compiled: bool) -> Tensors:
+        return self._graph(arrays, training, compiled)({name: tf.constant(array) for name, array in arrays.items()})
+
+    def _graph(self, arrays: dict[str, np.ndarray], training: bool, compiled: bool) -> Callable[[Arrays], Tensors]:
         specs = {name: _tensor_spec(name, array, compiled) for name, array in arrays.items()}
         key = training, compiled, *specs.values()
         if key not in self._graphs:
             self._graphs[key] = self._trace(specs, training, compiled)
-            if len(self._graphs) == 1:
-                self.after_first_trace()
-        return self._graphs[key]({name: tf.constant(array) for name, array in arrays.items()})
+        return self._graphs[key]
 
     def _trace(self, specs: dict[str, tf.TensorSpec], training: bool, compiled: bool) -> Callable[[Arrays], Tensors]:
         """Trace the loop over a chunk's steps. XLA compiles only the work on one shard."""
@@ -168,6 +168,12 @@ class Steps:
             rows = tf.unstack(shard.pop("vector_rows"), len(word_vectors.tables), axis=2)
             shard["vectors"] = word_vectors.gather(rows)
         return shard
+
+
+def _with_rates(chunk: Chunk, rates: np.ndarray, steps_done: int) -> dict[str, np.ndarray]:
+    """Give a chunk's arrays, with each step's learning rate and its number in the run."""
+    numbers = steps_done + 1 + np.arange(len(rates))
+    return chunk.arrays | {"rate": rates.astype(np.float32), "number": numbers.astype(np.float32)}
 
 
 def _optimizer(settings: Settings, model: TaggerModel, earlier: TaggerModel | None) -> Adam:

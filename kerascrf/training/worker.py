@@ -5,7 +5,6 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TextIO
 
 import tensorflow as tf
@@ -44,7 +43,7 @@ def work(
         folder: where checkpoints, logs and the best model go. Only the chief has one.
         member: this worker's place in a cluster, if it is in one.
         terminal: shows the progress bar.
-        on_start: is given the final stage's network, once the first steps are about to run.
+        on_start: is given the final stage's network, once the first steps are traced and about to run.
 
     Returns:
         The figures for metrics.json, and the reason if training diverged.
@@ -71,8 +70,6 @@ def _train(
     replicas.check_agreement(plan.settings.model_settings() | plan.inputs)
     final = Trainer(plan, replicas)
     log.info("%s", describe_model(final.model, plan.settings, replicas.describe()))
-    if on_start:
-        final.steps.after_first_trace = partial(on_start, final.model)
     checkpoints = Checkpoints(folder) if folder else None
     content = replicas.broadcast(checkpoints.read_newest() if checkpoints else b"")
     snapshot = parse(content) if content else None
@@ -86,6 +83,10 @@ def _train(
                 trainer.state.restore(*snapshot)
                 snapshot, resumed_from_step = None, trainer.state.steps_in_run
                 log.info("Resuming after step %d.", resumed_from_step)
+            if on_start:
+                trainer.trace()
+                on_start(final.model)
+                on_start = None
             recorder = Recorder()
             if folder and checkpoints:
                 recorder = ChiefRecorder(folder, checkpoints, plan, trainer.state, trainer.best_model)
