@@ -22,6 +22,7 @@ from kerascrf.text.tokens import Tokens
 BATCH_TOKENS = NETWORK_COSTS.max_tokens
 BATCH_WORDS = 384  # distinct words whose features are computed in one call; their characters must fit in the cache
 CONTEXT_TOKENS = 2048  # about how many get their context in one call, likewise
+LOOKUP_BATCHES = 32  # get their features in turn, since the network would push the lookup tables out of the cache
 MAX_CACHED_WORDS = 50_000  # distinct words whose features a call keeps; with more, each batch computes its own
 WINDOW_TOKENS = 512  # several short windows in a batch are faster than one long one
 WINDOW_OVERLAP = 64
@@ -78,7 +79,7 @@ def run_batches(
     return runner.results.arrays
 
 
-def is_one_batch(session: Session, length: int) -> bool:
+def fits_run_sentence(session: Session, length: int) -> bool:
     """Tell whether `run_sentence` takes a sentence of so many tokens."""
     return session.is_cut and 0 < length <= session.metadata["max_tokens"]
 
@@ -183,7 +184,17 @@ class _BatchRunner:
     def score(self, batches: Sequence[Batch], thread_map: Map) -> Arrays:
         """Run the network on sentences, and give what `_score` gives, as [tokens, ...]."""
         scores = _ByToken(len(self._tokens.starts))
-        list(thread_map(lambda batch: scores.write_batch(batch, self._score_batch(batch)), batches))
+
+        def score(batch: Batch, features: Arrays) -> None:
+            scores.write_batch(batch, _score(self._session, self._outputs, features, batch.mask))
+
+        if self._word_features:
+            list(thread_map(lambda batch: score(batch, self._features(batch)), batches))
+        else:
+            for first in range(0, len(batches), LOOKUP_BATCHES):
+                group = batches[first : first + LOOKUP_BATCHES]
+                features = list(thread_map(self._features, group))
+                list(thread_map(score, group, features))
         return scores.arrays
 
     def add_context(self, scores: Arrays, passages: np.ndarray, thread_map: Map) -> None:
@@ -249,7 +260,7 @@ class _BatchRunner:
     def _run_batch(self, batch: Batch) -> Arrays:
         """Compute the outputs of sentences that have no context, each [batch, tokens, ...]."""
         if self._session.is_cut:
-            return self._decode_batch(batch, self._score_batch(batch))
+            return self._decode_batch(batch, _score(self._session, self._outputs, self._features(batch), batch.mask))
         tokens = self.code_points[batch.indices]
         if self._pins is not None:
             tokens = np.dstack([tokens, -self._pins[batch.indices]])
@@ -257,12 +268,10 @@ class _BatchRunner:
         by_token = (np.broadcast_to(values.reshape(len(tokens), -1), batch.mask.shape) for values in outputs)
         return dict(zip(self._outputs, by_token, strict=True))
 
-    def _score_batch(self, batch: Batch) -> Arrays:
+    def _features(self, batch: Batch) -> Arrays:
         if self._word_features:
-            features = _rows(self._word_features, self._word_ids.take(batch.indices))
-        else:
-            features = self._session.features(self.code_points[batch.indices], batch.mask)
-        return _score(self._session, self._outputs, features, batch.mask)
+            return _rows(self._word_features, self._word_ids.take(batch.indices))
+        return self._session.features(self.code_points[batch.indices], batch.mask)
 
     def _decode_batch(self, batch: Batch, scores: Arrays) -> Arrays:
         pins = None if self._pins is None else self._pins[batch.indices]

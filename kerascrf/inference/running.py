@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from kerascrf.inference import cuts
-from kerascrf.inference.batches import is_one_batch, run_batches, run_sentence
+from kerascrf.inference.batches import fits_run_sentence, run_batches, run_sentence
 from kerascrf.inference.metadata import SENTENCE_SEPARATOR
 from kerascrf.inference.session import INTENT_OUTPUTS, Arrays, Session
 from kerascrf.text.codepoints import REPLACEMENT_CHARACTER
@@ -109,7 +109,7 @@ def _run_in_stages(
     """Compute `outputs` by token and any `INTENT_OUTPUTS` by passage, for passages of `sizes` sentences each."""
     passages = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
     wanted = [*outputs, cuts.INTENT_LOGITS] if with_intents else outputs
-    if len(passages) == 1 and is_one_batch(session, len(tokens.starts)):
+    if len(passages) == 1 and fits_run_sentence(session, len(tokens.starts)):
         results = run_sentence(session, wanted, tokens.words(), pins)
     else:
         results = run_batches(session, wanted, tokens, threads, passages, pins)

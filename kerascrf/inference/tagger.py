@@ -15,7 +15,7 @@ from kerascrf._system.terminal import printable
 from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 from kerascrf.inference.arguments import checked_sentences, checked_texts, document_numbers
-from kerascrf.inference.batches import is_one_batch, run_sentence
+from kerascrf.inference.batches import fits_run_sentence, run_sentence
 from kerascrf.inference.columns import tag_column
 from kerascrf.inference.notebook import facts_html, listed
 from kerascrf.inference.pickling import PickledTagger, load_once
@@ -94,7 +94,7 @@ class Tagger:
         """
         sentences = checked_sentences(sentences)
         numbers = document_numbers(documents, len(sentences))
-        is_one = len(sentences) == 1 and is_one_batch(self._session, len(sentences[0]))
+        is_one = len(sentences) == 1 and fits_run_sentence(self._session, len(sentences[0]))
         if is_one and not self.rules:
             return [self._tag_one(sentences[0])]
         tokens = Tokens.of(sentences)
