@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kerascrf.inference import cuts
-from kerascrf.inference.batching import MIN_PARALLEL_TOKENS, NETWORK_COSTS, Batch, crf_costs, plan_batches
+from kerascrf.inference.batching import NETWORK_COSTS, Batch, crf_costs, plan_batches
 from kerascrf.inference.session import Arrays, Session
 from kerascrf.text.codepoints import TokenCodePoints, code_points
 from kerascrf.text.packing import ranges
@@ -23,6 +23,7 @@ BATCH_TOKENS = NETWORK_COSTS.max_tokens
 BATCH_WORDS = 384  # distinct words whose features are computed in one call; their characters must fit in the cache
 CONTEXT_TOKENS = 2048  # about how many get their context in one call, likewise
 LOOKUP_BATCHES = 32  # get their features in turn, since the network would push the lookup tables out of the cache
+MIN_PARALLEL_TOKENS = 512  # fewer are done before threads have started
 MAX_CACHED_WORDS = 50_000  # distinct words whose features a call keeps; with more, each batch computes its own
 WINDOW_TOKENS = 512  # several short windows in a batch are faster than one long one
 WINDOW_OVERLAP = 64
@@ -140,7 +141,7 @@ class _ByToken:
             self.arrays[name][indices] = part
 
     def write_batch(self, batch: Batch, values: Arrays) -> None:
-        places = np.flatnonzero(batch.mask)
+        [places] = batch.mask.ravel().nonzero()
         by_place = {name: padded.reshape(batch.mask.size, *padded.shape[2:]) for name, padded in values.items()}
         self.write(batch.indices.take(places), _rows(by_place, places))
 

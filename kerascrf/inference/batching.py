@@ -11,7 +11,6 @@ import numpy as np
 from kerascrf.text.packing import padded_indices
 
 MIN_ROWS = 4  # a product of fewer rows waits for the weights, and not for the arithmetic
-MIN_PARALLEL_TOKENS = 512  # fewer are done before threads have started
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,16 @@ class BatchCosts:
 
 NETWORK_COSTS = BatchCosts(call=30, step=1, max_tokens=1024)
 
+# The CRF's costs, in the time that it takes for one score. A token takes that for each state, and `TOKEN_SCORES` more.
+TOKEN_SCORES, STEP_SCORES, CALL_SCORES = 10, 500, 3000
+MAX_CRF_SCORES, MAX_CRF_TOKENS = 200_000, 4096  # of a batch
+
 
 def crf_costs(states: int) -> BatchCosts:
     """Give the costs of decoding. A token's time grows with the states, whereas that of an operator does not."""
-    token_time = 10 + states
-    max_tokens = max(NETWORK_COSTS.max_tokens, min(4096, 200_000 // states))
-    return BatchCosts(call=3000 // token_time, step=1 + 500 // token_time, max_tokens=max_tokens)
+    token_time = TOKEN_SCORES + states
+    max_tokens = max(NETWORK_COSTS.max_tokens, min(MAX_CRF_TOKENS, MAX_CRF_SCORES // states))
+    return BatchCosts(call=CALL_SCORES // token_time, step=1 + STEP_SCORES // token_time, max_tokens=max_tokens)
 
 
 class Batch:
@@ -61,14 +64,12 @@ def plan_batches(firsts: np.ndarray, lengths: np.ndarray, costs: BatchCosts) -> 
         lengths: [sentences], from the longest to the shortest, so that no thread gets a slow batch last.
         costs: those of the stage that is to run them.
     """
-    half_of_all = max(int(lengths.sum()), MIN_PARALLEL_TOKENS) // 2  # leaves work for a second thread
-    max_tokens = min(costs.max_tokens, half_of_all)
     # To cut a batch in two saves about half of its padding.
     allowed_padding = 2 * (costs.call + costs.step * lengths)
     batches, first = [], 0
     while first < len(lengths):
         width = int(lengths[first])
-        candidates = slice(first, first + max(MIN_ROWS, max_tokens // width))
+        candidates = slice(first, first + max(MIN_ROWS, costs.max_tokens // width))
         padding = (width - lengths[candidates]).cumsum()
         after = first + int(np.count_nonzero(padding <= allowed_padding[candidates]))
         batches.append(Batch(firsts[first:after], lengths[first:after]))

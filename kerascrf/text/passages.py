@@ -39,18 +39,21 @@ def passage_bounds(lengths: np.ndarray, documents: np.ndarray, max_tokens: int) 
     Returns:
         int [passages + 1]. Passage i has the sentences from `bounds[i]` up to `bounds[i + 1]`.
     """
-    document_bounds = np.append(np.flatnonzero(np.diff(documents, prepend=-1)), len(lengths))
+    if not len(lengths):
+        return np.zeros(1, np.int64)
+    [document_bounds] = np.concatenate([[True], documents[1:] != documents[:-1], [True]]).nonzero()
+    firsts, afters = document_bounds[:-1], document_bounds[1:]
     offsets = edges(lengths + 1)  # with a separator after each sentence, which the last of a passage does not need
-    padded_sizes = np.diff(document_bounds) * np.maximum.reduceat(lengths, document_bounds[:-1])
-    is_too_long = (np.diff(offsets[document_bounds]) > max_tokens + 1) | (padded_sizes > MAX_PADDING * max_tokens)
+    padded_sizes = (afters - firsts) * np.maximum.reduceat(lengths, firsts)
+    is_too_long = (offsets[afters] - offsets[firsts] > max_tokens + 1) | (padded_sizes > MAX_PADDING * max_tokens)
     cuts = []
-    for first, after in zip(document_bounds[:-1][is_too_long], document_bounds[1:][is_too_long], strict=True):
+    for first, after in zip(firsts[is_too_long], afters[is_too_long], strict=True):
         while first < after:
             cuts.append(first)
             fitting = lengths[first : offsets.searchsorted(offsets[first] + max_tokens + 1, "right") - 1]
             padded_so_far = np.maximum.accumulate(fitting) * np.arange(1, len(fitting) + 1)
             first += max(1, np.count_nonzero(padded_so_far <= MAX_PADDING * max_tokens))
-    return np.union1d(document_bounds, np.array(cuts, np.int64))
+    return np.union1d(document_bounds, cuts) if cuts else document_bounds
 
 
 def as_row(sentences: Sequence[Sequence[T]], separator: T) -> list[T]:
