@@ -121,8 +121,13 @@ def _thread_map(threads: int) -> Iterator[Map]:
         yield map
         return
     pool = ThreadPoolExecutor(threads)
+
+    def thread_map(function: Callable, items: Iterable, *more: Iterable) -> Iterator:
+        listed = list(items)  # a single call would only wait for another thread to wake
+        return pool.map(function, listed, *more) if len(listed) > 1 else map(function, listed, *more)
+
     try:
-        yield pool.map
+        yield thread_map
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -37,6 +37,9 @@ OUTPUTS = ("tags", "confidence", "span_confidence")
 INTENT_OUTPUTS = tuple(cuts.INTENT_OUTPUTS)
 
 WHOLE = "whole"  # the only stage of a file that is not cut
+# For these ONNX Runtime plans its memory, which saves a sixth of their time on one sentence. It keeps a plan for each
+# shape that it has seen, and the network's input has too many shapes, with its axis of characters.
+DECODING_STAGES = ("tags", "all")
 LOG_FATAL_ONLY = 4
 # The export has done the work of these, and they would double the time that a stage takes to load. Constant folding
 # stays, since it widens the weights of a quantized file once and for all.
@@ -82,7 +85,7 @@ class Session:
         first = "features" if self.is_cut else WHOLE
         self._stages = {first: _Stage(parts.pop(first), path)}
         self.metadata = _checked_metadata(strings, path)
-        self._stages |= {name: _Stage(part, path) for name, part in parts.items()}
+        self._stages |= {name: _Stage(part, path, name in DECODING_STAGES) for name, part in parts.items()}
         self.has_word_features = self.is_cut and self.metadata.get(NEIGHBOURS) == 0
         self.has_context = "context" in self._stages
 
@@ -135,10 +138,10 @@ class _Part(NamedTuple):
 class _Stage:
     """One stage, loaded into ONNX Runtime."""
 
-    def __init__(self, part: _Part, path: Path) -> None:
+    def __init__(self, part: _Part, path: Path, plans_memory: bool = False) -> None:
         self._inputs, self._outputs, self._path = part.inputs, part.outputs, path
         try:
-            self._session = _inference_session(part.model)
+            self._session = _inference_session(part.model, plans_memory)
         except Exception as error:  # ONNX Runtime's errors have no base class of their own
             raise _damaged(path) from error
 
@@ -152,10 +155,10 @@ class _Stage:
             raise _damaged(self._path) from error
 
 
-def _inference_session(model: SerialisedModel) -> onnxruntime.InferenceSession:
+def _inference_session(model: SerialisedModel, plans_memory: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # whole batches side by side are faster than one batch shared
-    options.enable_mem_pattern = False  # it keeps a plan for each shape that it has seen
+    options.enable_mem_pattern = plans_memory
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = LOG_FATAL_ONLY
     if model.external_data:
