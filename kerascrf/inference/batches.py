@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kerascrf.inference import cuts
-from kerascrf.inference.batching import NETWORK_COSTS, Batch, crf_costs, plan_batches
+from kerascrf.inference.batching import NETWORK_COSTS, Batch, pad_batch, plan_batches, plan_decoding
 from kerascrf.inference.session import Arrays, Session
 from kerascrf.text.codepoints import TokenCodePoints, code_points
 from kerascrf.text.packing import ranges
@@ -73,8 +73,8 @@ def run_batches(
             scores = runner.score(batches, thread_map)
             if passages is not None and session.has_context:
                 runner.add_context(scores, passages, thread_map)
-            costs = crf_costs(states=scores[cuts.EMISSIONS].shape[1])
-            runner.decode(scores, plan_batches(firsts[batched], lengths[batched], costs), thread_map)
+            states = scores[cuts.EMISSIONS].shape[1]
+            runner.decode(scores, plan_decoding(firsts[batched], lengths[batched], states), thread_map)
         for first, length in zip(firsts[is_long], lengths[is_long], strict=True):
             runner.run_long_sentence(first, first + length, thread_map)
     return runner.results.arrays
@@ -259,9 +259,9 @@ class _BatchRunner:
     def _run_windows(self, windows: Sequence[Window]) -> list[Arrays]:
         """Run windows as one batch, and return the outputs of each, [tokens, ...]."""
         starts, ends = np.transpose(windows)
-        batch = Batch(starts, ends - starts)
-        outputs = self._run_batch(batch).items()
-        return [{name: values[row, :length] for name, values in outputs} for row, length in enumerate(batch.lengths)]
+        lengths = ends - starts
+        outputs = self._run_batch(pad_batch(starts, lengths)).items()
+        return [{name: values[row, :length] for name, values in outputs} for row, length in enumerate(lengths)]
 
     def _run_batch(self, batch: Batch) -> Arrays:
         """Compute the outputs of sentences that have no context, each [batch, tokens, ...]."""
@@ -270,7 +270,7 @@ class _BatchRunner:
         tokens = self.code_points[batch.indices]
         if self._pins is not None:
             tokens = np.dstack([tokens, -self._pins[batch.indices]])
-        outputs = self._session.run_whole(self._outputs, tokens, batch.lengths.astype(np.int32))
+        outputs = self._session.run_whole(self._outputs, tokens, batch.mask.sum(axis=1, dtype=np.int32))
         by_token = (np.broadcast_to(values.reshape(len(tokens), -1), batch.mask.shape) for values in outputs)
         return dict(zip(self._outputs, by_token, strict=True))
 

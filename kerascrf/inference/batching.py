@@ -1,14 +1,17 @@
 """Grouping sentences into the padded batches that a stage of the model runs soonest.
 
 Padding wastes arithmetic, but each further batch pays again for the call, and for each step of its loops. The network
-is nearly all arithmetic, so it wants little padding. The CRF's steps are many small operators, so it wants many rows.
+is nearly all arithmetic, so it wants little padding. The CRF's steps are many small operators, so it wants many rows
+and few steps.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from kerascrf.text.packing import padded_indices
+from kerascrf.text.packing import pack_rows, padded_indices, ranges
+from kerascrf.text.tokens import edges
 
 MIN_ROWS = 4  # a product of fewer rows waits for the weights, and not for the arithmetic
 
@@ -42,18 +45,38 @@ def crf_costs(states: int) -> BatchCosts:
     return BatchCosts(call=CALL_SCORES // token_time, step=1 + STEP_SCORES // token_time, max_tokens=max_tokens)
 
 
-class Batch:
-    """The sentences that start at the tokens `firsts`, padded to one length.
+class Batch(NamedTuple):
+    """Sentences laid out in rows.
 
     Attributes:
-        lengths: [sentences].
-        indices: [sentences, longest], the token in each place.
-        mask: bool [sentences, longest].
+        indices: [rows, width], the token in each place.
+        mask: bool [rows, width], false in the padding.
     """
 
-    def __init__(self, firsts: np.ndarray, lengths: np.ndarray) -> None:
-        self.lengths = lengths
-        self.indices, self.mask = padded_indices(firsts, lengths)
+    indices: np.ndarray
+    mask: np.ndarray
+
+
+def pad_batch(firsts: np.ndarray, lengths: np.ndarray) -> Batch:
+    """Give each of the sentences that start at the tokens `firsts` a row of its own."""
+    return Batch(*padded_indices(firsts, lengths))
+
+
+def pack_batch(firsts: np.ndarray, lengths: np.ndarray) -> Batch:
+    """Let sentences share rows as wide as the longest, with one masked place between two. Only the CRF takes this."""
+    numbers = pack_rows(lengths + 1)[:, :-1]  # of the places from 1, with a gap after each sentence
+    is_token = np.ones(1 + lengths.sum() + len(lengths), bool)
+    is_token[edges(lengths + 1)] = False  # 0, which is an empty place, and the gaps
+    mask = is_token[numbers]
+    return Batch(ranges(firsts, lengths + 1)[numbers - 1] * mask, mask)
+
+
+def plan_decoding(firsts: np.ndarray, lengths: np.ndarray, states: int) -> list[Batch]:
+    """Do as `plan_batches` for the CRF. A few sentences, such as a document's, are packed into one batch."""
+    costs = crf_costs(states)
+    if lengths.sum() <= costs.max_tokens:
+        return [pack_batch(firsts, lengths)]
+    return plan_batches(firsts, lengths, costs)
 
 
 def plan_batches(firsts: np.ndarray, lengths: np.ndarray, costs: BatchCosts) -> list[Batch]:
@@ -72,6 +95,6 @@ def plan_batches(firsts: np.ndarray, lengths: np.ndarray, costs: BatchCosts) -> 
         candidates = slice(first, first + max(MIN_ROWS, costs.max_tokens // width))
         padding = (width - lengths[candidates]).cumsum()
         after = first + int(np.count_nonzero(padding <= allowed_padding[candidates]))
-        batches.append(Batch(firsts[first:after], lengths[first:after]))
+        batches.append(pad_batch(firsts[first:after], lengths[first:after]))
         first = after
     return batches

@@ -112,6 +112,8 @@ class Session:
     ) -> Arrays:
         """Run the CRF on `emissions` [batch, tokens, states], around any `pins` [batch, tokens].
 
+        A masked place ends a sentence, so a row may hold several.
+
         Returns:
             `outputs` by name, which are of `cuts.OUTPUTS`.
         """

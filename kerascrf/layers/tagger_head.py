@@ -134,7 +134,8 @@ class TaggerHead(CRF):
         emissions = self.in_context(emissions, keys, passages)
         if pins is not None:
             emissions = name_tensor(cuts.PINNED, self._pin(emissions, name_tensor(cuts.PINS, pins)))
-        with assume_right_padded():  # the model has made the mask
+        # The model has made the mask. Only `inference.batching` leaves holes in it, each of which then ends a sentence.
+        with assume_right_padded():
             chain = self.chain(emissions, mask)
             states = chain.decode()
             marginals, conditionals = chain.confidences(states)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kerascrf.inference.batching import MIN_ROWS, NETWORK_COSTS, crf_costs, plan_batches
+from kerascrf.inference.batching import MIN_ROWS, NETWORK_COSTS, crf_costs, pack_batch, plan_batches
 
 
 def plan(lengths, costs):
@@ -27,3 +27,12 @@ def test_the_network_gets_little_padding_and_the_crf_few_steps():
 
 def test_short_sentences_are_not_padded_to_a_giant():
     assert [batch.mask.shape for batch in plan([2000, 5, 5, 4], crf_costs(17))] == [(1, 2000), (3, 5)]
+
+
+def test_packed_sentences_share_rows_with_a_masked_place_between_them():
+    batch = pack_batch(firsts=np.array([10, 0, 30, 20]), lengths=np.array([5, 2, 2, 1]))
+    assert np.where(batch.mask, batch.indices, -1).tolist() == [
+        [10, 11, 12, 13, 14],
+        [0, 1, -1, 30, 31],
+        [20, -1, -1, -1, -1],
+    ]

@@ -11,6 +11,7 @@ from kerascrf import KerasCRFError
 from kerascrf.data.schemes import convert_scheme, entities
 from kerascrf.inference import cuts
 from kerascrf.inference.batches import BATCH_TOKENS, MAX_CACHED_WORDS, run_batches
+from kerascrf.inference.batching import MAX_CRF_TOKENS
 from kerascrf.text.codepoints import pad
 from kerascrf.text.normalization import Normalizer
 from kerascrf.text.tokens import Tokens
@@ -25,9 +26,11 @@ def run_on(graph, sentences, max_tokens, threads):
     return run_batches(session, ["tags"], Tokens.of(sentences), threads)["tags"]
 
 
-def test_batches_give_what_the_graph_gives_for_each_sentence_alone(demo_run, tagger, sentences):
+@pytest.mark.parametrize("is_packed", [True, False])
+def test_batches_give_what_the_graph_gives_for_each_sentence_alone(demo_run, tagger, sentences, is_packed):
     session = onnxruntime.InferenceSession(demo_run / "model.onnx")
-    given, normalize = AWKWARD + sentences * 2, Normalizer(tagger.metadata).tokens
+    copies = 1 if is_packed else 1 + MAX_CRF_TOKENS // sum(map(len, sentences))
+    given, normalize = AWKWARD + sentences * copies, Normalizer(tagger.metadata).tokens
     for tokens, labels, prediction in zip(given, tagger.tag(given), tagger.predict(given), strict=True):
         outputs = session.run(["tags", "confidence", "span_confidence"], pad([normalize(tokens)], 24))
         tags, confidence, span_confidence = (output[0, : len(tokens)] for output in outputs)
