@@ -88,7 +88,10 @@ def test_any_text_is_wholly_tagged_whatever_stands_beside_it(tagger, texts):
     documents = tagger.split(texts)
     assert shown(documents) == " | ".join(filter(None, (shown(tagger.split([text])) for text in texts)))
     tagged = [token for tokens, _ in tagger.annotate(documents).sentences() for token in tokens]
-    assert "".join(tagged) == re.sub(r"[\s\u200b\ufeff]", "", "".join(texts))
+    invisible = "".join(character for character, plain in tagger.metadata["character_map"].items() if not plain)
+    unseen = re.compile(rf"[\s\u200b{invisible}]")
+    assert unseen.sub("", "".join(tagged)) == unseen.sub("", "".join(texts))
+    assert not re.search(r"\s", "".join(tagged))
     for text, found in zip(texts, tagger.entities(texts), strict=True):
         assert all(text[entity["start"] : entity["end"]] == entity["text"] != "" for entity in found)
         assert all(before["end"] <= after["start"] for before, after in pairwise(found))
