@@ -107,7 +107,8 @@ class Markers:
         graph = self.convert_body(body)
 
         # OpenVINO lets a body read only constants from the graph around it. Any other tensor is carried as a state.
-        captured, carried = [], []
+        captured: list[Tensor] = []
+        carried: list[Tensor] = []
         for position, x in enumerate(body.captured_inputs, state_count + len(inputs)):
             if x.shape.is_fully_defined():
                 captured.append(x)
