@@ -26,7 +26,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 LARGEST_EXPONENT = 30  # of a power of two in an int32
-SHORTEST_BUCKET = 64  # tokens; a loop skips the spare ones, so all short rows can share one program
+# A loop skips its spare tokens, so all short rows can share one program. It computes its spare rows.
+TOKEN_BUCKETS = [2**n for n in range(6, LARGEST_EXPONENT + 1)]
+BATCH_BUCKETS = sorted([2**n for n in range(LARGEST_EXPONENT + 1)] + [3 * 2**n for n in range(4, LARGEST_EXPONENT - 1)])
 LARGEST_RANK = 6  # of a tensor that a loop reads or writes
 # Fields whose shapes depend on the labels alone. Viterbi chooses its step by them, so an eager call traces each shape.
 LABEL_FIELDS = ("transitions", "block_from", "block_to")
@@ -87,7 +89,7 @@ def compiled_scan(
     """Run `scan` as an XLA program of its own, where nothing else will compile it.
 
     The arguments and results are those of `scan`. Each state is [batch, ...] and each input [tokens, batch, ...].
-    Both axes are padded, so `step` must capture no tensor that has a batch axis.
+    Either axis is padded if its size is unknown, so `step` must capture no tensor that has a batch axis.
     """
     if 0 in tuple(inputs[0].shape[:2]):
         tokens = keras.ops.shape(inputs[0])[0]
@@ -96,20 +98,24 @@ def compiled_scan(
         return scan(step, state, inputs, like, reverse)
 
     @tf.function(jit_compile=True, autograph=False)
-    def run(tokens: Tensor, state: Tensors, inputs: Tensors, like: Tensors) -> tuple[Tensors, Tensors]:
+    def run(tokens: Tensor | None, state: Tensors, inputs: Tensors, like: Tensors) -> tuple[Tensors, Tensors]:
         return scan_tensorflow(step, state, inputs, like, reverse, steps=tokens)
 
-    sizes = tf.shape(inputs[0])[:2]
-    tokens, batch = tf.unstack(sizes)
-    spare = _round_up_to_bucket(sizes) - sizes
+    if inputs[0].shape[:2].is_fully_defined():
+        return run(None, state, inputs, like)
+
+    known_tokens, known_batch = inputs[0].shape[:2]
+    tokens, batch = tf.unstack(tf.shape(inputs[0])[:2])
+    spare_tokens = 0 if known_tokens else _spare_in_bucket(tokens, TOKEN_BUCKETS)
+    spare_rows = 0 if known_batch else _spare_in_bucket(batch, BATCH_BUCKETS)
     # The padding before and after each axis of [tokens, batch, ...].
-    paddings = tf.concat([tf.stack([[0, 0], spare], 1), [[0, 0]] * (LARGEST_RANK - 2)], 0)
+    paddings = tf.stack([[0, spare_tokens], [0, spare_rows], *[[0, 0]] * (LARGEST_RANK - 2)])
 
     def pad_batch(x: Tensor) -> Tensor:
-        return tf.pad(x, paddings[1 : x.shape.rank + 1])
+        return tf.ensure_shape(tf.pad(x, paddings[1 : x.shape.rank + 1]), [known_batch, *x.shape[1:]])
 
     def pad_tokens_and_batch(x: Tensor) -> Tensor:
-        return tf.pad(x, paddings[: x.shape.rank])
+        return tf.ensure_shape(tf.pad(x, paddings[: x.shape.rank]), [known_tokens, known_batch, *x.shape[2:]])
 
     padded_state, padded_outputs = run(
         tokens,
@@ -119,15 +125,23 @@ def compiled_scan(
     )
     last_state = [tf.ensure_shape(x[:batch], first.shape) for x, first in zip(padded_state, state, strict=True)]
     outputs = [
-        tf.ensure_shape(x[:tokens, :batch], [None, *one.shape]) for x, one in zip(padded_outputs, like, strict=True)
+        tf.ensure_shape(x[:tokens, :batch], [known_tokens, *one.shape])
+        for x, one in zip(padded_outputs, like, strict=True)
     ]
     return last_state, outputs
 
 
-def _round_up_to_bucket(sizes: Tensor) -> Tensor:
-    """Round the pair (tokens, batch) up to powers of two."""
-    buckets = tf.constant([[max(SHORTEST_BUCKET, 2**n), 2**n] for n in range(LARGEST_EXPONENT + 1)])
-    return tf.reduce_min(tf.where(buckets >= sizes, buckets, 2**LARGEST_EXPONENT), 0)
+def recurrent_scan(
+    step: Step, state: Tensors, inputs: Tensors, like: Tensors, reverse: bool
+) -> tuple[Tensors, Tensors]:
+    """Run a recurrent layer's `scan`, as a `compiled_scan` in a graph whose mode asks for that."""
+    is_compiled = TENSORFLOW and current_mode().compiled_recurrences and not tf.executing_eagerly()
+    return (compiled_scan if is_compiled else scan)(step, state, inputs, like, reverse)
+
+
+def _spare_in_bucket(size: Tensor, buckets: list[int]) -> Tensor:
+    """Return by how much the smallest bucket that holds `size` exceeds it."""
+    return tf.reduce_min(tf.where(buckets >= size, buckets, buckets[-1])) - size
 
 
 def _spec_of_any_batch(path: tuple[Any, ...], x: Tensor) -> Any:

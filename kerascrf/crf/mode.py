@@ -28,7 +28,9 @@ class Mode:
     """How the chain and the recurrent layers are traced.
 
     Attributes:
-        xla: they compile their own loops with XLA. If false, plain operators go into the caller's graph.
+        xla: they may compile their own loops with XLA. If false, plain operators go into the caller's graph.
+        compiled_recurrences: a recurrent layer does so too, and not the chain alone. That is for a step which runs
+            many times and is never saved: a SavedModel that holds XLA does not run in TensorFlow Serving.
         cudnn: a recurrent layer may use cuDNN on a GPU.
         right_padded: the caller promises that no mask has a hole, which saves the chain from moving tokens. It
             needs `xla=False`, because compiled functions are shared with callers that make no such promise.
@@ -40,6 +42,7 @@ class Mode:
     """
 
     xla: bool = True
+    compiled_recurrences: bool = False
     cudnn: bool = True
     right_padded: bool = False
     exporting: bool = False
@@ -83,6 +86,11 @@ def name_tensor(name: str, tensor: Any) -> Any:
 def without_xla() -> AbstractContextManager[None]:
     """Trace plain operators only inside a `with` block, for a runtime that has no XLA, such as TensorFlow Serving."""
     return use_mode(replace(current_mode(), xla=False, exporting=True))
+
+
+def with_compiled_recurrences() -> AbstractContextManager[None]:
+    """Let recurrent layers compile their loops inside a `with` block, where the mode allows XLA."""
+    return use_mode(replace(current_mode(), compiled_recurrences=True))
 
 
 def assume_right_padded() -> AbstractContextManager[None]:

@@ -82,13 +82,15 @@ def grouped_step(transitions: Tensor) -> ViterbiStep:
     size = math.ceil(labels / GROUPS)
     firsts = [*range(0, labels - size, size), labels - size]  # the last group may overlap the one before
     groups = [slice(first, first + size) for first in firsts]
+    by_pair = ops.expand_dims(transitions, 1)  # [from, 1, to]
 
     def larger(left: Tensor, right: Tensor) -> Tensor:
         return ops.where(left > right, left, right)  # twice as fast as `maximum`, which looks for NaN
 
     def step(best: Tensor, joined: Tensor) -> Tensor:
-        tables = (column(best[:, group]) + transitions[group] for group in groups)  # [batch, size, to] each
-        return ops.max(functools.reduce(larger, tables), 1)
+        by_label = ops.transpose(best)
+        tables = (column(by_label[group]) + by_pair[group] for group in groups)  # [size, batch, to] each
+        return ops.max(functools.reduce(larger, tables), 0)
 
     return step
 

@@ -9,6 +9,7 @@ from keras import ops, tree
 
 from kerascrf._system.older_keras import functional_constructor
 from kerascrf._system.private_api import in_keras_dry_run
+from kerascrf.crf.mode import with_compiled_recurrences
 from kerascrf.crf.scan import Tensor
 from kerascrf.layers.crf import CRF
 from kerascrf.layers.fit_checks import ForbiddenPathCheck, refuse_class_weight
@@ -109,10 +110,21 @@ class CRFModel(keras.Model):
                 sample_weight = self._weights_over_tokens(sample_weight)
         return super().compute_metrics(x, y, y_pred, sample_weight)
 
+    def train_step(self, *arguments: Any) -> Any:
+        """Train on one batch as Keras does, with the recurrent layers' loops compiled."""
+        with with_compiled_recurrences():
+            return super().train_step(*arguments)
+
+    def test_step(self, *arguments: Any) -> Any:
+        """Evaluate one batch as Keras does, with the recurrent layers' loops compiled."""
+        with with_compiled_recurrences():
+            return super().test_step(*arguments)
+
     def predict_step(self, *arguments: Any) -> Any:
         """Predict one batch as Keras does, with Viterbi tags in place of each CRF's emissions."""
         if keras.backend.backend() != "jax":
-            return self._map_crf_outputs(_viterbi_tags, super().predict_step(*arguments))
+            with with_compiled_recurrences():
+                return self._map_crf_outputs(_viterbi_tags, super().predict_step(*arguments))
         # On JAX the step is stateless: it takes the variables' values, and returns the non-trainable ones.
         trainable_values, non_trainable_values = arguments[0]
         outputs, updated_values = super().predict_step(*arguments)

@@ -128,7 +128,9 @@ def _run(
         return _run_right_padded(layers, x, ops.ones_like(x[:, :, 0], "bool"), starts)
     mask = ops.cast(mask, "bool")
     if right_padded or starts is not None:
-        return _run_right_padded(layers, x, mask, starts)
+        outputs = _run_right_padded(layers, x, mask, starts)
+        is_masked_already = starts is None and current_mode().native_loops
+        return outputs if is_masked_already else ops.where(mask[..., None], outputs, 0)
     # A masked position is skipped, so move the real ones to the front of their row, and their outputs back.
     slots = map_slots(mask)
     x = slots.to_lattice(ops.where(mask[..., None], x, 0))
@@ -137,15 +139,16 @@ def _run(
 
 
 def _run_right_padded(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, starts: Tensor | None) -> Tensor:
-    """Do as `_run`, with an exporter's operator, with cuDNN, or with the written backward pass."""
+    """Do as `_run`, with an exporter's operator, with cuDNN, or with the written backward pass.
+
+    Only the exporter's operator gives 0 where masked.
+    """
     native_loops = current_mode().native_loops
     if starts is None and native_loops:
         return native_loops.recurrence(CELLS[type(layers[0])], x, mask, _weights(layers, x.dtype))
     if starts is None and _takes_cudnn():
-        directions = _run_keras_layers(layers, x, mask)
-    else:
-        directions = _run_cells(layers, x, mask, starts)
-    return ops.where(mask[..., None], ops.concatenate(directions, axis=2), 0)
+        return ops.concatenate(_run_keras_layers(layers, x, mask), axis=2)
+    return _run_cells(layers, x, mask, starts)
 
 
 def _run_keras_layers(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor) -> Tensors:
@@ -154,8 +157,8 @@ def _run_keras_layers(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Ten
     return [ops.flip(layer(x, mask=mask), 1) if layer.go_backwards else layer(x, mask=mask) for layer in layers]
 
 
-def _run_cells(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, starts: Tensor | None) -> Tensors:
-    """Return each direction's outputs, [batch, tokens, units], from `run_cell`."""
+def _run_cells(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, starts: Tensor | None) -> Tensor:
+    """Return the directions' outputs side by side, [batch, tokens, directions * units], from `run_cell`."""
     # The state passes between two neighbours only if they are in one sentence.
     joined = mask if starts is None else ops.logical_and(mask, ops.logical_not(starts))  # to the token before
     keep_forward = ops.cast(ops.transpose(joined), x.dtype)[..., None]  # [tokens, batch, 1]
@@ -165,7 +168,7 @@ def _run_cells(layers: Sequence[keras.layers.Layer], x: Tensor, mask: Tensor, st
     directions = [run_cell(cell, x, keep_forward, weights[0], reverse=False)]
     if len(layers) == 2:
         directions.append(run_cell(cell, x, keep_backward, weights[1], reverse=True))
-    return [_swap_batch_and_time(states) for states in directions]
+    return _swap_batch_and_time(ops.concatenate(directions, axis=2))
 
 
 def _weights(layers: Sequence[keras.layers.Layer], dtype: Any) -> list[Tensors]:

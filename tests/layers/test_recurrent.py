@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from keras import ops
 
+from kerascrf.crf.mode import with_compiled_recurrences
 from kerascrf.layers import Bidirectional, recurrent
 
 CELLS = [keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN]
@@ -55,6 +56,19 @@ def test_the_same_under_xla_with_unknown_axes():
     signature = [tf.TensorSpec([None, None, 3]), tf.TensorSpec([None, None], tf.bool)]
     compiled = tf.function(lambda x, mask: with_gradients(ours, x, mask=mask), signature, jit_compile=True)
     assert_close(compiled(X, MASK), with_gradients(stock, X, mask=MASK))
+
+
+@tensorflow_only
+@pytest.mark.parametrize("shape", [(5, 5), (5, None), (None, 5)])
+@pytest.mark.slow
+def test_the_same_with_only_the_loops_compiled(shape):
+    import tensorflow as tf
+
+    ours, stock = twins(keras.layers.GRU if None in shape else keras.layers.LSTM)
+    signature = [tf.TensorSpec([*shape, 3]), tf.TensorSpec(shape, tf.bool)]
+    with with_compiled_recurrences():
+        graph = tf.function(lambda x, mask: with_gradients(ours, x, mask=mask), signature).get_concrete_function()
+    assert_close(graph(tf.constant(X), tf.constant(MASK)), with_gradients(stock, X, mask=MASK))
 
 
 @tensorflow_only
