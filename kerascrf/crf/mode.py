@@ -94,6 +94,9 @@ def with_compiled_recurrences() -> AbstractContextManager[None]:
 
 
 def assume_right_padded() -> AbstractContextManager[None]:
-    """Promise that no mask has a hole inside a `with` block. The chain makes use of it where the mode allows."""
+    """Promise that no mask has a hole inside a `with` block. The chain makes use of it where the mode allows.
+
+    The chain then reads a hole as the end of a sentence, by which `inference.batching` packs the rows that it decodes.
+    """
     mode = current_mode()
     return use_mode(replace(mode, right_padded=not mode.xla))
