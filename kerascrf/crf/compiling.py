@@ -4,7 +4,8 @@ On JAX a whole function is compiled, and on PyTorch nothing is. On TensorFlow:
 
 - with static shapes, a whole function is one XLA program;
 - with unknown shapes, and eagerly, only the loops are, padded to a few sizes, so that a new length costs no compiling;
-- inside a caller's own XLA program, and in a mode without XLA, operators go into the caller's graph as they are.
+- inside a caller's own XLA program, and in a mode without XLA, operators go into the caller's graph as they are. The
+  plain graphs of a training run are many, so they call one that is traced once for all shapes.
 """
 
 import functools
@@ -16,7 +17,7 @@ import keras
 
 from kerascrf._system.private_api import in_xla_function
 from kerascrf.crf.indexing import TENSORFLOW
-from kerascrf.crf.mode import current_mode
+from kerascrf.crf.mode import TRAINING_STEP, Mode, current_mode
 from kerascrf.crf.scan import Step, Tensor, Tensors, scan, scan_tensorflow
 
 if TENSORFLOW:
@@ -63,19 +64,24 @@ def compiled(function: Function) -> Function:
     if not TENSORFLOW:
         return function
     as_xla_program = tf.function(function, jit_compile=True, autograph=False)
-    as_graph = tf.function(function, autograph=False)
 
     @functools.cache
-    def graph_for(specs: Any) -> Any:
-        return as_graph.get_concrete_function(*specs)
+    def graph_for(specs: Any, _mode: Mode) -> Any:
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+    def call_for_any_batch(arguments: Any) -> Any:
+        specs = [_spec_of_any_batch(path, x) for path, x in keras.tree.flatten_with_path(arguments)]
+        return graph_for(keras.tree.pack_sequence_as(arguments, specs), current_mode())(*arguments)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
+        # Under a strategy, a graph stays on the device of the replica that has traced it.
+        if current_mode() == TRAINING_STEP and not (in_xla_function() or tf.distribute.has_strategy()):
+            return call_for_any_batch(arguments)
         if traced_inline():
             return function(*arguments)
         if tf.executing_eagerly():
-            specs = [_spec_of_any_batch(path, x) for path, x in keras.tree.flatten_with_path(arguments)]
-            return graph_for(keras.tree.pack_sequence_as(arguments, specs))(*arguments)
+            return call_for_any_batch(arguments)
         if all(x is None or x.shape.is_fully_defined() for x in tf.nest.flatten(arguments)):
             return as_xla_program(*arguments)
         return function(*arguments)
