@@ -61,12 +61,13 @@ def _lstm_backward(d_next_state: Tensors, state: Tensors, saved: Tensors) -> tup
     gates, tanh_c = saved
     i, f, g, o = ops.split(gates, 4, axis=1)
     d_c = d_c + d_h * o * (1 - tanh_c * tanh_c)
-    # Each gate's gradient is taken before its activation.
-    d_i = d_c * g * i * (1 - i)
-    d_f = d_c * c_before * f * (1 - f)
-    d_g = d_c * i * (1 - g * g)
-    d_o = d_h * tanh_c * o * (1 - o)
-    d_gates = ops.concatenate([d_i, d_f, d_g, d_o], axis=1)
+    # Each gate is one factor of a product, in c or in h. Its gradient is the product's, times the other factor, times
+    # the slope of its activation. Taken gate by gate, each would read so many tensors that XLA would not vectorise it.
+    d_products = ops.concatenate([d_c, d_c, d_c, d_h], axis=1)
+    other_factors = ops.concatenate([g, c_before, i, tanh_c], axis=1)
+    lowest = ops.cast(np.repeat([0, 0, -1, 0], c_before.shape[1]), gates.dtype)  # of a sigmoid, and of a tanh
+    slopes = (1 - gates) * (gates - lowest)
+    d_gates = d_products * other_factors * slopes
     return d_gates, None, [0.0, d_c * f]
 
 
