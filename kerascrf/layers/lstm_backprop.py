@@ -17,8 +17,9 @@ from itertools import accumulate
 import numpy as np
 from keras import ops
 
+from kerascrf.crf.compiling import recurrent_scan
 from kerascrf.crf.gradients import custom_gradient
-from kerascrf.crf.scan import Tensor, Tensors, scan
+from kerascrf.crf.scan import Tensor, Tensors
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def _forward_pass(cell: Cell, x: Tensor, keep: Tensor, weights: Tensors, reverse
     zeros = _zeros_per_row(x, recurrent_kernel.shape[0])
     first_state = [zeros] * cell.state_count
     templates = first_state + [ops.tile(zeros, (1, width)) for width in cell.saved_widths]
-    _, outputs = scan(step, first_state, [projected, keep], templates, reverse)
+    _, outputs = recurrent_scan(step, first_state, [projected, keep], templates, reverse)
     return outputs[: cell.state_count], outputs[cell.state_count :]
 
 
@@ -188,7 +189,9 @@ def _backward_pass(
 
     d_last_state = [_zeros_per_row(x, units)] * cell.state_count
     templates = [_zeros_per_row(x, gate_units)] * (2 if _has_two_biases(bias) else 1)
-    _, d_projections = scan(step, d_last_state, [d_outputs, keep, *states_before, *saved], templates, not reverse)
+    _, d_projections = recurrent_scan(
+        step, d_last_state, [d_outputs, keep, *states_before, *saved], templates, not reverse
+    )
 
     # From here on, each token of each row is a row of a matrix. A bias is a weight whose input is always 1.
     d_from_input, d_from_hidden = _flatten(d_projections[0]), _flatten(d_projections[-1])

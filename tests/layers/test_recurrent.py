@@ -4,7 +4,7 @@ import pytest
 from keras import ops
 
 from kerascrf.crf.mode import with_compiled_recurrences
-from kerascrf.layers import Bidirectional, recurrent
+from kerascrf.layers import CRF, Bidirectional, CRFModel, recurrent
 
 CELLS = [keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN]
 # Full, right-padded, left-padded, with holes, and empty.
@@ -69,6 +69,21 @@ def test_the_same_with_only_the_loops_compiled(shape):
     with with_compiled_recurrences():
         graph = tf.function(lambda x, mask: with_gradients(ours, x, mask=mask), signature).get_concrete_function()
     assert_close(graph(tf.constant(X), tf.constant(MASK)), with_gradients(stock, X, mask=MASK))
+
+
+@tensorflow_only
+def test_a_models_own_steps_compile_the_loops_and_a_plain_call_holds_no_xla():
+    import tensorflow as tf
+
+    features = keras.Input(X.shape[1:])
+    model = CRFModel(features, CRF(3, padded=False)(twins(keras.layers.LSTM)[0](features)))
+
+    def compiled_calls(function):
+        operations = tf.function(function).get_concrete_function(X).graph.get_operations()
+        return sum("_XlaMustCompile" in operation.node_def.attr for operation in operations)
+
+    assert compiled_calls(model) == 0
+    assert compiled_calls(lambda x: model.predict_step((x,))) == 3  # each direction, and Viterbi
 
 
 @tensorflow_only
