@@ -34,8 +34,8 @@ class LinearChain:
         end: [labels], the score of its last.
         starts: bool [batch, tokens], where a sentence starts, for rows that hold several. A row's path is then
             those of its sentences end to end.
-        legal: a NumPy bool [labels, labels], false only where `transitions` forbids. `decode`, `top_k` and
-            `confidences` then skip those pairs.
+        legal: a NumPy bool [labels, labels], false only where `transitions` forbids. With many labels, the
+            log-probabilities, `decode`, `top_k` and `confidences` then skip those pairs.
 
     Examples:
         >>> chain = LinearChain([[[2.0, 0.0], [0.0, 1.0]]], [[0.0, float("-inf")], [0.0, 0.0]])
@@ -75,7 +75,8 @@ class LinearChain:
             The log-probabilities, [batch]. A forbidden path gets minus infinity, and sends no gradient.
         """
         scores, mask, starts = self._tensors()
-        return likelihood.log_prob(scores, mask, starts, checks.check_tags(tags, scores.emissions, mask))
+        tags = checks.check_tags(tags, scores.emissions, mask)
+        return likelihood.log_prob(scores, mask, starts, pairs_for_sweeps(self.legal), tags)
 
     def log_partition(self) -> Tensor:
         """Compute log Z, the logarithm of the sum of exp(score) over all paths.
@@ -83,7 +84,7 @@ class LinearChain:
         Returns:
             The log-partitions, [batch]: 0 for an empty row, and minus infinity for one with no legal path.
         """
-        return likelihood.log_partition(*self._tensors())
+        return likelihood.log_partition(*self._tensors(), pairs_for_sweeps(self.legal))
 
     def score(self, tags: Tensor) -> Tensor:
         """Sum the scores along a path, without normalising.
@@ -107,7 +108,8 @@ class LinearChain:
         Returns:
             The log-probabilities, [batch].
         """
-        return likelihood.partial_log_prob(*self._tensors(), self._check_bool("allowed", allowed, *checks.AXES))
+        allowed = self._check_bool("allowed", allowed, *checks.AXES)
+        return likelihood.partial_log_prob(*self._tensors(), pairs_for_sweeps(self.legal), allowed)
 
     def span_log_prob(self, tags: Tensor, span: Tensor) -> Tensor:
         """Compute the log-probability that the tokens of a span have the given tags, whatever the others have.
@@ -168,7 +170,8 @@ class LinearChain:
         paths, exists = decode_k_best(_stop_gradient(lattice), pairs_for_viterbi(self.legal))
 
         # Only the best path needs the partition. The others follow from their scores' differences from its own.
-        best_log_prob = column(likelihood.log_prob(*self._tensors(), slots.to_batch(paths[:, :, 0])))
+        best_tags = slots.to_batch(paths[:, :, 0])
+        best_log_prob = column(likelihood.log_prob(*self._tensors(), pairs_for_sweeps(self.legal), best_tags))
         token_scores = ops.stack([lattice.token_scores(path) for path in ops.unstack(paths, k, 2)], 2)
         differences = ops.sum(token_scores - token_scores[:, :, :1], 0)
         exists = exists & ~(best_log_prob < LOWEST_ALLOWED)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from keras import ops
 
 from kerascrf.crf import forward_algorithm, forward_algorithm_scaled
+from kerascrf.crf.forward_algorithm_scaled import SweepPairs
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import column, following
 from kerascrf.crf.lattice import (
@@ -36,9 +37,9 @@ class Partition(NamedTuple):
     log_alphas: Tensor  # [tokens, batch, labels]; zeros if every row is trusted
 
 
-def _log_partition_increments(lattice: Lattice) -> tuple[Tensor, Partition]:
+def _log_partition_increments(lattice: Lattice, pairs: SweepPairs) -> tuple[Tensor, Partition]:
     """Return what each token adds to the log-partition, [tokens, batch], and what the gradient needs."""
-    scaled, scaled_increments = forward_algorithm_scaled.forward_backward(lattice)
+    scaled, scaled_increments = forward_algorithm_scaled.forward_backward(lattice, pairs)
 
     def all_trusted() -> tuple[Tensor, Tensor]:
         return scaled_increments, ops.zeros_like(lattice.emissions)
@@ -97,9 +98,11 @@ def _log_ratio(slots: SlotMap, part: Tensor, whole: Tensor) -> tuple[Tensor, Ten
     return to_infinite(at_most_0), log_ratio < LOWEST_ALLOWED
 
 
-def _log_partition_forward(scores: ChainScores, mask: Tensor, starts: Tensor | None) -> tuple[Tensor, Any]:
+def _log_partition_forward(
+    scores: ChainScores, mask: Tensor, starts: Tensor | None, pairs: SweepPairs
+) -> tuple[Tensor, Any]:
     lattice, slots = build_lattice(scores, mask, starts)
-    increments, partition = _log_partition_increments(lattice)
+    increments, partition = _log_partition_increments(lattice, pairs)
     result = slots.sum_over_tokens(increments)
     impossible = result < LOWEST_ALLOWED
     return to_infinite(result), (slots, partition, impossible)
@@ -111,9 +114,11 @@ def _log_partition_backward(saved: Any, upstream: Tensor) -> ChainScores:
     return score_gradients(slots, *_expected_counts(partition, weights))
 
 
-def _log_prob_forward(scores: ChainScores, mask: Tensor, starts: Tensor | None, tags: Tensor) -> tuple[Tensor, Any]:
+def _log_prob_forward(
+    scores: ChainScores, mask: Tensor, starts: Tensor | None, pairs: SweepPairs, tags: Tensor
+) -> tuple[Tensor, Any]:
     lattice, slots = build_lattice(scores, mask, starts)
-    increments, partition = _log_partition_increments(lattice)
+    increments, partition = _log_partition_increments(lattice, pairs)
     tags, gold_scores = lattice.read_path(slots, tags)
     result, impossible = _log_ratio(slots, gold_scores, increments)
     return result, (slots, partition, impossible, tags)
@@ -128,13 +133,13 @@ def _log_prob_backward(saved: Any, upstream: Tensor) -> ChainScores:
 
 
 def _partial_log_prob_forward(
-    scores: ChainScores, mask: Tensor, starts: Tensor | None, allowed: Tensor
+    scores: ChainScores, mask: Tensor, starts: Tensor | None, pairs: SweepPairs, allowed: Tensor
 ) -> tuple[Tensor, Any]:
     lattice, slots = build_lattice(scores, mask, starts)
     allowed = slots.to_lattice(allowed) | ~column(slots.real)
     restricted = lattice._replace(emissions=ops.where(allowed, lattice.emissions, FORBIDDEN))
-    restricted_increments, restricted_partition = _log_partition_increments(restricted)
-    increments, partition = _log_partition_increments(lattice)
+    restricted_increments, restricted_partition = _log_partition_increments(restricted, pairs)
+    increments, partition = _log_partition_increments(lattice, pairs)
     result, impossible = _log_ratio(slots, restricted_increments, increments)
     return result, (slots, restricted_partition, partition, impossible)
 

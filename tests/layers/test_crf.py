@@ -49,6 +49,7 @@ def test_skipping_the_illegal_pairs_of_many_labels_changes_no_result(prefixes, m
     np.testing.assert_array_equal(numpy(skipping.decode()), tags)
     for found, expected in zip(skipping.confidences(tags), whole.confidences(tags), strict=True):
         np.testing.assert_allclose(numpy(found), numpy(expected), atol=1e-5)
+    np.testing.assert_allclose(numpy(skipping.log_prob(tags)), numpy(whole.log_prob(tags)), atol=1e-4)
 
 
 @pytest.mark.skipif(BACKEND != "tensorflow", reason="only exported graphs prune")
