@@ -100,6 +100,7 @@ def confidences(
     lattice, slots = build_lattice(scores, mask, starts)
     tags = ops.clip(slots.to_lattice(tags), 0, ops.shape(lattice.transitions)[0] - 1)
     sweeps, _ = forward_algorithm_scaled.forward_backward(lattice, pairs)
+    mirrored = lattice.mirrored()
 
     def all_trusted() -> tuple[Tensor, Tensor]:
         marginals = sweeps.marginals()
@@ -107,7 +108,7 @@ def confidences(
 
     def some_in_log_space() -> tuple[Tensor, Tensor]:
         marginals, conditionals = all_trusted()
-        exact = Posterior(lattice, *_log_space_sweeps(lattice))
+        exact = Posterior(lattice, *_log_space_sweeps(lattice, mirrored))
         marginals = ops.where(column(sweeps.trusted), marginals, ops.exp(exact.log_marginals()))
         return marginals, ops.where(sweeps.trusted, conditionals, ops.exp(exact.conditionals(tags)))
 
@@ -146,9 +147,13 @@ def _sample_paths(lattice: Lattice, uniform: Tensor) -> Tensor:
     return ops.reshape(tags, (tokens, batch, count))
 
 
-def _log_space_sweeps(lattice: Lattice) -> list[Tensor]:
-    """Return the messages of the forward and of the backward sweep, computed in log space."""
-    return [forward_algorithm.sweep(lattice), forward_algorithm.sweep(lattice.mirrored(), reverse=True)]
+def _log_space_sweeps(lattice: Lattice, mirrored: Lattice) -> list[Tensor]:
+    """Return the messages of the forward and of the backward sweep, computed in log space.
+
+    The lattice is mirrored outside any condition. Inside one, a large table of transitions is not transposed into a
+    constant, and OpenVINO's loops can read nothing else.
+    """
+    return [forward_algorithm.sweep(lattice), forward_algorithm.sweep(mirrored, reverse=True)]
 
 
 def _exact_sweep(lattice: Lattice, reverse: bool) -> Tensor:
@@ -172,7 +177,8 @@ def _scaled_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, A
     sweeps, _ = forward_algorithm_scaled.forward_backward(lattice)
     scaled = to_finite(forward_algorithm_scaled.unscaled_log(ops.stack([sweeps.forward, sweeps.backward])))
 
-    messages = unless_trusted(sweeps.trusted, scaled, lambda: ops.stack(_log_space_sweeps(lattice)))
+    mirrored = lattice.mirrored()
+    messages = unless_trusted(sweeps.trusted, scaled, lambda: ops.stack(_log_space_sweeps(lattice, mirrored)))
     return messages, (lattice, messages)
 
 
