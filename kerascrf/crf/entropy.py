@@ -15,6 +15,7 @@ import numpy as np
 from keras import ops
 
 from kerascrf.crf.compiling import compiled_scan
+from kerascrf.crf.forward_algorithm import has_few_labels
 from kerascrf.crf.forward_algorithm_scaled import (
     LOG_SCALE,
     SCALE,
@@ -26,8 +27,6 @@ from kerascrf.crf.forward_algorithm_scaled import (
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import argmax, column, take, zeros_for_pairs, zeros_for_step
 from kerascrf.crf.scan import Tensor, Tensors
-
-MOST_LABELS_FOR_TABLES = 12  # up to here, the tables are faster than the products
 
 
 def predecessor_entropies(alphas_before: Tensor, transitions: Tensor, weights: Tensor) -> Tensor:
@@ -42,8 +41,7 @@ def predecessor_entropies(alphas_before: Tensor, transitions: Tensor, weights: T
     Returns:
         The entropies, [tokens, batch, labels].
     """
-    labels = transitions.shape[0]  # it may be unknown until the graph runs
-    if labels is not None and labels <= MOST_LABELS_FOR_TABLES:
+    if has_few_labels(transitions):
         return _from_tables((alphas_before, transitions))
     return _from_products((alphas_before, transitions), ops.stop_gradient(weights))
 

@@ -9,6 +9,8 @@ The constant c[t] makes alpha[t] a distribution, so that a long row loses no dig
 The backward algorithm is the same sweep in reverse over the mirrored lattice: its messages are the textbook's beta.
 """
 
+from collections.abc import Callable
+
 from keras import ops
 
 from kerascrf.crf.compiling import compiled_scan
@@ -16,9 +18,22 @@ from kerascrf.crf.indexing import column, following, previous, zeros_for_pairs, 
 from kerascrf.crf.lattice import Lattice
 from kerascrf.crf.scan import Tensor, Tensors
 
+FEW_LABELS = 12  # up to here, a token's table of pairs is faster than any form with matrix products
 
-def sweep(lattice: Lattice, reverse: bool = False) -> Tensor:
+
+def has_few_labels(transitions: Tensor) -> bool:
+    """Return whether the number of labels is known before the graph runs, and at most `FEW_LABELS`."""
+    labels = transitions.shape[0]
+    return labels is not None and labels <= FEW_LABELS
+
+
+def sweep(lattice: Lattice, reverse: bool = False, propagate: Callable[[Tensor], Tensor] | None = None) -> Tensor:
     """Run the forward algorithm, or with `reverse` and a mirrored lattice the backward one.
+
+    Args:
+        lattice: the chain.
+        reverse: run from the last token to the first.
+        propagate: another way from alpha to the next message, [batch, labels] each, than the table of pairs.
 
     Returns:
         The messages, [tokens, batch, labels].
@@ -27,8 +42,8 @@ def sweep(lattice: Lattice, reverse: bool = False) -> Tensor:
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (alpha,) = state  # [batch, labels]
         emissions, joined = inputs  # [batch, labels], [batch, 1]
-        pair_scores = column(alpha) + lattice.transitions  # [batch, from, to]
-        message = ops.where(joined, logsumexp(pair_scores, 1), 0)
+        message = propagate(alpha) if propagate else logsumexp(column(alpha) + lattice.transitions, 1)
+        message = ops.where(joined, message, 0)
         alpha = ops.log_softmax(message + emissions)
         return [alpha], [message]
 

@@ -27,7 +27,7 @@ from keras import ops
 
 from kerascrf.crf.compiling import compiled_scan
 from kerascrf.crf.indexing import TENSORFLOW, column, following, max_last_axis, previous, zeros_for_step
-from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice, to_finite
+from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, Lattice
 from kerascrf.crf.legal_pairs import LegalPairs, find_legal_pairs
 from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor, Tensors
@@ -57,36 +57,6 @@ class ScaledSweeps(NamedTuple):
         return self.alphas * self.backward / column(self.totals)
 
 
-class Factors(NamedTuple):
-    """A lattice's scores, each exponentiated relative to the best of its kind."""
-
-    emissions: Tensor  # [tokens, batch, labels], times `SCALE`
-    transitions: Tensor  # [labels, labels], at most 1
-    best_emissions: Tensor  # [tokens, batch]
-    best_transition: Tensor
-    floor: Tensor  # times `SCALE` squared
-    least_log_overlap: Tensor  # above this, the floor's share of a result is within rounding
-
-
-def _exponentiate(lattice: Lattice) -> Factors:
-    limits = np.finfo(keras.backend.standardize_dtype(lattice.emissions.dtype))
-    best_emissions = ops.maximum(max_last_axis(lattice.emissions), LOWEST_ALLOWED)  # [tokens, batch]
-    best_transition = ops.maximum(ops.max(lattice.transitions), LOWEST_ALLOWED)
-    emissions = ops.exp(lattice.emissions - column(best_emissions) + LOG_SCALE)
-    gaps = lattice.transitions - best_transition
-    transitions = ops.where(gaps < NEGLIGIBLE, 0, ops.exp(gaps))
-
-    # The floor exceeds both the largest transition that was dropped and whatever can underflow.
-    largest_dropped = ops.max(ops.where(gaps < NEGLIGIBLE, gaps, FORBIDDEN))
-    log_underflow = math.log(float(limits.tiny) * UNDERFLOW_MARGIN) - LOG_SCALE
-    log_floor = ops.maximum(largest_dropped + 1, log_underflow)
-    floor = ops.exp(log_floor + 2 * LOG_SCALE)
-
-    labels = ops.cast(ops.shape(transitions)[0], floor.dtype)
-    least_log_overlap = log_floor + ops.log(labels / (TRUSTED_ERROR * float(limits.eps)))
-    return Factors(emissions, transitions, best_emissions, best_transition, floor, least_log_overlap)
-
-
 class SweepPairs(NamedTuple):
     """The legal pairs as each sweep meets them, or None where it multiplies by the whole table."""
 
@@ -110,7 +80,21 @@ def forward_backward(lattice: Lattice, pairs: SweepPairs = ALL_PAIRS) -> tuple[S
     Returns:
         The sweeps, and what each token adds to the log-partition, [tokens, batch].
     """
-    emissions, transitions, best_emissions, best_transition, floor, least_log_overlap = _exponentiate(lattice)
+    limits = np.finfo(keras.backend.standardize_dtype(lattice.emissions.dtype))
+
+    # Exponentiate each score relative to the best of its kind.
+    best_emissions = ops.maximum(max_last_axis(lattice.emissions), LOWEST_ALLOWED)  # [tokens, batch]
+    best_transition = ops.maximum(ops.max(lattice.transitions), LOWEST_ALLOWED)
+    emissions = ops.exp(lattice.emissions - column(best_emissions) + LOG_SCALE)
+    gaps = lattice.transitions - best_transition
+    transitions = ops.where(gaps < NEGLIGIBLE, 0, ops.exp(gaps))
+
+    # The floor exceeds both the largest transition that was dropped and whatever can underflow.
+    largest_dropped = ops.max(ops.where(gaps < NEGLIGIBLE, gaps, FORBIDDEN))
+    log_underflow = math.log(float(limits.tiny) * UNDERFLOW_MARGIN) - LOG_SCALE
+    log_floor = ops.maximum(largest_dropped + 1, log_underflow)
+    floor = ops.exp(log_floor + 2 * LOG_SCALE)
+
     times_transitions = _make_product(transitions, pairs.forward)
     times_mirrored = _make_product(ops.transpose(transitions), pairs.backward)
     forward = _sweep(emissions, times_transitions, lattice.joined, floor, reverse=False)
@@ -122,37 +106,12 @@ def forward_backward(lattice: Lattice, pairs: SweepPairs = ALL_PAIRS) -> tuple[S
 
     log_norms = unscaled_log(norms, power=2)
     log_overlaps = log_norms + ops.log(totals) - 2 * LOG_SCALE
+    labels = ops.cast(ops.shape(transitions)[0], totals.dtype)
+    least_log_overlap = log_floor + ops.log(labels / (TRUSTED_ERROR * float(limits.eps)))
     trusted = ops.all(log_overlaps > least_log_overlap, 0)
 
     increments = best_emissions + (log_norms + ops.where(lattice.joined, best_transition, 0))
     return ScaledSweeps(transitions, forward, backward, alphas, totals, trusted), increments
-
-
-def log_messages(lattice: Lattice, reverse: bool) -> tuple[Tensor, Tensor]:
-    """Run one sweep for the logarithms of its messages, and judge in which rows even the least of them is exact.
-
-    This sweep adds no floor, so a label that no path reaches gets exactly 0. Any other message must be so large that
-    what the step before may have lost is within its rounding.
-
-    Args:
-        lattice: the chain, mirrored if `reverse`.
-        reverse: run the backward algorithm.
-
-    Returns:
-        The messages of `forward_algorithm.sweep` up to a constant for each token, [tokens, batch, labels], and bool
-        [batch] for the rows in which they can be trusted.
-    """
-    factors, dtype = _exponentiate(lattice), lattice.emissions.dtype
-    token_before = following if reverse else previous
-    messages = _sweep(factors.emissions, _make_product(factors.transitions, None), lattice.joined, 0.0, reverse)
-    logs = to_finite(unscaled_log(messages))
-
-    is_possible = ops.cast((messages > 0) & (lattice.emissions > LOWEST_ALLOWED), dtype)
-    predecessor_counts = token_before(is_possible) @ ops.cast(lattice.transitions > LOWEST_ALLOWED, dtype)
-    is_unreached = ops.equal(predecessor_counts + messages, 0)
-    log_norms = unscaled_log(ops.sum(messages * factors.emissions, -1), power=2)
-    is_large = logs + column(token_before(log_norms)) > factors.least_log_overlap
-    return logs, ops.all(is_large | is_unreached | ~column(lattice.joined), (0, 2))
 
 
 def expected_counts(sweeps: ScaledSweeps, joined: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

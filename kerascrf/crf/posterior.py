@@ -4,14 +4,17 @@ Up to a constant for each token, log P(label j at token t) = forward[t, j] + e[t
 and `backward` are the messages of the two sweeps in `forward_algorithm.py`.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
-from kerascrf.crf import forward_algorithm, forward_algorithm_scaled
+from kerascrf.crf import forward_algorithm, forward_algorithm_products, forward_algorithm_scaled
 from kerascrf.crf.compiling import compiled
 from kerascrf.crf.entropy import predecessor_entropies
+from kerascrf.crf.forward_algorithm import has_few_labels
 from kerascrf.crf.forward_algorithm_scaled import ScaledSweeps, SweepPairs, unless_trusted
 from kerascrf.crf.gradients import differentiable
 from kerascrf.crf.indexing import column, flat_positions, following, max_last_axis, pick, previous, take
@@ -81,9 +84,10 @@ def compute_posterior(lattice: Lattice, exact_tails: bool) -> Posterior:
 
     Args:
         lattice: the chain.
-        exact_tails: trust a row only if the logarithms of its vanishing probabilities are exact too.
+        exact_tails: make the logarithms of vanishing probabilities exact too, which is slower.
     """
-    compute_messages = _exact_messages if exact_tails else _scaled_messages
+    exact_messages = _table_messages if has_few_labels(lattice.transitions) else _product_messages
+    compute_messages = exact_messages if exact_tails else _scaled_messages
     messages = compute_messages((lattice.emissions, lattice.transitions), lattice.joined)
     return Posterior(lattice, *ops.unstack(messages, 2))
 
@@ -140,7 +144,8 @@ def _sample_paths(lattice: Lattice, uniform: Tensor) -> Tensor:
     tokens, batch, count, labels = ops.shape(uniform)
     # The argmax of scores plus Gumbel noise is a draw from their softmax, so Viterbi's backtracking does the sampling.
     gumbel = ops.cast(-ops.log(-ops.log(uniform + TINY)), lattice.emissions.dtype)
-    prefix_scores = ops.expand_dims(_exact_sweep(lattice, reverse=False) + lattice.emissions, 2) + gumbel
+    sweep = forward_algorithm.sweep if has_few_labels(lattice.transitions) else forward_algorithm_products.sweep
+    prefix_scores = ops.expand_dims(sweep(lattice) + lattice.emissions, 2) + gumbel
     # Each draw becomes a row of its own.
     prefix_scores = ops.reshape(prefix_scores, (tokens, batch * count, labels))
     tags = backtrack(prefix_scores, lattice.transitions, ops.repeat(lattice.joined, count, 1))
@@ -156,17 +161,11 @@ def _log_space_sweeps(lattice: Lattice, mirrored: Lattice) -> list[Tensor]:
     return [forward_algorithm.sweep(lattice), forward_algorithm.sweep(mirrored, reverse=True)]
 
 
-def _exact_sweep(lattice: Lattice, reverse: bool) -> Tensor:
-    """Return the messages of `forward_algorithm.sweep`, from the scaled sweep in each row where all of it is exact."""
-    scaled, trusted = forward_algorithm_scaled.log_messages(lattice, reverse)
-    return unless_trusted(trusted, scaled, lambda: forward_algorithm.sweep(lattice, reverse))
-
-
-def _exact_messages_forward(scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
-    """Return the messages of the forward and the backward sweep, stacked: [2, tokens, batch, labels]."""
+def _exact_messages_forward(sweep: Callable[..., Tensor], scores: Tensors, joined: Tensor) -> tuple[Tensor, Any]:
+    """Return the messages of the forward and the backward `sweep`, stacked: [2, tokens, batch, labels]."""
     emissions, transitions = scores
     lattice = Lattice(emissions, transitions, joined)
-    messages = ops.stack([_exact_sweep(lattice, reverse=False), _exact_sweep(lattice.mirrored(), reverse=True)])
+    messages = ops.stack([sweep(lattice), sweep(lattice.mirrored(), reverse=True)])
     return messages, (lattice, messages)
 
 
@@ -207,6 +206,9 @@ def _pair_marginals_backward(saved: Any, d_pairs: Tensor) -> Tensors:
     return ops.sum(d_pair_scores, 3), ops.sum(d_pair_scores, (0, 1)), ops.squeeze(d_marginals, 2)
 
 
-_exact_messages = differentiable(_exact_messages_forward, _messages_backward)
+_table_messages = differentiable(partial(_exact_messages_forward, forward_algorithm.sweep), _messages_backward)
+_product_messages = differentiable(
+    partial(_exact_messages_forward, forward_algorithm_products.sweep), _messages_backward
+)
 _scaled_messages = differentiable(_scaled_messages_forward, _messages_backward)
 _pair_marginals = differentiable(_pair_marginals_forward, _pair_marginals_backward)

@@ -1,7 +1,5 @@
 """Every quantity and its gradient, against the enumeration of all paths."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,6 +10,11 @@ from .oracles import Case, Paths, numpy
 
 SHAPE = BATCH, TOKENS, LABELS = 2, 5, 3  # one shape compiles once; the masks make every shorter length
 examples = settings(max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=HealthCheck)
+
+
+@pytest.fixture(params=[LABELS, 0], ids=["tables", "products"])
+def each_form(request, monkeypatch):
+    monkeypatch.setattr("kerascrf.crf.forward_algorithm.FEW_LABELS", request.param)
 
 
 @st.composite
@@ -96,6 +99,7 @@ def test_marginals_of_labels_and_pairs(drawn):
     check(case, lambda chain: chain.pair_marginals(), [row.expect(row.pairs) for row in rows], random)
 
 
+@pytest.mark.usefixtures("each_form")
 @examples
 @given(cases())
 def test_log_marginals_are_exact_in_the_tails(drawn):
@@ -130,13 +134,12 @@ def test_conditionals_and_confidences_of_a_likely_path(drawn):
     np.testing.assert_allclose(conditionals, np.exp([values for values, _ in expected]) * case.mask, atol=5e-5)
 
 
-@pytest.mark.parametrize("most_labels_for_tables", [LABELS, 0], ids=["tables", "products"])
+@pytest.mark.usefixtures("each_form")
 @examples
 @given(cases())
-def test_entropy(most_labels_for_tables, drawn):
+def test_entropy(drawn):
     case, rows, random = drawn
-    with mock.patch("kerascrf.crf.entropy.MOST_LABELS_FOR_TABLES", most_labels_for_tables):
-        check(case, lambda chain: chain.entropy(), [row.expect(-row.log_probs) for row in rows], random)
+    check(case, lambda chain: chain.entropy(), [row.expect(-row.log_probs) for row in rows], random)
 
 
 @examples

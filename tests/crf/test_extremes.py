@@ -5,8 +5,9 @@ import pytest
 from keras import ops
 
 from kerascrf.crf import LinearChain, without_xla
-from kerascrf.crf.forward_algorithm_scaled import forward_backward, log_messages
-from kerascrf.crf.lattice import build_lattice
+from kerascrf.crf.forward_algorithm_products import checked_sweep
+from kerascrf.crf.forward_algorithm_scaled import forward_backward
+from kerascrf.crf.lattice import LOWEST_ALLOWED, build_lattice
 from kerascrf.data.constraints import allowed_transitions
 
 from .oracles import BACKEND, Case, Paths, numpy, random_case, tensorflow_only, twin
@@ -100,22 +101,23 @@ def test_a_trained_taggers_scores_stay_on_the_fast_path():
     transitions, start, end = (np.where(x, 0, -np.inf) for x in (pairs, first, last))
     lattice, _ = build_lattice(*LinearChain(emissions, transitions, None, start, end)._tensors())
     assert numpy(forward_backward(lattice)[0].trusted).all()
-    assert numpy(log_messages(lattice, reverse=False)[1]).all()
-    assert numpy(log_messages(lattice.mirrored(), reverse=True)[1]).all()
+    assert numpy(checked_sweep(lattice, reverse=False)[1]).all()
+    assert numpy(checked_sweep(lattice.mirrored(), reverse=True)[1]).all()
 
 
 def test_labels_that_no_path_reaches_stay_on_the_fast_path():
     case = random_case((2, 5, 3))
     case.transitions[:, 2] = case.transitions[0, 1] = case.emissions[:, 1, 1:] = -np.inf
     lattice, _ = build_lattice(*case.chain()._tensors())
-    assert numpy(log_messages(lattice, reverse=False)[1]).all()
-    assert np.isneginf(numpy(case.chain().log_marginals())[0, 2]).tolist() == [False, True, True]
+    assert numpy(checked_sweep(lattice, reverse=False)[1]).all()
+    assert (numpy(checked_sweep(lattice, reverse=False)[0])[2, 0] < LOWEST_ALLOWED).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("barrier", [-np.inf, -100, -59])
-def test_tails_of_every_depth_up_to_and_past_the_scaled_paths_reach(barrier):
+def test_tails_of_every_depth_up_to_and_past_the_products_reach(barrier, monkeypatch):
+    monkeypatch.setattr("kerascrf.crf.forward_algorithm.FEW_LABELS", 0)
     emissions = np.zeros((64, 3, 3), "float32")
-    emissions[:, 0, 1:] = -np.arange(40, 168, 2)[:, None]
+    emissions[:, 0, 1:] = -np.arange(40, 232, 3)[:, None]
     transitions = np.array([[0, barrier, 0], [0, 0, 0], [1, 1, 1]], "float32")
     case = Case(emissions, transitions, *np.zeros((2, 3), "float32"), np.ones((64, 3), bool))
     rows = [Paths(case, row) for row in range(64)]
@@ -132,6 +134,14 @@ def test_a_tiny_entropy_of_many_labels_keeps_its_digits(lead):
     log_probs = gaps - np.log1p(np.exp(gaps[:-1]).sum())
     # In float32 the likeliest path's own term is lost once its probability rounds to 1.
     np.testing.assert_allclose(numpy(case.chain().entropy())[0], -np.exp(log_probs) @ log_probs, 0.1 if lead else 1e-5)
+
+
+def test_samples_of_many_labels_follow_the_marginals_and_are_legal():
+    case = random_case((2, 3, 14), 3, 0.5)
+    first, second, third = numpy(case.chain().sample(4000, seed=0))[0].T
+    assert np.isfinite(scores_of_three_tokens(case)[first, second, third]).all()
+    _, marginals, _ = twin(case.emissions[0], *case[1:4])
+    np.testing.assert_allclose(np.eye(14)[[first, second, third]].mean(1), marginals, atol=0.03)
 
 
 def test_the_k_best_of_many_labels_are_the_best_of_all_paths():
