@@ -125,7 +125,12 @@ def _convert_function(function: Any, signature: Signature) -> onnx.GraphProto:
     input_names = {tensor.name: spec.name for tensor, spec in zip(inputs, signature, strict=True)}
     output_of = dict(zip(sorted(function.structured_outputs), function.outputs, strict=True))  # flattened by key
     output_names = {tensor.name: name for name, tensor in output_of.items()}
-    frozen = tf2onnx.tf_loader.from_function(function, list(input_names), list(output_names))
+    if function.captured_inputs:
+        frozen = tf2onnx.tf_loader.from_function(function, list(input_names), list(output_names))
+    else:  # there is nothing to freeze, and trying would copy the graph three times
+        with tf.Graph().as_default():
+            graph_def = function.graph.as_graph_def(add_shapes=True)
+            frozen = tf2onnx.tf_loader.tf_optimize(list(input_names), list(output_names), graph_def)
     outputs = [output_of[name] for name in function.structured_outputs]
     return _convert(frozen, inputs, outputs, input_names | output_names)
 
