@@ -3,8 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from kerascrf.data.corpus import Sentence
 from kerascrf.data.label_spelling import UNKNOWN
@@ -44,14 +47,21 @@ def raw_text(sentence: Sentence, segmented: bool = False) -> str:
         return " ".join(sentence.tokens)
     if all(len(token) == 1 for token in sentence.tokens):
         return "".join(sentence.tokens)
-    rest = (token if _touch(before, token) else f" {token}" for before, token in pairwise(sentence.tokens))
-    return "".join([*sentence.tokens[:1], *rest])
+    pieces = []
+    leans_right = True  # nothing stands before the first token
+    for token in sentence.tokens:
+        follows_leaning = leans_right
+        leans_left, leans_right = _leanings(token)
+        pieces.append(token if follows_leaning or leans_left else f" {token}")
+    return "".join(pieces)
 
 
-def _touch(before: str, after: str) -> bool:
-    """Tell whether running text has no space between two tokens."""
-    unspaced = UNSPACED.match(before[-1:]) or UNSPACED.match(after)
-    return bool(unspaced or _LEANS_LEFT.fullmatch(after) or _LEANS_RIGHT.fullmatch(before))
+@lru_cache(maxsize=2**16)
+def _leanings(token: str) -> tuple[bool, bool]:
+    """Tell whether running text has no space before a token, and whether it has none after it."""
+    left = UNSPACED.match(token) or _LEANS_LEFT.fullmatch(token)
+    right = UNSPACED.match(token[-1:]) or _LEANS_RIGHT.fullmatch(token)
+    return bool(left), bool(right)
 
 
 def locate(tokens: Sequence[str], text: str) -> Offsets:
@@ -77,13 +87,13 @@ def split_texts(documents: Documents) -> Iterator[SplitText]:
     """Take split documents apart into their texts."""
     tokens = documents.tokens
     words = (documents.normalized or tokens).words()
-    first_sentences = tokens.bounds.searchsorted(documents.firsts).tolist()
-    for number, offset in enumerate(documents.offsets):
-        first, after = documents.firsts[number : number + 2]
-        starts, ends = tokens.starts[first:after] - offset, tokens.ends[first:after] - offset
-        bounds = tokens.bounds[first_sentences[number] : first_sentences[number + 1] + 1] - first
-        sentences = [slice(start, end) for start, end in pairwise(bounds.tolist())]
-        yield SplitText(words[first:after], Offsets(starts.tolist(), ends.tolist()), sentences)
+    text_offsets = np.repeat(documents.offsets, np.diff(documents.firsts))  # of each token's text
+    offsets = Offsets((tokens.starts - text_offsets).tolist(), (tokens.ends - text_offsets).tolist())
+    bounds, first_sentences = tokens.bounds.tolist(), tokens.bounds.searchsorted(documents.firsts).tolist()
+    for number, (first, after) in enumerate(pairwise(documents.firsts.tolist())):
+        own_bounds = bounds[first_sentences[number] : first_sentences[number + 1] + 1]
+        sentences = [slice(start - first, end - first) for start, end in pairwise(own_bounds)]
+        yield SplitText(words[first:after], offsets.part(slice(first, after)), sentences)
 
 
 def move_entities(found: Sequence[TokenSpan], source: Offsets, target: Offsets) -> dict[TokenSpan, TokenSpan]:
