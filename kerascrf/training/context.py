@@ -23,7 +23,7 @@ from kerascrf.text import packing
 from kerascrf.text.codepoints import code_points
 from kerascrf.text.encoded_corpus import Examples
 from kerascrf.text.passages import passage_bounds
-from kerascrf.training.adam import adam_step, corrected
+from kerascrf.training.adam import adam_step, corrected, flatten
 from kerascrf.training.noise import hashed_dropout
 
 MIN_TOKENS = 200  # in passages of several sentences; fewer teach nothing
@@ -154,8 +154,10 @@ class _Learner:
         trace = partial(tf.function, autograph=False)
         with without_xla():
             self._emissions = trace(self._read_sentences).get_concrete_function(tokens, by_token, by_token, scalar)
-        with use_mode(TRAINING_STEP):
-            self._loss_and_gradient = trace(self._differentiate).get_concrete_function(batch, scalar)
+        self._loss_and_gradient = {  # each is traced when it is first called
+            unknown: trace(partial(self._differentiate, unknown), input_signature=[batch, scalar])
+            for unknown in (False, True)
+        }
 
     def read(self, examples: Examples, passages: list[np.ndarray], noisy: bool) -> dict[str, Tensor]:
         """Run the network on some passages, and pack their tokens' emissions, words and tags into rows."""
@@ -185,19 +187,29 @@ class _Learner:
     def fit(self, batches: list[dict[str, Tensor]]) -> None:
         """Train with Adam, at a rate that falls linearly to 0."""
         sizes = [weight.shape.num_elements() for weight in self._weights]
-        values = _flatten(self._weights)
-        mean = square = tf.zeros_like(values)
+
+        @tf.function(autograph=False)
+        def update(mean: Tensor, square: Tensor, gradient: Tensor, rate: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
+            mean, square, direction = adam_step(mean, square, gradient)
+            for weight, part in zip(self._weights, tf.split(corrected(rate, step) * direction, sizes), strict=True):
+                weight.assign_sub(tf.reshape(part, weight.shape))
+            return mean, square
+
+        moments = [tf.zeros(sum(sizes))] * 2
         steps = max(MIN_STEPS, STEPS_PER_BATCH * len(batches))
         for step in range(steps):
-            _, gradient = self._loss_and_gradient(batches[step % len(batches)], tf.constant(1.0))
-            mean, square, direction = adam_step(mean, square, gradient)
-            values -= corrected(LEARNING_RATE * (1 - step / steps), step + 1.0) * direction
-            for weight, part in zip(self._weights, tf.split(values, sizes), strict=True):
-                weight.assign(tf.reshape(part, weight.shape))
+            _, gradient = self._differentiated(batches[step % len(batches)], 1.0)
+            moments = update(*moments, gradient, np.float32(LEARNING_RATE * (1 - step / steps)), np.float32(step + 1))
 
     def loss(self, batch: dict[str, Tensor], strength: float) -> float:
         """Compute the negative log-likelihood of a batch's labels, with the correction times `strength`."""
-        return float(self._loss_and_gradient(batch, tf.constant(strength))[0])
+        return float(self._differentiated(batch, strength)[0])
+
+    def _differentiated(self, batch: dict[str, Tensor], strength: float) -> list[Tensor]:
+        """Run `_differentiate`. It is half the work if all the batch's labels are known."""
+        has_unknown_labels = bool(batch["tags"].numpy().max() >= self._model.head.units)
+        with use_mode(TRAINING_STEP):
+            return self._loss_and_gradient[has_unknown_labels](batch, tf.constant(strength))
 
     def _read_sentences(self, tokens: Tensor, passage_seeds: Tensor, token_seeds: Tensor, noise: Tensor) -> Tensor:
         """Compute the emissions and the words' hashes of padded sentences. `passage_seeds` is 0 in the padding."""
@@ -221,16 +233,12 @@ class _Learner:
         hidden = encode(parts.recurrent_layers, parts.keys.features, *inputs, mask, None, dropout)
         return parts.head.emissions(hidden, mask), words
 
-    def _differentiate(self, batch: dict[str, Tensor], strength: Tensor) -> list[Tensor]:
+    def _differentiate(self, has_unknown_labels: bool, batch: dict[str, Tensor], strength: Tensor) -> list[Tensor]:
         """Compute the loss of a batch, and its gradient for the trained weights, end to end."""
         head, mask = self._model.head, batch["passages"] > 0
         with tf.GradientTape() as tape:
             correction = head.context(batch["emissions"], batch["words"], batch["passages"] - 1)
-            allowed = tf.gather(head.tagset.choices, batch["tags"])
+            tags = tf.gather(head.tagset.choices, batch["tags"]) if has_unknown_labels else batch["tags"]
             emissions = batch["emissions"] + strength * correction
-            loss = tf.reduce_sum(head.loss(emissions, allowed, mask, batch["starts"] > 0))
-        return [loss, _flatten(tape.gradient(loss, self._weights))]
-
-
-def _flatten(tensors: list[Tensor]) -> Tensor:
-    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)
+            loss = tf.reduce_sum(head.loss(emissions, tags, mask, batch["starts"] > 0))
+        return [loss, flatten(tape.gradient(loss, self._weights))]
