@@ -44,6 +44,7 @@ class TaggerGraphs:
 
     def fits(self, model: TaggerModel, smaller_tables: bool = False) -> bool:
         """Tell whether a model of the same run has weights of the same shapes, or perhaps a smaller vocabulary."""
+        wait(self._jobs[:1])  # a model that does not fit is converted next, and tf2onnx is not thread-safe
         ours, theirs = ([tuple(weight.shape) for weight in each.weights] for each in (self._model, model))
         if not smaller_tables or len(ours) != len(theirs):
             return ours == theirs

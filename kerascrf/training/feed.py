@@ -20,7 +20,7 @@ from kerascrf.training.replicas import Replicas
 # Compiling takes some seconds, which a short run does not win back. A plain graph pays for each operator at each time
 # step of the rows, and in decoding, whose rows are many, for each token.
 MIN_COMPILED_TIME_STEPS = 16_000
-MIN_COMPILED_DECODED_TOKENS = 400_000
+MIN_COMPILED_DECODED_TOKENS = 600_000
 
 RULED_OUT = -20.0  # a teacher's emission for a state that an added mark cannot have
 FADED_EPOCHS, FADED_SHARE = (

@@ -54,7 +54,7 @@ class Replicas:
         self.workers = self.count // self.per_worker
         self.rank = member.rank if member else 0
         self.on_gpu = bool(tf.config.list_logical_devices("GPU"))
-        self.cores = 1 if self.on_gpu else max(1, len(machine.cores()) // self.per_worker)
+        self.cores = 1 if self.on_gpu else max(1, machine.full_speed_cores() // self.per_worker)
         self._instance_of_shape: dict[tuple[int, ...], int] = {}
 
     def share_out(self, layout: StepShape) -> Shards:

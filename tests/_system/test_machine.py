@@ -5,6 +5,7 @@ import os
 import pytest
 
 import kerascrf
+from kerascrf._system import machine
 from kerascrf._system.machine import nvidia_gpus, warn_of_idle_gpu
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the driver's stand-in is a shell script")
@@ -47,3 +48,26 @@ def test_a_run_beside_a_gpu_that_tensorflow_cannot_use_says_so_and_names_the_ext
     kerascrf.train(sentences, sentences, out=tmp_path / "run", epochs=1, units=4)
     [warning] = [line for line in capfd.readouterr().err.splitlines() if "Tesla T4" in line]
     assert "training is on the CPU" in warning and warning.endswith("pip install 'kerascrf[gpu]'")
+
+
+@pytest.mark.parametrize(
+    ("logical", "files", "expected"),
+    [
+        (1, {}, 1),
+        (2, {}, 2),
+        (4, {}, 2),
+        (16, {"cpu.max": "max 100000\n"}, 8),
+        (64, {"cpu.max": "150000 100000\n"}, 2),
+        (64, {"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        (64, {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 32),
+    ],
+)
+def test_full_speed_cores_leave_out_hyperthreads_and_keep_to_a_containers_quota(
+    monkeypatch, tmp_path, logical, files, expected
+):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine, "cores", lambda: list(range(logical)))
+    assert machine.full_speed_cores() == expected

@@ -191,7 +191,7 @@ def test_a_step_has_a_shard_for_each_core_that_its_rows_can_feed(cores, rows, wi
 
 
 @pytest.mark.slow
-def test_the_weights_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_path(monkeypatch, request):
+def test_weights_and_dev_loss_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_path(monkeypatch, request):
     def weights_after_an_epoch(**machine):
         trainer = make_trainer(**machine, batch_size=32, consistency=True)
         chunks = list(trainer.feed.epoch(1))
@@ -200,7 +200,8 @@ def test_the_weights_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_p
         shards = max(chunk.arrays["slots"].shape[1] for chunk in chunks)
         steps_in_a_call = max(len(chunk.tokens) for chunk in chunks if chunk.compiled == trainer.feed.batcher.compiled)
         assert steps_in_a_call > 1
-        return shards, np.concatenate(trainer.model.get_weights(), axis=None)
+        _, dev_loss = trainer.dev.tag()
+        return shards, np.concatenate([*trainer.model.get_weights(), dev_loss], axis=None)
 
     _, plain = weights_after_an_epoch()
     request.getfixturevalue("always_compiling")
