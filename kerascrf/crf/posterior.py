@@ -44,7 +44,8 @@ class Posterior(NamedTuple):
         """
         marginals = ops.where(column(self.lattice.joined), ops.exp(self.log_marginals()), 0)
         alphas_before, marginals = slots.to_batch(self._alphas_before()), slots.to_batch(marginals)
-        return _pair_marginals((alphas_before, self.lattice.transitions, marginals))
+        predecessors = ops.softmax(column(alphas_before) + self.lattice.transitions, 2)  # P(from | to)
+        return predecessors * ops.expand_dims(marginals, 2)
 
     def conditionals(self, tags: Tensor) -> Tensor:
         """Return log P(tag | the tag before) along a path, or log P(tag) where a sentence starts: [tokens, batch]."""
@@ -191,24 +192,8 @@ def _messages_backward(saved: Any, d_messages: Tensor) -> Tensors:
     return d_emissions + d_mirrored_emissions, d_transitions + ops.transpose(d_mirrored_transitions)
 
 
-def _pair_marginals_forward(scores: Tensors) -> tuple[Tensor, Any]:
-    """Share each label's marginal among the labels before it: [batch, tokens, from, to]."""
-    alphas_before, transitions, marginals = scores
-    predecessors = ops.softmax(column(alphas_before) + transitions, 2)  # P(from | to)
-    return predecessors * ops.expand_dims(marginals, 2), scores
-
-
-def _pair_marginals_backward(saved: Any, d_pairs: Tensor) -> Tensors:
-    alphas_before, transitions, marginals = saved
-    predecessors = ops.softmax(column(alphas_before) + transitions, 2)
-    d_marginals = ops.sum(d_pairs * predecessors, 2, keepdims=True)
-    d_pair_scores = predecessors * ops.expand_dims(marginals, 2) * (d_pairs - d_marginals)
-    return ops.sum(d_pair_scores, 3), ops.sum(d_pair_scores, (0, 1)), ops.squeeze(d_marginals, 2)
-
-
 _table_messages = differentiable(partial(_exact_messages_forward, forward_algorithm.sweep), _messages_backward)
 _product_messages = differentiable(
     partial(_exact_messages_forward, forward_algorithm_products.sweep), _messages_backward
 )
 _scaled_messages = differentiable(_scaled_messages_forward, _messages_backward)
-_pair_marginals = differentiable(_pair_marginals_forward, _pair_marginals_backward)
