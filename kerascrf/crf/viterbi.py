@@ -14,12 +14,12 @@ from collections.abc import Callable
 
 from keras import ops
 
-from kerascrf.crf.compiling import compiled, compiled_scan
+from kerascrf.crf.compiling import compiled, compiled_scan, xla_will_compile
 from kerascrf.crf.indexing import argmax, column, following, grid, max_last_axis, take, zeros_for_step
 from kerascrf.crf.lattice import FORBIDDEN, LOWEST_ALLOWED, ChainScores, Lattice, build_lattice
 from kerascrf.crf.legal_pairs import LegalPairs
 from kerascrf.crf.scan import Tensor, Tensors
-from kerascrf.crf.viterbi_step import ViterbiStep, batch_last_step, make_step, suits_batch_last
+from kerascrf.crf.viterbi_step import FEW_LABELS, ViterbiStep, batch_last_step, make_step, suits_batch_last
 
 
 @compiled
@@ -84,17 +84,27 @@ def backtrack(prefix_scores: Tensor, transitions: Tensor, joined: Tensor) -> Ten
         The tags, int32 [tokens, batch]. A row with no legal path, or with a NaN among its scores, is -1 throughout.
     """
     transitions_into = ops.transpose(transitions)  # [to, from]
+    has_many_labels = (transitions.shape[0] or 0) > FEW_LABELS
+    find_best = _argmax_by_maxima if has_many_labels and xla_will_compile() else argmax
 
     def step(state: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (next_tags,) = state  # [batch]
         scores, has_next = inputs  # [batch, labels], and [batch, 1] that is 0 where a sentence ends
-        tags = argmax(scores + has_next * take(transitions_into, next_tags))
+        tags = find_best(scores + has_next * take(transitions_into, next_tags))
         return [tags], [tags]
 
     zeros = ops.zeros(ops.shape(prefix_scores)[1:2], "int32")
     has_next = column(ops.cast(following(joined), prefix_scores.dtype))
     _, (tags,) = compiled_scan(step, [zeros], [prefix_scores, has_next], [zeros], reverse=True)
     return ops.where(_has_path(prefix_scores, transitions), tags, -1)
+
+
+def _argmax_by_maxima(scores: Tensor) -> Tensor:
+    """Compute `argmax` of [batch, labels] from two maxima, which XLA vectorises, as it does not an argmax."""
+    last = ops.shape(scores)[1] - 1
+    places_from_last = ops.cast(last - ops.arange(last + 1), "float32")
+    is_best = scores >= column(max_last_axis(scores))
+    return last - ops.cast(max_last_axis(ops.where(is_best, places_from_last, 0)), "int32")
 
 
 def _has_path(prefix_scores: Tensor, transitions: Tensor) -> Tensor:

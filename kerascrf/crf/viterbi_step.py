@@ -19,7 +19,7 @@ from kerascrf.crf.mode import current_mode
 from kerascrf.crf.scan import Tensor
 
 FEW_LABELS = 48  # up to here, it pays to score every pair
-GROUPS = 16  # of predecessors in `grouped_step`; more gain little, and take longer to compile
+GROUPS = 20  # of predecessors in `grouped_step`; more gain little, and take longer to compile
 
 # From `best` [batch, from] and `joined` [batch, 1] to the maxima [batch, to]. `joined` is 0 in a row where a sentence
 # starts, and the result may then be anything finite.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from kerascrf.crf import viterbi_step
+from kerascrf.crf import LinearChain, viterbi_step
 from kerascrf.crf.mode import TRAINING_STEP, use_mode
 
 from .oracles import numpy, tensorflow_only
@@ -15,6 +15,12 @@ def test_each_form_finds_the_maximum_over_predecessors(form):
     step = getattr(viterbi_step, form)(ops.convert_to_tensor(transitions))
     found = step(ops.convert_to_tensor(best), ops.ones((20, 1)))
     np.testing.assert_array_equal(numpy(found), (best[:, :, None] + transitions).max(1))
+
+
+def test_among_many_labels_a_tie_goes_to_the_first():
+    emissions = np.zeros((2, 5, 60), "float32")
+    emissions[0, :, [7, 59]] = emissions[1, :, 59] = 1
+    assert numpy(LinearChain(emissions, np.zeros((60, 60))).decode()).tolist() == [[7] * 5, [59] * 5]
 
 
 @tensorflow_only
