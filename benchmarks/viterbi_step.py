@@ -20,7 +20,8 @@ from kerascrf.export.onnx_file import to_onnx
 
 BATCH, TOKENS = 64, 32
 CHAINS = [(73, "BIOES"), (265, "BIOES"), (300, "none")]
-ROUNDS = 25
+ROUNDS = 9
+BLOCK_STEPS = {"grouped": viterbi_step.grouped_step, "pruned": viterbi_step.pruned_step}
 
 Job = Callable[[], Any]
 
@@ -30,15 +31,15 @@ def forms_to_time(runtime: str, constraints: str) -> list[str]:
     forms = ["dense"]
     if constraints == "BIOES":
         forms.append("sparse")
-    if runtime == "ONNX":
-        forms.append("sparse, pruned" if constraints == "BIOES" else "pruned")
+    block_form = "pruned" if runtime == "ONNX" else "grouped"
+    forms.append(f"sparse, {block_form}" if constraints == "BIOES" else block_form)
     return forms
 
 
 def make_job(runtime: str, form: str, emissions: np.ndarray, transitions: np.ndarray) -> Job:
     """Build a decoder that takes this form of the step, and return a call of it on the emissions."""
     legal = np.isfinite(transitions) if form.startswith("sparse") else None
-    block_step = viterbi_step.pruned_step if form.endswith("pruned") else viterbi_step.dense_step
+    block_step = BLOCK_STEPS.get(form.removeprefix("sparse, "), viterbi_step.dense_step)
 
     def make_step(transitions: Any, pairs: Any = None) -> viterbi_step.ViterbiStep:
         return block_step(transitions) if pairs is None else viterbi_step.sparse_step(transitions, pairs)
@@ -72,14 +73,12 @@ def milliseconds(jobs: dict[str, Job]) -> dict[str, float]:
 
 
 def main() -> None:
-    columns = ["dense", "sparse", "pruned", "sparse, pruned"]
+    columns = ["dense", "sparse", "grouped", "sparse, grouped", "pruned", "sparse, pruned"]
     print(f"| CPU ms | labels | constraints | {' | '.join(columns)} |")
     print("| --- " * (len(columns) + 3) + "|")
     for runtime in ("XLA", "ONNX"):
         for labels, constraints in CHAINS:
             forms = forms_to_time(runtime, constraints)
-            if len(forms) == 1:
-                continue
             emissions, transitions, _, _ = problem(BATCH, TOKENS, labels, constraints == "BIOES", -np.inf)
             times = milliseconds({form: make_job(runtime, form, emissions, transitions) for form in forms})
             cells = [f"{times[form]:.2f}" if form in times else "" for form in columns]
