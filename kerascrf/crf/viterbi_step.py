@@ -37,7 +37,9 @@ def make_step(transitions: Tensor, legal_pairs: LegalPairs | None = None) -> Vit
         return sparse_step(transitions, legal_pairs)
     labels = transitions.shape[0] or 0  # it may be unknown until the graph runs
     if labels <= FEW_LABELS:
-        return dense_step(transitions)
+        # In a training run, whose mode has no XLA of the chain's own, the groups would not earn their compiling.
+        is_worth_grouping = labels > 0 and current_mode().xla and xla_will_compile()
+        return grouped_step(transitions) if is_worth_grouping else dense_step(transitions)
     if xla_will_compile():
         return grouped_step(transitions)
     return pruned_step(transitions) if TENSORFLOW else dense_step(transitions)
@@ -75,7 +77,7 @@ def batch_last_step(transitions: Tensor, batch: Tensor) -> ViterbiStep:
 def grouped_step(transitions: Tensor) -> ViterbiStep:
     """Make a step that first takes the elementwise maximum over equal groups of predecessors.
 
-    It suits many labels under XLA, which fuses that maximum with the sums. For a reduction alone it would write the
+    It suits XLA, which fuses that maximum with the sums. For a reduction alone it would write the
     whole table of pairs to memory.
     """
     labels = transitions.shape[0]
