@@ -1,4 +1,4 @@
-"""Adjusting a trained CRF on the dev sentences: its temperature for honest confidences, and its bias for recall."""
+"""Adjusting a trained CRF on dev: its temperature for honest confidences, and its entity bonus for recall."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -16,9 +16,9 @@ PRIOR_DEVIATION = 0.5  # of the log-temperature; without a prior, a few faultles
 SAMPLE_TOKENS = 15_000  # of dev, about; enough to fit one number
 
 MIN_RECALL_GAP = 0.05  # below precision; within it, a gain on dev would be mostly luck
-BIAS_STEP = 0.25
-MAX_BIAS_STEPS = 12
-BIAS_PATIENCE = 2  # steps without a gain
+BONUS_STEP = 0.5  # nats
+MAX_BONUS_STEPS = 10
+BONUS_PATIENCE = 2  # steps without a gain
 
 
 class DevResult(NamedTuple):
@@ -83,35 +83,39 @@ def _most_probable_temperature(log_likelihoods: np.ndarray) -> float:
     return TEMPERATURES[(log_likelihoods + log_priors).argmax()]
 
 
-def tune_outside_bias(
-    bias: keras.Variable, outside: int, score_dev: Callable[[], DevResult], untuned: DevResult
-) -> DevResult:
-    """Lower the bias of the state O while precision is far above recall, and leave it where dev F1 was highest.
+def opens_entity(states: Sequence[str]) -> np.ndarray:
+    """Flag the BIOES states that an entity starts with, of which a path has one for each entity: bool [states]."""
+    return np.array([state.startswith(("B-", "S-")) for state in states])
 
-    Where dev's entities are unlike training's, a network finds too few of them.
+
+def tune_entity_bonus(
+    bias: keras.Variable, states: Sequence[str], score_dev: Callable[[], DevResult], untuned: DevResult
+) -> tuple[DevResult, float]:
+    """Add a bonus to the score of every entity while precision is far above recall, and keep the best for dev F1.
+
+    Where dev's entities are unlike training's, a network finds too few of them. The bonus is the same for an entity of
+    any length: to lower the score of O instead would favour long entities, which are mostly false.
 
     Args:
-        bias: the emissions' bias, [states].
-        outside: the index of O.
+        bias: the emissions' bias, [states], which takes the bonus.
+        states: the CRF's.
         score_dev: tags and scores the dev sentences with the bias as it stands.
         untuned: its result before any change.
 
     Returns:
-        The result with the bias that is left in place.
+        The result with the bonus that is left in place, and that bonus.
     """
-    initial_bias = best_bias = bias.numpy()
+    initial_bias, gets_bonus = bias.numpy(), opens_entity(states)
     best = latest = untuned
-    steps_without_gain = 0
-    for step in range(1, MAX_BIAS_STEPS + 1):
+    best_step = 0
+    for step in range(1, MAX_BONUS_STEPS + 1):
         recall_gap = latest.scores.precision - latest.scores.recall
-        if recall_gap < MIN_RECALL_GAP or steps_without_gain == BIAS_PATIENCE:
+        if recall_gap < MIN_RECALL_GAP or step > best_step + BONUS_PATIENCE:
             break
-        lowered = initial_bias.copy()
-        lowered[outside] -= BIAS_STEP * step
-        bias.assign(lowered)
+        bias.assign(initial_bias + BONUS_STEP * step * gets_bonus)
         latest = score_dev()
-        steps_without_gain += 1
         if latest.scores.f1 > best.scores.f1:
-            best, best_bias, steps_without_gain = latest, lowered, 0
-    bias.assign(best_bias)
-    return best
+            best, best_step = latest, step
+    bonus = BONUS_STEP * best_step
+    bias.assign(initial_bias + bonus * gets_bonus)
+    return best, bonus

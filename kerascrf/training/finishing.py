@@ -7,7 +7,13 @@ from typing import Self
 
 from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.text.encoded_corpus import Examples
-from kerascrf.training.calibration import apply_intent_temperature, apply_temperature, calibrate, calibrate_intents
+from kerascrf.training.calibration import (
+    apply_intent_temperature,
+    apply_temperature,
+    calibrate,
+    calibrate_intents,
+    opens_entity,
+)
 from kerascrf.training.context import learn_context
 from kerascrf.training.loop import load_earlier_model
 from kerascrf.training.plan import Plan
@@ -18,13 +24,13 @@ class Calibration:
     """The numbers that are fitted on sentences which a network has not seen.
 
     Attributes:
-        outside_shift: is added to the bias of O, before the temperature.
+        entity_bonus: is added to the score of each entity, before the temperature.
         temperature: of the CRF.
         intent_temperature: of any intent head.
         context_strength: of the document context, or None if the network's training data taught none.
     """
 
-    outside_shift: float
+    entity_bonus: float
     temperature: float
     intent_temperature: float
     context_strength: float | None
@@ -34,7 +40,7 @@ class Calibration:
         """Average the calibrations of several folds."""
         strengths = [each.context_strength for each in calibrations if each.context_strength is not None]
         return cls(
-            outside_shift=fmean(each.outside_shift for each in calibrations),
+            entity_bonus=fmean(each.entity_bonus for each in calibrations),
             temperature=geometric_mean(each.temperature for each in calibrations),
             intent_temperature=geometric_mean(each.intent_temperature for each in calibrations),
             context_strength=fmean(strengths) if strengths else None,
@@ -46,7 +52,7 @@ class Finished:
     """A model that lacks only its last adjustment, so that it can take another's calibration in place of its own.
 
     Attributes:
-        model: with the calibration's bias and temperatures, and with any context at full strength.
+        model: with the calibration's bonus and temperatures, and with any context at full strength.
         calibration: what the model was given, and the strength that its context should have.
     """
 
@@ -54,34 +60,34 @@ class Finished:
     calibration: Calibration
 
     def adjusted(self, wanted: Calibration | None = None) -> TaggerModel:
-        """Give the model, once, with the bias of O and the context's strength of `wanted`, or else with its own."""
+        """Give the model, once, with the entity bonus and the context's strength of `wanted`, or else with its own."""
         own, wanted = self.calibration, wanted or self.calibration
-        _shift_outside(self.model, (wanted.outside_shift - own.outside_shift) / own.temperature)
+        _add_entity_bonus(self.model, (wanted.entity_bonus - own.entity_bonus) / own.temperature)
         if own.context_strength is not None:
             strength = own.context_strength if wanted.context_strength is None else wanted.context_strength
             self.model.head.context.scale(strength)
         return self.model
 
 
-def finish(network: TaggerModel, plan: Plan, outside_shift: float = 0.0) -> Finished:
+def finish(network: TaggerModel, plan: Plan, entity_bonus: float = 0.0) -> Finished:
     """Calibrate a network on its plan's dev sentences, and give it any context that the plan can teach.
 
     Args:
         network: as it was trained.
         plan: the stage's.
-        outside_shift: what the training loop has added to its bias of O.
+        entity_bonus: the one that the training loop has given it.
     """
     assert plan.dev
     dev = plan.dev.corpus.sentences
     temperature = calibrate(network, dev)
     intent_temperature = calibrate_intents(network, dev) if network.intent_head else 1.0
     model, strength = _with_context(network, plan, Examples.of(dev, plan.tagset))
-    return Finished(model, Calibration(outside_shift, temperature, intent_temperature, strength))
+    return Finished(model, Calibration(entity_bonus, temperature, intent_temperature, strength))
 
 
 def finish_refit(network: TaggerModel, plan: Plan, calibration: Calibration) -> TaggerModel:
     """Finish a network that has seen every sentence, with the calibration of its trials."""
-    _shift_outside(network, calibration.outside_shift)
+    _add_entity_bonus(network, calibration.entity_bonus)
     apply_temperature(network, calibration.temperature)
     if network.intent_head:
         apply_intent_temperature(network, calibration.intent_temperature)
@@ -103,9 +109,7 @@ def _with_context(network: TaggerModel, plan: Plan, dev: Examples | None) -> tup
     return learn_context(network, examples, dev, settings.seed, earlier)
 
 
-def _shift_outside(model: TaggerModel, shift: float) -> None:
-    """Add to the bias of the state O."""
-    if shift:
-        bias = model.head.bias.numpy()
-        bias[model.head.tagset.states.index("O")] += shift
-        model.head.bias.assign(bias)
+def _add_entity_bonus(model: TaggerModel, bonus: float) -> None:
+    """Add to the score of every entity."""
+    head = model.head
+    head.bias.assign(head.bias.numpy() + bonus * opens_entity(head.tagset.states))

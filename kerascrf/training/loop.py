@@ -21,7 +21,7 @@ from kerascrf.model.storage import load_model
 from kerascrf.settings import Settings
 from kerascrf.training.augmentation import Augmentation
 from kerascrf.training.batches import Chunk
-from kerascrf.training.calibration import DevResult, tune_outside_bias
+from kerascrf.training.calibration import DevResult, tune_entity_bonus
 from kerascrf.training.dev_scoring import DevScorer
 from kerascrf.training.feed import Feed
 from kerascrf.training.plan import Plan
@@ -120,8 +120,8 @@ class Trainer:
             title = f"{name}  epoch {progress.epochs + 1}/{state.schedule.last}".strip()
             if not self._train_epoch(recorder, terminal, stop, title):
                 return
-            result, outside_shift = self._score_average(self.dev) if self.dev else (None, 0.0)
-            is_kept = self._keep_if_best(result, outside_shift)
+            result, entity_bonus = self._score_average(self.dev) if self.dev else (None, 0.0)
+            is_kept = self._keep_if_best(result, entity_bonus)
             self._log_epoch(title, result, is_kept)
             progress.epochs += 1
             progress.tokens, progress.loss = 0, 0.0
@@ -168,25 +168,23 @@ class Trainer:
         recorder.on_steps(losses.sum(), tokens, norms, rates[-1])
 
     def _score_average(self, dev: DevScorer) -> tuple[DevResult, float]:
-        """Score the averaged weights on dev. After the last epoch, first tune their bias of O for recall.
+        """Score the averaged weights on dev. After the last epoch, first tune their entity bonus for recall.
 
         Returns:
-            The result, and what was added to that bias.
+            The result, and that bonus.
         """
         average, states = self.state.average, self.plan.tagset.states
         is_last_epoch = self.state.progress.epochs + 1 == self.state.schedule.last
         with average.swapped_in():
             result = dev.score()
-            # A bias that suits a warm start's new sentences would not suit the earlier types.
+            # A bonus that suits a warm start's new sentences would not suit the earlier types.
             if not is_last_epoch or "O" not in states or (self.earlier and self.plan.settings.rehearse):
                 return result, 0.0
-            bias, outside = self.steps.model.head.bias, states.index("O")
-            untuned = bias.numpy()[outside]
-            result = tune_outside_bias(bias, outside, dev.score, result)
+            result, entity_bonus = tune_entity_bonus(self.steps.model.head.bias, states, dev.score, result)
             average.values = average.read_weights()
-            return result, float(bias.numpy()[outside] - untuned)
+            return result, entity_bonus
 
-    def _keep_if_best(self, result: DevResult | None, outside_shift: float) -> bool:
+    def _keep_if_best(self, result: DevResult | None, entity_bonus: float) -> bool:
         """Keep the averaged weights, unless the best epoch is wanted and another has scored higher."""
         state, progress = self.state, self.state.progress
         f1 = result.scores.f1 if result else progress.best_f1
@@ -194,7 +192,7 @@ class Trainer:
         if self.plan.settings.keep_best_epoch and f1 < progress.best_f1:
             return False
         progress.best_epoch, progress.best_step = progress.epochs + 1, progress.step
-        progress.best_f1, progress.outside_shift = f1, outside_shift
+        progress.best_f1, progress.entity_bonus = f1, entity_bonus
         state.best = state.average.values
         return True
 

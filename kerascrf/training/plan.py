@@ -134,9 +134,9 @@ class Outcome:
     Attributes:
         figures: the best epoch, the speed and the like, for metrics.json.
         failure: why training ended too soon, or "" if it did not.
-        outside_shifts: for each trial, how far its held-out sentences have moved the bias of O.
+        entity_bonuses: for each trial, the entity bonus that its held-out sentences have chosen.
     """
 
     figures: dict[str, Any]
     failure: str
-    outside_shifts: list[float] = field(default_factory=list)
+    entity_bonuses: list[float] = field(default_factory=list)

@@ -6,7 +6,7 @@ There is no random state: every random choice follows from the seed and the plac
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -53,7 +53,15 @@ class Progress:
     best_f1: float = -1.0
     seconds: float = 0.0
     tokens_per_s: float = 0.0  # in the fastest epoch
-    outside_shift: float = 0.0  # what tuning for recall has added to the bias of O in the best epoch
+    entity_bonus: float = 0.0  # what tuning for recall has added to the score of each entity in the best epoch
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """Read the fields as a checkpoint of any format holds them."""
+        fields = dict(stored)
+        if "outside_shift" in fields:  # format 3 lowered the score of O, which for an entity of one token is the same
+            fields["entity_bonus"] = -fields.pop("outside_shift")
+        return cls(**fields)
 
 
 class WeightAverage:
@@ -141,7 +149,7 @@ class TrainingState:
 
     def restore(self, numbers: dict[str, Any], arrays: ArrayGroups) -> None:
         """Go back to a `snapshot`."""
-        self.progress = Progress(**numbers["progress"])
+        self.progress = Progress.from_stored(numbers["progress"])
         if self.progress.best_epoch and not self.progress.best_step:  # the checkpoint is older than that field
             self.progress.best_step = self.progress.step * self.progress.best_epoch // self.progress.epochs
         if not self.progress.packed:  # other steps have begun the epoch, so it starts again
@@ -156,4 +164,4 @@ class TrainingState:
 
 def stored_stages(numbers: dict[str, Any]) -> list[Progress]:
     """Read from a `snapshot` the progress of the stages that had ended before it."""
-    return [Progress(**stage) for stage in numbers.get("earlier_stages", [])]
+    return [Progress.from_stored(stage) for stage in numbers.get("earlier_stages", [])]

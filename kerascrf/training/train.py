@@ -278,7 +278,7 @@ def _export(
 
     with keras_defaults(), disk_errors():
         has_trials = plan.trials and not outcome.failure
-        trials = score_trials(plan, outcome.outside_shifts, folder, graphs) if has_trials else None
+        trials = score_trials(plan, outcome.entity_bonuses, folder, graphs) if has_trials else None
         log.info("Exporting epoch %d.", outcome.figures["best_epoch"])
         scored_stage = plan.stages()[plan.dev_stage]
         if trials and not plan.dev:

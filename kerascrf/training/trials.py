@@ -59,7 +59,7 @@ class TrialResults:
 
 
 def score_trials(
-    plan: Plan, outside_shifts: Sequence[float], folder: RunFolder, graphs: TaggerGraphs | None = None
+    plan: Plan, entity_bonuses: Sequence[float], folder: RunFolder, graphs: TaggerGraphs | None = None
 ) -> TrialResults:
     """Finish each trial's network as the exported one is finished, and tag its held-out sentences as `evaluate` would.
 
@@ -67,14 +67,14 @@ def score_trials(
 
     Args:
         plan: the whole run's.
-        outside_shifts: what the training loop has added to each trial's bias of O.
+        entity_bonuses: the one that the training loop has given each trial.
         folder: holds the trials' networks.
         graphs: those of the final model's artifacts, which serve the trials too.
     """
     log.info("Scoring the held-out sentences.")
     finished = [
-        finish(load_model(plan.network_file(folder, number)), stage, shift)
-        for number, (stage, shift) in enumerate(zip(plan.stages()[:-1], outside_shifts, strict=True))
+        finish(load_model(plan.network_file(folder, number)), stage, bonus)
+        for number, (stage, bonus) in enumerate(zip(plan.stages()[:-1], entity_bonuses, strict=True))
     ]
     calibrations = [each.calibration for each in finished]
     tagged = []

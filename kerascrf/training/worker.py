@@ -110,7 +110,7 @@ def _train(
         "best_step": exported.best_step,
         "epochs": exported.epochs,
     }
-    return Outcome(figures, failure, [stage.outside_shift for stage in done[: len(plan.trials)]])
+    return Outcome(figures, failure, [stage.entity_bonus for stage in done[: len(plan.trials)]])
 
 
 def _begin_stage(final: Trainer, done: list[Progress]) -> Trainer:

@@ -174,7 +174,7 @@ def test_a_refit_that_is_killed_in_each_stage_ends_with_the_weights_of_an_unbrok
         with pytest.raises(SystemExit):
             worker._train(run.plan, broken, replicas, io.StringIO())
     outcome = worker._train(run.plan, broken, replicas, io.StringIO())
-    assert outcome.outside_shifts == expected.outside_shifts and outcome.figures["resumed_from_step"]
+    assert outcome.entity_bonuses == expected.entity_bonuses and outcome.figures["resumed_from_step"]
     for stage in (0, 1):
         models = (load_model(run.plan.network_file(folder, stage)) for folder in (broken, unbroken))
         np.testing.assert_equal(*(model.get_weights() for model in models))
