@@ -145,7 +145,11 @@ class Settings(ReadOptions):
     )
     teacher: str = _transfer("", "a Hugging Face encoder to fine-tune and distil, or a run that has fine-tuned one")
     teacher_epochs: int | None = _transfer(
-        None, "the teacher's passes over the corpus", auto="enough for about 400 steps, from 3 to 30", ge=1, le=1000
+        None,
+        "passes over the corpus that fine-tune the teacher's encoder",
+        auto="enough for about 400 steps, from 3 to 30; on a CPU, a large corpus trains a BiLSTM on the frozen encoder",
+        ge=1,
+        le=1000,
     )
     augmented_copies: int | None = _transfer(
         None,
