@@ -107,7 +107,7 @@ class Settings(ReadOptions):
     epochs: int | None = _common(
         None,
         "passes over the corpus; if given, there is no early stopping",
-        auto="fewer for a larger corpus, such as 37 for 500 sentences and 24 for 14,000",
+        auto="fewer for a larger corpus, such as 37 for 500 sentences and 16 for 14,000",
         ge=1,
         le=10**6,
     )
@@ -190,7 +190,8 @@ class Settings(ReadOptions):
     units: int | None = _network(
         None,
         "the width of a recurrent layer, in each direction",
-        auto="112, or 80 for up to 30,000 tokens or 100,000 characters, or 128 with vectors or a teacher",
+        auto="128 with vectors or a teacher, 80 for up to 30,000 tokens or 100,000 characters, "
+        "and else 64, or 112 for more than 64 states",
         ge=1,
         le=4096,
     )
@@ -208,7 +209,7 @@ class Settings(ReadOptions):
     learning_rate: float | None = _optimiser(
         None,
         "Adam's highest rate, which falls linearly to 0",
-        auto="0.008, or 0.004 with vectors, a teacher or init_from",
+        auto="0.008, or 0.004 with vectors, a teacher or init_from, or 0.006 with vectors and 250 steps an epoch",
         gt=0,
     )
     keep_best_epoch: bool | None = _optimiser(
@@ -225,7 +226,13 @@ class Settings(ReadOptions):
     weight_decay: float = _optimiser(0.05, "decay of the dense weights, as in AdamW", ge=0, le=10)
     clip_norm: float = _optimiser(5.0, "the largest norm of a step's gradient", gt=0)
 
-    dropout: float = _regulariser(0.5, "dropout before and after each recurrent layer", ge=0, lt=1)
+    dropout: float | None = _regulariser(
+        None,
+        "dropout before and after each recurrent layer",
+        auto="0.5, less 0.1 where 64 units get R-Drop, and less 0.1 for R-Drop with 250 steps an epoch",
+        ge=0,
+        lt=1,
+    )
     word_dropout: float | None = _regulariser(
         None,
         "how often any word is taken for unknown",
@@ -271,7 +278,7 @@ class Settings(ReadOptions):
     consistency: bool | None = _regulariser(
         None,
         "R-Drop: take each step under two dropout masks, and make the two agree",
-        auto="true with vectors or a teacher, and else false",
+        auto="true with vectors or a teacher, or for 64 units on more than 30,000 tokens or 100,000 characters",
     )
 
     strategy: str = _devices(

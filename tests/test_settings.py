@@ -11,8 +11,8 @@ from kerascrf.settings import Settings, describe_default, gather_settings
 from kerascrf.text.encoded_corpus import EncodedCorpus
 from kerascrf.training.defaults import choose_defaults
 
-WORDS = EncodedCorpus.of([["Ada", "left"]]), "entities"
-CHARACTERS = EncodedCorpus.of([list("去北京")]), "entities"
+WORDS = EncodedCorpus.of([["Ada", "left"]]), "entities", 5
+CHARACTERS = EncodedCorpus.of([list("去北京")]), "entities", 5
 
 
 @pytest.mark.parametrize(
@@ -59,11 +59,11 @@ def test_each_default_that_the_run_chooses_is_described_with_the_values_that_it_
     assert all(described.values())
     for settings in (Settings(), Settings(vectors="v.txt")):
         for task in ("entities", "tags", "segmentation"):
-            chosen = choose_defaults(settings, WORDS[0], task)
-            for name in ("units", "learning_rate", "word_dropout", "bigram_dropout", "swap_entities"):
+            chosen = choose_defaults(settings, WORDS[0], task, 5)
+            for name in ("units", "learning_rate", "dropout", "word_dropout", "bigram_dropout", "swap_entities"):
                 assert f"{getattr(chosen, name):g}" in re.findall(r"\d+(?:\.\d+)?", described[name]), name
     for count in (500, 14_000):
-        epochs = choose_defaults(Settings(), EncodedCorpus.of([["Ada", "left"]] * count), "entities").epochs
+        epochs = choose_defaults(Settings(), EncodedCorpus.of([["Ada", "left", "."]] * count), "entities", 5).epochs
         assert f"{epochs} for {count:,}" in described["epochs"]
 
 

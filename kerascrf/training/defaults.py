@@ -20,6 +20,17 @@ HEAVY_DROPOUT = 0.5
 SMALL_CORPUS_TOKENS = 30_000
 SMALL_CORPUS_CHARACTERS = 100_000  # where those are the tokens
 
+# Under R-Drop, a narrow network learns as much as a wide one without it, and tags faster. That ends where it has fewer
+# units than there are states to tell apart.
+NARROW_UNITS = 64
+WIDE_UNITS = 112
+SMALL_CORPUS_UNITS = 80  # loses nothing against a wide network, which pays for the linear tagger
+PRETRAINED_UNITS = 128
+
+# Under R-Drop, a corpus with so many steps in an epoch needs less dropout, and therefore fewer epochs.
+LARGE_CORPUS_STEPS = 250
+LARGE_CORPUS_EPOCH_SHARE = 2 / 3
+
 AUGMENTED_TOKENS = 200_000  # about how many a teacher labels in altered copies, if the corpus is no larger
 MAX_COPIES = 10
 
@@ -46,13 +57,16 @@ PUNCTUATION_AUGMENTATION = 0.1
 MIN_CASED_SHARE = 0.01  # of the tokens; with fewer that have a case, there is nothing to augment
 
 
-def choose_defaults(settings: Settings, text: EncodedCorpus, task: str, unlabeled_tokens: int = 0) -> Settings:
+def choose_defaults(
+    settings: Settings, text: EncodedCorpus, task: str, states: int, unlabeled_tokens: int = 0
+) -> Settings:
     """Fill in the settings that are None, but for those of `choose_augmentation` and the teacher's epochs.
 
     Args:
         settings: as the user gave them.
         text: the training sentences.
         task: "entities", "tags" or "segmentation".
+        states: how many the CRF has.
         unlabeled_tokens: how much further text a teacher labels.
     """
     is_pretrained = _is_pretrained(settings)
@@ -65,21 +79,29 @@ def choose_defaults(settings: Settings, text: EncodedCorpus, task: str, unlabele
     copies = _augmented_copies(settings, tokens, unlabeled_tokens)
     sentences = round(len(text.lengths) * (1 + copies) + unlabeled_tokens / mean_length)
     batch_size = settings.batch_size or _batch_size(sentences, mean_length)
-    epochs = settings.epochs or _epochs(max(1, sentences / batch_size), features)
+    steps = max(1, sentences / batch_size)
+
+    units = settings.units or _units(text, states, is_pretrained)
+    learns_alone = not settings.teacher and not settings.init_from
+    is_narrow = learns_alone and not is_pretrained and not _is_small(text) and units <= NARROW_UNITS
+    consistency = (is_pretrained or is_narrow) if settings.consistency is None else settings.consistency
+    is_large = learns_alone and consistency and steps >= LARGE_CORPUS_STEPS
+    epochs = settings.epochs or _epochs(steps, features, LARGE_CORPUS_EPOCH_SHARE if is_large else 1)
 
     chosen: dict[str, Any] = {
         "features": features if is_pretrained else features + _linear_features(text),
         "char_filters": settings.feature_dim if has_longer_tokens else 0,
         "fold_digits": not text.of_characters,  # where a digit is a token, nothing else would tell the network which
-        "units": _units(text, is_pretrained),
+        "units": units,
         "augmented_copies": copies if settings.teacher else None,
         "batch_size": batch_size,
         "epochs": epochs,
         "patience": 0 if settings.epochs else max(MIN_PATIENCE, epochs // 3),
-        "learning_rate": 4e-3 if is_pretrained or settings.init_from else 8e-3,
+        "learning_rate": _learning_rate(settings, is_large),
+        "dropout": _dropout(is_narrow, is_large),
         "word_dropout": HEAVY_DROPOUT if is_pretrained else WORD_DROPOUT[task],
         "bigram_dropout": HEAVY_DROPOUT if is_pretrained or task == "entities" else WORD_DROPOUT[task],
-        "consistency": is_pretrained,
+        "consistency": consistency,
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})
@@ -107,11 +129,27 @@ def _linear_features(text: EncodedCorpus) -> list[str]:
     return list(LINEAR_FEATURES)
 
 
-def _units(text: EncodedCorpus, is_pretrained: bool) -> int:
-    """Choose the recurrent layer's width. A small corpus loses nothing by less, which pays for the linear tagger."""
+def _units(text: EncodedCorpus, states: int, is_pretrained: bool) -> int:
+    """Choose the recurrent layer's width."""
     if is_pretrained:
-        return 128
-    return 80 if _is_small(text) else 112
+        return PRETRAINED_UNITS
+    if _is_small(text):
+        return SMALL_CORPUS_UNITS
+    return NARROW_UNITS if states <= NARROW_UNITS else WIDE_UNITS
+
+
+def _dropout(is_narrow: bool, is_large: bool) -> float:
+    """Choose the rate of dropout, which is lower for a narrow network and for a large corpus."""
+    if is_narrow and is_large:
+        return 0.3
+    return 0.4 if is_narrow or is_large else HEAVY_DROPOUT
+
+
+def _learning_rate(settings: Settings, is_large: bool) -> float:
+    """Choose the highest learning rate, which is lower where the network starts from something learnt."""
+    if not _is_pretrained(settings) and not settings.init_from:
+        return 8e-3
+    return 6e-3 if is_large else 4e-3
 
 
 def _augmented_copies(settings: Settings, tokens: int, unlabeled_tokens: int) -> int:
@@ -131,12 +169,12 @@ def _batch_size(sentences: int, mean_length: float) -> int:
     return max(MIN_BATCH, min(by_count, by_length))
 
 
-def _epochs(steps: float, features: list[str]) -> int:
-    """Choose the number of epochs, given the steps in one."""
+def _epochs(steps: float, features: list[str], share: float) -> int:
+    """Choose the number of epochs, given the steps in one, as a share of what heavy dropout would need."""
     has_more_features = features != ["word", "shape"]
     scale = EPOCH_SCALE_WITH_MORE_FEATURES if has_more_features else EPOCH_SCALE
     large_corpus_factor = min(1, MANY_STEPS / steps) ** 0.5
-    by_size = scale * steps**EPOCH_EXPONENT * large_corpus_factor
+    by_size = share * scale * steps**EPOCH_EXPONENT * large_corpus_factor
     for_enough_steps = min(MIN_TOTAL_STEPS / steps, MAX_EPOCHS)
     return max(MIN_EPOCHS, round(max(by_size, for_enough_steps)))
 

@@ -131,7 +131,7 @@ def _prepare(
     if rehearsal and settings.inherited_rate is None:
         settings = replace(settings, inherited_rate=rehearsal.inherited_rate(tagset, unlabelled))
     more_tokens = examples.drawn_tokens + unlabeled.tokens_in_epoch(settings, training.token_count)
-    settings = choose_defaults(settings, own_examples.text, training.task, unlabeled_tokens=more_tokens)
+    settings = choose_defaults(settings, own_examples.text, training.task, len(tagset.states), more_tokens)
     settings = choose_augmentation(settings, training, own_examples.text)
 
     plan = Plan(

@@ -64,5 +64,7 @@ def _first_plan(plan: Plan) -> Plan:
     stage = plan.stages()[plan.dev_stage]
     examples = stage.examples
     unset = replace(stage.settings, batch_size=None, epochs=None, patience=0)
-    settings = choose_defaults(unset, examples.own_text, plan.metadata["task"], examples.drawn_tokens)
+    settings = choose_defaults(
+        unset, examples.own_text, plan.metadata["task"], len(plan.tagset.states), examples.drawn_tokens
+    )
     return replace(stage, settings=settings)
