@@ -30,7 +30,6 @@ _FUNCTION_KEYWORDS = {
     "text_column": str,
     "threads": int,
 }
-_RENAMED = {"input": "unlabeled_input"}  # only by that setting does Python reach the forms of `tag --input`
 
 # Users' text may hold quotes of its own, so it runs on to the last closing quote before the next opening one.
 _QUOTED = r"(?<!\w)'.*?'(?!\w)(?:(?:(?!\s').)*'(?!\w))?"
@@ -82,7 +81,7 @@ def as_keywords(message: str) -> str:
     for match in _QUOTED_COMMAND_OR_FLAG.finditer(message):
         name = (match["name"] or "").replace("-", "_")
         is_negated = name.startswith("no_")
-        name = _RENAMED.get(name, name.removeprefix("no_"))
+        name = name.removeprefix("no_")
         keyword = _keywords().get(name)
         if not keyword or match.start() < done:
             continue

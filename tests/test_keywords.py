@@ -31,7 +31,7 @@ UNSURE = "Ada PER\nleft O\nOslo ?\n\nGo O\n"  # reading it logs advice on --unkn
         ("Choose one with --label-column 3.", "Choose one with `label_column=3`."),
         ("Choose one with --label-column Name.kind.", 'Choose one with `label_column="Name.kind"`.'),
         ("Give --label-column a or --label-column b.", 'Give `label_column="a"` or `label_column="b"`.'),
-        ("Here --input json takes any token.", 'Here `unlabeled_input="json"` takes any token.'),
+        ("Here --unlabeled-input json takes any token.", 'Here `unlabeled_input="json"` takes any token.'),
         ("Give --unknown-label _.", 'Give `unknown_label="_"`.'),
         ("--case-augmentation 0.33 turns it on.", "`case_augmentation=0.33` turns it on."),
         ("Go on by --resume, or give --no-fit-tokenizer.", "Go on by `resume=True`, or give `fit_tokenizer=False`."),

@@ -10,7 +10,7 @@ from kerascrf.data.tagset import Tagset
 from kerascrf.errors import KerasCRFError
 
 FORMAT_VERSION = 1  # of the contract that clients check, and of the layout of models, checkpoints and teachers
-RUN_FORMAT_VERSION = 3  # of a run folder: which files it holds, and what its settings mean
+RUN_FORMAT_VERSION = 4  # of a run folder: which files it holds, and what its settings mean
 MAX_TOKENS = 2048
 SENTENCE_SEPARATOR = "\ufdd0"  # the token between the sentences of a row: a noncharacter, which no text should hold
 NEIGHBOURS = "neighbours"  # added by an export: how many tokens on each side a token's features depend on
