@@ -3,7 +3,7 @@
     python benchmarks/beside_commit.py [COMMIT] CORPORA [--vectors FILE] [--rows ROW...]
 
 CORPORA holds the folders conll2003, resume and pku-words. A figure is the median of its rounds, and a peer's the best
-of three. Each version tags with a model of its own, trained for one epoch on the start of the corpus. Those models, and
+of three. Each version tags with a model of its own, trained briefly on the start of the corpus. Those models, and
 the figures of the whole runs, are kept in --runs for as long as the version's source is the same.
 """
 
@@ -42,6 +42,7 @@ ENGLISH, TAGGED_CORPORA = "conll2003", ("conll2003", "resume", "pku-words")
 PART_SENTENCES = 3500  # enough of each corpus to get the network of a large one
 PARTS = {name: Shape(CORPORA[name].title, PART_SENTENCES, corpus=name, documents=True) for name in TAGGED_CORPORA}
 SHAPES_AND_PARTS = SHAPES | PARTS
+MANY_LABELS_EPOCHS = 3  # decoding is faster once the scores tell the labels apart
 CHAIN_METHODS = ("top_k", "entropy", "sample", "log_marginals")
 LABEL_COUNTS = (3, 50, 300)
 MAX_KERAS_ROUNDS, MAX_COMMAND_ROUNDS = 3, 2  # these take seconds
@@ -114,10 +115,11 @@ class Bench:
         return read(self.whole_files(corpus)["test"]).sentences
 
     def models(self, shape: str) -> list[Path]:
-        """Give each version's run of one epoch on a shape, which serves only to time tagging."""
+        """Give each version's short run on a shape, which serves only to time tagging."""
+        epochs = 1 if shape in PARTS else MANY_LABELS_EPOCHS
         files = {split: path for split, path in self.files(shape).items() if split != "test"}
         for version in self.versions:
-            version.train_once(shape, files, "--epochs=1")
+            version.train_once(shape, files, f"--epochs={epochs}")
         return [version.runs / shape for version in self.versions]
 
     def peer(self, name: str, corpus: str) -> Figures:

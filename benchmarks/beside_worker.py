@@ -22,8 +22,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def tagging_rate(run: str, method: str, inputs: list[Any], tokens: int) -> float:
-    """Measure the tokens a second of one call to a freshly loaded tagger, which can have remembered nothing."""
-    return tokens / seconds(partial(getattr(kerascrf.load(run), method), inputs))
+    """Measure the tokens a second of one call to a tagger that has seen none of these words.
+
+    It first reads them backwards, so that it does not matter what a version prepares in `load` and what in a call.
+    """
+    work = getattr(kerascrf.load(run), method)
+    work([text[::-1] if isinstance(text, str) else [token[::-1] for token in text] for text in inputs])
+    return tokens / seconds(partial(work, inputs))
 
 
 def one_sentence_ms(run: str, sentences: list[list[str]]) -> float:
