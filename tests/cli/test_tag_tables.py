@@ -231,6 +231,13 @@ def test_json_gets_parquet_types_that_hold_the_values_of_all_records(tag, small_
     assert table["entities"].type.value_type.field("start").type == pa.int64()
 
 
+@pytest.mark.parametrize("extreme", [10**30, -(10**30)])
+def test_one_integer_beyond_64_bits_makes_text_of_its_column(tag, extreme):
+    numbers = [1, extreme, 2]
+    tag("in.jsonl", "\n".join(json.dumps({"id": n, "body": ""}) for n in numbers), *BODY, "--out", "out.parquet")
+    assert pq.read_table("out.parquet")["id"].to_pylist() == list(map(str, numbers))
+
+
 def test_csv_cells_are_strings_in_parquet(tag):
     tag("in.csv", "id,body\n007,a\n", *BODY, "--out", "out.parquet")
     assert pq.read_table("out.parquet").to_pylist() == [{"id": "007", "body": "a", "entities": []}]

@@ -44,15 +44,13 @@ def record_batches(spool: Spool, known_types: Mapping[str, pa.DataType]) -> Iter
     shapes: dict[str, Shape] = dict.fromkeys(name for name in spool.columns if name not in known_types)
     for records in spool.blocks():
         for name, shape in shapes.items():
-            shapes[name] = reduce(_widened, (record.get(name) for record in records), shape)
+            if shape != "text":
+                shapes[name] = reduce(_widened, _telling_values([record.get(name) for record in records]), shape)
 
-    def column(name: str, values: list[Any]) -> pa.Array:
-        kind = _arrow_type(shapes[name]) if name in shapes else known_types[name]
-        return pa.array([_converted(value, kind) for value in values], kind)
-
+    kinds = {name: _arrow_type(shapes[name]) if name in shapes else known_types[name] for name in spool.columns}
     headings = list(map(_valid_unicode, spool.columns))
     for records in spool.blocks():
-        columns = [column(name, [record.get(name) for record in records]) for name in spool.columns]
+        columns = [_to_array([record.get(name) for record in records], kind) for name, kind in kinds.items()]
         yield pa.RecordBatch.from_arrays(columns, headings)
 
 
@@ -67,6 +65,11 @@ def with_times_as_text(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct(changed)
     return pa.map_(*changed[0].type) if pa.types.is_map(kind) else pa.large_list(changed[0])
+
+
+def _telling_values(values: list[Any]) -> list[Any]:
+    """Keep those of a column's values that decide its shape. Of integers, the extremes do."""
+    return [min(values), max(values)] if set(map(type, values)) == {int} else values
 
 
 def _widened(shape: Shape, value: Any, depth: int = 0) -> Shape:
@@ -120,6 +123,16 @@ def _arrow_type(shape: Shape) -> pa.DataType:
             return pa.string()
         return pa.struct({name: _arrow_type(field) for name, field in shape.items()})
     return _SCALAR_TYPES[shape]
+
+
+def _to_array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    """Convert a column's values. Integers and ASCII strings, which most columns hold, go to Arrow as they are."""
+    types = set(map(type, values))
+    are_integers = types == {int} and not pa.types.is_string(kind)
+    are_ascii = types == {str} and all(map(str.isascii, values))
+    if are_integers or are_ascii:
+        return pa.array(values, kind)
+    return pa.array([_converted(value, kind) for value in values], kind)
 
 
 def _converted(value: Any, kind: pa.DataType) -> Any:
