@@ -54,6 +54,7 @@ FORMAT_1_SETTINGS = {
     "refit": False,
     "keep_best_epoch": True,
     "rehearse": False,
+    "language_model": 0.0,
 }
 
 COMMON_GROUP = "What most runs need"
@@ -280,6 +281,13 @@ class Settings(ReadOptions):
         "R-Drop: take each step under two dropout masks, and make the two agree",
         auto="true with vectors or a teacher, or for 64 units on more than 30,000 tokens or 100,000 characters",
     )
+    language_model: float | None = _regulariser(
+        None,
+        "the weight of an auxiliary loss, in which each direction predicts the next token's pretrained vector",
+        auto="0.3 with vectors and one layer, unless there is a teacher or init_from, and else 0",
+        ge=0,
+        le=100,
+    )
 
     strategy: str = _devices(
         "auto",
@@ -315,6 +323,8 @@ class Settings(ReadOptions):
             raise KerasCRFError("One fold leaves nothing to train on. Give folds from 2, such as 5, or 0 for none.")
         if self.teacher and self.folds:
             raise KerasCRFError("Every fold would need its own teacher. Leave out either folds or teacher.")
+        if self.language_model and (not self.vectors or self.layers > 1):
+            raise KerasCRFError("language_model needs vectors and a single layer. Give it as 0, or as auto.")
         if self.workers > 1 and self.strategy == "mirrored":
             raise KerasCRFError("mirrored chooses its own devices. Leave out either it or workers.")
         if self.features is not None:

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 BIGRAM_SHARE = 0.3  # where more of the tokens are single caseless letters, as in Chinese, they get bigrams
 WORD_DROPOUT = {"entities": 0.35, "tags": 0.2, "segmentation": 0.1}  # new text has more unknown names than other words
 HEAVY_DROPOUT = 0.5
+LANGUAGE_MODEL_WEIGHT = 0.3
 
 # A larger corpus gains nothing from a linear tagger.
 SMALL_CORPUS_TOKENS = 30_000
@@ -87,6 +88,8 @@ def choose_defaults(
     consistency = (is_pretrained or is_narrow) if settings.consistency is None else settings.consistency
     is_large = learns_alone and consistency and steps >= LARGE_CORPUS_STEPS
     epochs = settings.epochs or _epochs(steps, features, LARGE_CORPUS_EPOCH_SHARE if is_large else 1)
+    # In a second layer, each direction has already seen the token that it should predict.
+    has_language_model = learns_alone and is_pretrained and settings.layers == 1
 
     chosen: dict[str, Any] = {
         "features": features if is_pretrained else features + _linear_features(text),
@@ -102,6 +105,7 @@ def choose_defaults(
         "word_dropout": HEAVY_DROPOUT if is_pretrained else WORD_DROPOUT[task],
         "bigram_dropout": HEAVY_DROPOUT if is_pretrained or task == "entities" else WORD_DROPOUT[task],
         "consistency": consistency,
+        "language_model": LANGUAGE_MODEL_WEIGHT if has_language_model else 0.0,
         "swap_entities": 0.2 if task == "entities" else 0.0,
     }
     return replace(settings, **{name: value for name, value in chosen.items() if getattr(settings, name) is None})

@@ -1,13 +1,15 @@
 """Telling which weights of a warm start are the earlier model's, so that they can learn more slowly than new ones."""
 
+from collections.abc import Sequence
+
+import keras
 import numpy as np
 
 from kerascrf.layers.tagger_model import TaggerModel
-from kerascrf.training.state import trained_weights
 
 
-def inherited_flags(model: TaggerModel, earlier: TaggerModel) -> list[np.ndarray]:
-    """Flag the inherited values of each of the model's `trained_weights`, in an array that broadcasts to its shape.
+def inherited_flags(weights: Sequence[keras.Variable], model: TaggerModel, earlier: TaggerModel) -> list[np.ndarray]:
+    """Flag the inherited values of each of a model's trained `weights`, in an array that broadcasts to its shape.
 
     The rows of new words are not inherited, and neither are the scores of new states and intents.
     """
@@ -23,4 +25,4 @@ def inherited_flags(model: TaggerModel, earlier: TaggerModel) -> list[np.ndarray
         is_old_intent = np.isin(model.intents, earlier.intents)
         flags[id(intent_head.kernel)] = flags[id(intent_head.bias)] = is_old_intent
         flags[id(intent_head.attention)] = np.array(is_old_intent.any())
-    return [flags.get(id(weight), np.array(True)) for weight in trained_weights(model)]
+    return [flags.get(id(weight), np.array(True)) for weight in weights]

@@ -71,7 +71,7 @@ class Trainer:
             else:
                 self.steps = Steps(settings, self.model, plan.examples, replicas, self.earlier)
         schedule = Schedule(settings.learning_rate, settings.epochs, settings.patience or 0)
-        self.state = TrainingState(self.steps.model, self.steps.adam, schedule)
+        self.state = TrainingState(self.steps.weights, self.steps.adam, schedule)
 
         like = final.feed.batcher if final else None
         word_vectors, stages = self.model.word_vectors, len(plan.stages())

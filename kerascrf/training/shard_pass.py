@@ -18,6 +18,7 @@ from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.settings import Settings
 from kerascrf.text.encoded_corpus import Examples
 from kerascrf.training.adam import flatten
+from kerascrf.training.language_model import LanguageModel
 from kerascrf.training.losses import RDROP_PASSES, rdrop_batch, rdrop_gradient, teacher_divergence
 from kerascrf.training.noise import hashed_dropout
 from kerascrf.training.state import trained_weights
@@ -37,6 +38,7 @@ class ShardPass:
     Args:
         settings: resolved.
         model: the tagger.
+        language_model: the auxiliary one, if there is any.
         examples: the training examples, which show whether some labels are unknown and whether there is a teacher.
         on_gpu: whether the pass runs on a GPU.
         compiled: whether XLA is to compile it, for which every shard must have one shape.
@@ -48,9 +50,15 @@ class ShardPass:
     """
 
     def __init__(
-        self, settings: Settings, model: TaggerModel, examples: Examples, on_gpu: bool, compiled: bool
+        self,
+        settings: Settings,
+        model: TaggerModel,
+        language_model: LanguageModel | None,
+        examples: Examples,
+        on_gpu: bool,
+        compiled: bool,
     ) -> None:
-        self._settings, self._model, self._on_gpu = settings, model, on_gpu
+        self._settings, self._model, self._language_model, self._on_gpu = settings, model, language_model, on_gpu
         self._features = model.get_layer("keys").features
         self._teacher = examples.teacher_targets
         self._choices = examples.choices(model.head.tagset)
@@ -61,17 +69,20 @@ class ShardPass:
         self.viterbi = _compile_if(compiled and not on_gpu, self._viterbi)
 
     def _gradients(self, shard: Arrays) -> Tensors:
-        dense = [weight.value for weight in trained_weights(self._model)[1:]]
+        dense = [weight.value for weight in trained_weights(self._model, self._language_model)[1:]]
         with tf.GradientTape() as tape:
             tape.watch(shard["embedded"])
             batch = self._apply_char_cnn(shard)
+            if self._language_model:
+                batch["clean_vectors"] = self._model.get_layer("vectors").project(batch["vectors"])
             if self._settings.consistency:
                 batch = rdrop_batch(batch)
             dropout = partial(self._compile_part(hashed_dropout), rate=self._settings.dropout, seeds=batch["seeds"])
             hidden = self._hidden(batch, dropout)
             targets = {name: batch[name] for name in (*CHAIN_INPUTS, "intents") if name in batch}
             loss = self._compile_part(self._loss)(hidden, targets)
-        d_embedded, *d_dense = tape.gradient(loss, [shard["embedded"], *dense])
+            objective = loss + self._language_model_loss(hidden, batch)
+        d_embedded, *d_dense = tape.gradient(objective, [shard["embedded"], *dense])
         return [tf.reshape(d_embedded, [-1, d_embedded.shape[-1]]), flatten([*d_dense, loss])]
 
     def _viterbi(self, shard: Arrays) -> Tensors:
@@ -133,6 +144,14 @@ class ShardPass:
         logits = intent_head.logits(intent_head.token_scores(hidden), sentences, rows * width)
         intents = tf.maximum(tf.math.unsorted_segment_max(targets["intents"], sentences, rows * width), 0) - 1
         return tf.reduce_sum(intent_head.loss(self._with_rdrop(logits), intents))
+
+    def _language_model_loss(self, hidden: Tensor, batch: Arrays) -> Tensor:
+        """Weigh the loss of any language model. It is no part of the loss that a run reports."""
+        if not self._language_model:
+            return 0.0
+        inputs = hidden, batch["clean_vectors"], batch["slots"] > 0, batch["starts"]
+        loss = self._settings.language_model * self._compile_part(self._language_model.loss)(*inputs)
+        return loss / RDROP_PASSES if self._settings.consistency else loss
 
     def _with_rdrop(self, scores: Tensor) -> Tensor:
         return rdrop_gradient(scores) if self._settings.consistency else scores

@@ -14,13 +14,14 @@ import numpy as np
 from kerascrf.layers.tagger_model import TaggerModel
 from kerascrf.training.adam import Adam
 from kerascrf.training.checkpoints import ArrayGroups
+from kerascrf.training.language_model import LanguageModel
 from kerascrf.training.schedule import Schedule
 
 AVERAGED_SHARE = 1 / 8  # about this share of the steps so far is averaged
 
 
-def trained_weights(model: TaggerModel) -> list[keras.Variable]:
-    """List the model's trainable weights in the order in which checkpoints store them, the embedding table first."""
+def trained_weights(model: TaggerModel, language_model: LanguageModel | None = None) -> list[keras.Variable]:
+    """List the trainable weights in the order in which checkpoints store them, the embedding table first."""
     layers = [
         model.embedding,
         model.char_cnn,
@@ -29,7 +30,8 @@ def trained_weights(model: TaggerModel) -> list[keras.Variable]:
         model.word_vectors,
         model.intent_head,
     ]
-    return [weight for layer in layers if layer for weight in layer.trainable_weights]
+    weights = [weight for layer in layers if layer for weight in layer.trainable_weights]
+    return weights + language_model.weights if language_model else weights
 
 
 def copy_rows(source: Sequence[keras.Variable], target: Sequence[keras.Variable]) -> None:
@@ -115,10 +117,10 @@ class TrainingState:
         earlier_stages: the progress at the end of each stage before this one.
     """
 
-    def __init__(self, model: TaggerModel, adam: Adam, schedule: Schedule) -> None:
+    def __init__(self, weights: Sequence[keras.Variable], adam: Adam, schedule: Schedule) -> None:
         self.progress = Progress()
         self.schedule = schedule
-        self.average = WeightAverage(trained_weights(model))
+        self.average = WeightAverage(weights)
         self.best: list[np.ndarray] = []
         self.earlier_stages: list[Progress] = []
         self._adam, self._initial_weights = adam, self.average.values

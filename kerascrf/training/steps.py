@@ -22,6 +22,7 @@ from kerascrf.text.encoded_corpus import Examples
 from kerascrf.training.adam import Adam, Factor, flatten
 from kerascrf.training.batches import Chunk
 from kerascrf.training.inherited_weights import inherited_flags
+from kerascrf.training.language_model import LanguageModel
 from kerascrf.training.replicas import Replicas
 from kerascrf.training.shard_pass import Arrays, ShardPass
 from kerascrf.training.state import trained_weights
@@ -43,6 +44,9 @@ class Steps:
         examples: the training examples, which show whether some labels are unknown and whether there is a teacher.
         replicas: the devices and workers that share each step.
         earlier: the model that it starts from.
+
+    Attributes:
+        weights: all that a step updates.
     """
 
     def __init__(
@@ -54,9 +58,11 @@ class Steps:
         earlier: TaggerModel | None = None,
     ) -> None:
         self.settings, self.model, self.replicas = settings, model, replicas
-        self._make_pass = partial(ShardPass, settings, model, examples, replicas.on_gpu)
+        language_model = _language_model(settings, model)
+        self.weights = trained_weights(model, language_model)
+        self._make_pass = partial(ShardPass, settings, model, language_model, examples, replicas.on_gpu)
         self._table = model.embedding.embeddings.value
-        self.adam = _optimizer(settings, model, earlier)
+        self.adam = _optimizer(settings, self.weights, model, earlier)
         self._graphs: dict[tuple[object, ...], Callable[[Arrays], Tensors]] = {}
 
     def can_train(self, model: TaggerModel) -> bool:
@@ -176,13 +182,23 @@ def _with_rates(chunk: Chunk, rates: np.ndarray, steps_done: int) -> dict[str, n
     return chunk.arrays | {"rate": rates.astype(np.float32), "number": numbers.astype(np.float32)}
 
 
-def _optimizer(settings: Settings, model: TaggerModel, earlier: TaggerModel | None) -> Adam:
+def _language_model(settings: Settings, model: TaggerModel) -> LanguageModel | None:
+    """Make the auxiliary language model, if the settings give it a weight."""
+    if not settings.language_model:
+        return None
+    assert settings.units and model.word_vectors
+    return LanguageModel(2 if settings.bidirectional else 1, settings.units, model.word_vectors.dim)
+
+
+def _optimizer(
+    settings: Settings, weights: Sequence[keras.Variable], model: TaggerModel, earlier: TaggerModel | None
+) -> Adam:
     """Make Adam, with each weight's own share of the learning rate and of the weight decay."""
-    table, *dense = trained_weights(model)
+    table, *dense = weights
     row_factors: np.ndarray | None = None
     shares: Sequence[Factor] = [1.0] * len(dense)
     if earlier and settings.inherited_rate not in (None, 1):
-        flags = inherited_flags(model, earlier)
+        flags = inherited_flags(weights, model, earlier)
         row_factors, *shares = (np.where(each, settings.inherited_rate, 1.0).astype(np.float32) for each in flags)
 
     rate_factors, decays = [], []

@@ -191,9 +191,11 @@ def test_a_step_has_a_shard_for_each_core_that_its_rows_can_feed(cores, rows, wi
 
 
 @pytest.mark.slow
-def test_weights_and_dev_loss_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_path(monkeypatch, request):
+def test_weights_and_dev_loss_are_the_same_plain_or_compiled_on_any_cores_and_on_a_gpus_path(
+    monkeypatch, request, vectors
+):
     def weights_after_an_epoch(**machine):
-        trainer = make_trainer(**machine, batch_size=32, consistency=True)
+        trainer = make_trainer(**machine, batch_size=32, vectors=vectors)  # with R-Drop and a language model
         chunks = list(trainer.feed.epoch(1))
         for chunk in chunks:
             trainer.steps.train(chunk, np.full(len(chunk.tokens), 0.01), 0)

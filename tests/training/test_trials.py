@@ -149,7 +149,7 @@ def test_a_refit_that_is_killed_in_each_stage_ends_with_the_weights_of_an_unbrok
         else:
             vars(self).update(vars(steps[0]))
             self.state.rewind()
-            self.state = type(self.state)(self.model, self.steps.adam, replace(self.state.schedule))
+            self.state = type(self.state)(self.steps.weights, self.steps.adam, replace(self.state.schedule))
 
     make_trainer = Trainer.__init__
     monkeypatch.setattr(Trainer, "__init__", lend)
