@@ -2,7 +2,8 @@
 
 stopped/ is a run on made-up records with intents, stopped while it trained again on its held-out tenth. finished/ has
 the models and the inputs of that run, resumed to its end. expected.json holds what its model gave then.
-Format 4 also has teacher/, a BiLSTM on a frozen encoder of random weights.
+Format 4 also has teacher/, a BiLSTM on a frozen encoder of random weights, and vectors/, a stopped run with random
+vectors, whose checkpoint holds a language model.
 """
 
 import json
@@ -52,6 +53,7 @@ def test_it_exports_with_its_context_and_intents(stored, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("stored", ["format-3", "format-4", "format-4/vectors"], indirect=True)
 def test_it_resumes(stored, tmp_path):
     folder = shutil.copytree(stored / "stopped", tmp_path / "run")
     kerascrf.train(out=folder, resume=True)
