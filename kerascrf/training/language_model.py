@@ -1,7 +1,7 @@
 """An auxiliary language model: each recurrent direction predicts the vector of the token that it reads next.
 
-Labels are few, and this loss learns from every token (Rei, 2017). It predicts a pretrained vector and not a word, so it
-needs no softmax over a vocabulary. Only checkpoints hold its weights.
+Labels are few, and this loss learns from every token. It predicts a pretrained vector and not a word, so it needs no
+softmax over a vocabulary. Only checkpoints hold its weights.
 """
 
 import keras
