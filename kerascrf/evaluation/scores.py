@@ -1,10 +1,12 @@
 """Precision, recall and F1 with their intervals, overall and by type."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import eq
 from typing import Any
+
+import numpy as np
 
 from kerascrf._system.terminal import table
 from kerascrf.data import Sentence
@@ -106,14 +108,14 @@ class Scores(Counts):
     def trials(self, measure: str = "f1", kind: str | None = None) -> Trials:
         """Count the hits and the trials of each unit, whose sums make the score."""
         chosen = self.tallies.values() if kind is None else [self.tallies.get(kind, Tally())]
-        correct = Counter(unit for tally in chosen for unit in tally.correct)
-        spurious = Counter(unit for tally in chosen for unit in tally.spurious)
-        missed = Counter(unit for tally in chosen for unit in tally.missed)
-        per_spurious, per_missed = _TRIALS_OF_MISTAKES[measure]
-        return {
-            unit: (correct[unit], correct[unit] + per_spurious * spurious[unit] + per_missed * missed[unit])
-            for unit in {*correct, *spurious, *missed}
-        }
+        correct = [unit for tally in chosen for unit in tally.correct]
+        spurious = [unit for tally in chosen for unit in tally.spurious]
+        missed = [unit for tally in chosen for unit in tally.missed]
+        units, unit_of_span = np.unique(np.array(correct + spurious + missed, int), return_inverse=True)
+        trials_of_span = np.repeat([1, *_TRIALS_OF_MISTAKES[measure]], [len(correct), len(spurious), len(missed)])
+        hits = np.bincount(unit_of_span[: len(correct)], minlength=len(units))
+        trials = np.bincount(unit_of_span, trials_of_span)
+        return dict(zip(units.tolist(), zip(hits.tolist(), trials.tolist(), strict=True), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         types = {kind: counts.to_dict() | {"intervals": self.intervals(kind)} for kind, counts in self.types.items()}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kerascrf._system.lean_import import import_tensorflow
 from kerascrf._system.quiet import libraries_to
 from kerascrf._system.run_folder import RunFolder
 from kerascrf.data import ReadOptions, Sentence
@@ -70,6 +71,7 @@ def audit(path: Path, file: Path, options: ReadOptions) -> Audit:
     disputed = [number for number, sentence in enumerate(sentences) if suggested[number] != sentence.labels]
     scored = np.flatnonzero(np.isin(documents, documents[disputed])).tolist()  # those, with their context
     with libraries_to(folder.library_log):
+        import_tensorflow()
         from kerascrf.model.likelihood import log_probabilities
         from kerascrf.model.storage import load_model
 
