@@ -45,7 +45,7 @@ SHAPES_AND_PARTS = SHAPES | PARTS
 MANY_LABELS_EPOCHS = 3  # decoding is faster once the scores tell the labels apart
 CHAIN_METHODS = ("top_k", "entropy", "sample", "log_marginals")
 LABEL_COUNTS = (3, 50, 300)
-MAX_KERAS_ROUNDS, MAX_COMMAND_ROUNDS = 3, 2  # these take seconds
+MAX_KERAS_ROUNDS, MAX_COMMAND_ROUNDS = 5, 2  # these take seconds
 RATE = "tokens/s"
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import kerascrf
 
 QUERIES = 500  # as many as the peers time
-BATCHES = 16  # in one call of `fit` or `predict`
+BATCHES = 64  # in one call of `fit` or `predict`
 
 
 def seconds(work: Callable[[], object]) -> float:
