@@ -40,10 +40,8 @@ class LanguageModel:
         targets = _unit_length(tf.stop_gradient(vectors))
         is_pair = tf.cast(mask & ~starts, tf.float32)[:, 1:]  # a token and the one before it
         earlier, later = slice(None, -1), slice(1, None)
-        readings = [
-            (earlier, later),
-            (later, earlier),
-        ]  # for each direction, the tokens that it has read and reads next
+        # For each direction, the tokens that it has read and those that it reads next.
+        readings = [(earlier, later), (later, earlier)]
 
         distances = []
         for direction, (kernel, (read, upcoming)) in enumerate(zip(self.weights, readings, strict=False)):
